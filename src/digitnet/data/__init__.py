@@ -1,0 +1,1 @@
+"""Data sets: reading them, understanding them and distorting them."""

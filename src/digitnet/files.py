@@ -1,0 +1,84 @@
+"""Writing files so that nothing is lost, and text stays text."""
+
+import csv
+import io
+import itertools
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from digitnet.errors import DigitnetError
+
+PathLike = str | os.PathLike[str]
+
+_PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?")
+_READ_AS_FORMULA_OR_NUMBER = re.compile(r"\s*[=+\-@].*|[\t\r].*|[0-9]+(\.[0-9]+)?", re.DOTALL)
+
+
+def write_atomically(path: PathLike, content: bytes, *, overwrite: bool = True) -> Path:
+    """Write the whole file or leave the old one, making folders as needed. Returns the path written.
+
+    Without `overwrite`, a taken `model.safetensors` becomes `model-2.safetensors`, and so on.
+    """
+    path = Path(path)
+    with _draft_beside(path) as draft:
+        with draft.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        target = path if overwrite else _claim_free_name(path)
+        draft.replace(target.resolve())
+    return target
+
+
+def check_writable(path: PathLike) -> None:
+    """Fail now, before long work, if `path` could not be written afterwards."""
+    with _draft_beside(Path(path)) as draft:
+        draft.touch()
+
+
+def csv_bytes(header: Sequence[str], rows: Iterable[Sequence[object]]) -> bytes:
+    """A table that a spreadsheet opens with every text cell as written."""
+    table = io.StringIO()
+    writer = csv.writer(table)
+    for row in itertools.chain([header], rows):
+        writer.writerow([_as_text(cell) if isinstance(cell, str) else cell for cell in row])
+    text = table.getvalue()
+    return text.encode("ascii" if text.isascii() else "utf-8-sig")  # Excel needs the mark for Chinese
+
+
+def _as_text(cell: str) -> str:
+    """An apostrophe keeps a spreadsheet from running a formula or dropping leading zeros."""
+    at_risk = _READ_AS_FORMULA_OR_NUMBER.fullmatch(cell) and not _PLAIN_NUMBER.fullmatch(cell)
+    return f"'{cell}" if at_risk else cell
+
+
+@contextmanager
+def _draft_beside(path: Path) -> Iterator[Path]:
+    if path.is_dir():
+        raise DigitnetError(f"Cannot write {path}: it is a folder. Give a file name.")
+    if path.exists() and not path.is_file():
+        raise DigitnetError(f"Cannot write {path}: it is not an ordinary file. Give another name.")
+    draft = path.resolve().with_name(f".{os.urandom(6).hex()}.part")
+    try:
+        draft.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            yield draft
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise DigitnetError(f"Cannot write {path}: {error.strerror}. Choose another place.") from error
+
+
+def _claim_free_name(path: Path) -> Path:
+    candidate, number = path, 1
+    while True:
+        try:
+            candidate.touch(exist_ok=False)  # atomic, so two runs at once get two names
+        except FileExistsError:
+            number += 1
+            candidate = path.with_stem(f"{path.stem}-{number}")
+        else:
+            return candidate

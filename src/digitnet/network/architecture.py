@@ -1,0 +1,134 @@
+"""The shape of a network, and the preparation of its input."""
+
+import math
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Self
+
+from digitnet.errors import DigitnetError
+from digitnet.recipe import SETTINGS, Recipe
+
+MAX_PARAMETERS = 250_000_000  # 1 GB of weights, and four times that in training
+BATCHNORM_EPSILON = 1e-5  # PyTorch's defaults
+BATCHNORM_MOMENTUM = 0.1
+
+
+@dataclass(frozen=True)
+class Layer:
+    """A fully connected layer, with the BatchNorm, activation and dropout that follow it."""
+
+    number: int  # from 1
+    inputs: int
+    units: int
+    batchnorm: bool
+    activation: str
+    dropout: float
+
+    @property
+    def name(self) -> str:
+        return f"fc{self.number}"
+
+    @property
+    def norm_name(self) -> str:
+        return f"bn{self.number}"
+
+    @property
+    def parameters(self) -> int:
+        return (self.inputs + 1 + 2 * self.batchnorm) * self.units
+
+    def describe(self) -> str:
+        parts = [f"Linear {self.inputs} -> {self.units}"]
+        parts += ["BatchNorm"] * self.batchnorm
+        parts += [self.activation] * (self.activation != "none")
+        parts += [f"dropout {self.dropout:g}"] * (self.dropout > 0)
+        return ", ".join(parts)
+
+
+@dataclass(frozen=True)
+class Architecture:
+    inputs: int
+    hidden: tuple[int, ...]
+    outputs: int
+    activation: str = "relu"
+    batchnorm: bool = False
+    dropout: float = 0.0
+
+    def __post_init__(self) -> None:
+        for name in ("hidden", "activation", "batchnorm", "dropout"):
+            object.__setattr__(self, name, SETTINGS[name].parse(getattr(self, name)))
+        if not all(type(count) is int and count >= 1 for count in (self.inputs, self.outputs)):
+            raise DigitnetError(f"A network needs inputs and outputs; got {self.inputs} and {self.outputs}.")
+        if self.parameters > MAX_PARAMETERS:
+            raise DigitnetError(
+                f"This network has {self.parameters:,} parameters; the limit is {MAX_PARAMETERS:,}. "
+                "Use narrower layers or smaller images."
+            )
+
+    @classmethod
+    def from_recipe(cls, recipe: Recipe, inputs: int, outputs: int) -> Self:
+        return cls(inputs, recipe.hidden, outputs, recipe.activation, recipe.batchnorm, recipe.dropout)
+
+    @property
+    def widths(self) -> tuple[int, ...]:
+        return (self.inputs, *self.hidden, self.outputs)
+
+    @property
+    def layers(self) -> tuple[Layer, ...]:
+        *hidden, last = enumerate(pairwise(self.widths), 1)
+        return (
+            *(Layer(n, *sizes, self.batchnorm, self.activation, self.dropout) for n, sizes in hidden),
+            Layer(last[0], *last[1], batchnorm=False, activation="none", dropout=0.0),
+        )
+
+    @property
+    def parameters(self) -> int:
+        return sum(layer.parameters for layer in self.layers)
+
+    def tensor_shapes(self) -> dict[str, tuple[int, ...]]:
+        """The names and shapes of the PyTorch module's state_dict, in its order."""
+        shapes: dict[str, tuple[int, ...]] = {}
+        for layer in self.layers:
+            shapes[f"{layer.name}.weight"] = (layer.units, layer.inputs)
+            shapes[f"{layer.name}.bias"] = (layer.units,)
+            if layer.batchnorm:
+                for part in ("weight", "bias", "running_mean", "running_var"):
+                    shapes[f"{layer.norm_name}.{part}"] = (layer.units,)
+                shapes[f"{layer.norm_name}.num_batches_tracked"] = ()
+        return shapes
+
+
+@dataclass(frozen=True)
+class Preparation:
+    """What a model does to raw pixels: deskew if asked, then (pixel / scale - mean) / std."""
+
+    shape: tuple[int, ...]  # of one sample: (height, width), or (features,)
+    scale: float = 255.0
+    mean: float = 0.0
+    std: float = 1.0
+    deskew: bool = False
+
+    def __post_init__(self) -> None:
+        for name in ("scale", "mean", "std", "deskew"):
+            object.__setattr__(self, name, SETTINGS[name].parse(getattr(self, name)))
+        object.__setattr__(self, "shape", tuple(int(side) for side in self.shape))
+        if min(self.shape, default=0) < 1:
+            raise DigitnetError(f"An input cannot have the shape {self.shape}.")
+        if self.deskew and len(self.shape) != 2:
+            raise DigitnetError(f"Deskew needs grey images, not rows of shape {self.shape}. Use --no-deskew.")
+
+    @classmethod
+    def from_recipe(cls, recipe: Recipe, shape: tuple[int, ...]) -> Self:
+        return cls(shape, recipe.scale, recipe.mean, recipe.std, recipe.deskew)
+
+    @property
+    def features(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def gain(self) -> float:
+        """The scaling is gain * pixel + offset."""
+        return 1 / (self.scale * self.std)
+
+    @property
+    def offset(self) -> float:
+        return -self.mean / self.std

@@ -1,0 +1,117 @@
+"""The model file: one safetensors file, with all but the tensors as JSON in its metadata."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+
+from digitnet.arrays import Weights
+from digitnet.errors import DigitnetError
+from digitnet.files import PathLike
+from digitnet.network.architecture import Architecture, Preparation
+from digitnet.network.history import History
+from digitnet.network.trained import Trained
+from digitnet.recipe import SETTINGS, Recipe
+
+FORMAT_VERSION = 1
+
+
+def model_bytes(
+    model: Trained, *, half: bool = False, resume: tuple[dict[str, Any], Weights] | None = None
+) -> bytes:
+    """The file's contents. `half` stores float16; `resume` adds what makes it a checkpoint."""
+    tensors = {
+        _prefix(index, len(model.members)) + name: tensor.astype(np.float16)
+        if half and tensor.ndim == 2
+        else tensor
+        for index, weights in enumerate(model.members)
+        for name, tensor in weights.items()
+    }
+    fields: dict[str, Any] = {
+        "architecture": asdict(model.architecture),
+        "preparation": asdict(model.preparation),
+        "classes": model.classes,
+        "members": len(model.members),
+        "recipe": model.recipe and asdict(model.recipe),
+        "history": model.history,
+        "loading": model.loading,
+        "temperature": model.temperature,
+    }
+    if resume:
+        fields["resume"] = resume[0]
+        tensors |= {f"resume.{name}": tensor for name, tensor in resume[1].items()}
+    metadata = {name: json.dumps(value, default=vars) for name, value in fields.items()}
+    metadata["digitnet_format"] = str(FORMAT_VERSION)
+    contiguous = {name: np.asarray(tensor, order="C") for name, tensor in tensors.items()}
+    return safetensors.numpy.save(contiguous, metadata)
+
+
+def read_model(path: PathLike) -> Trained:
+    with _opened(path) as (fields, file):
+        count = SETTINGS["members"].parse(fields["members"])
+        return Trained(
+            Architecture(**fields["architecture"]),
+            Preparation(**fields["preparation"]),
+            tuple(fields["classes"]),
+            tuple(_tensors(file, _prefix(index, count)) for index in range(count)),
+            None if fields["recipe"] is None else Recipe(**fields["recipe"]),
+            History.from_dict(fields["history"]),
+            dict(fields["loading"]),
+            float(fields["temperature"]),
+        )
+
+
+def read_resume(path: PathLike) -> tuple[dict[str, Any], Weights]:
+    """What a checkpoint holds beyond its model."""
+    with _opened(path) as (fields, file):
+        return dict(fields["resume"]), _tensors(file, "resume.")
+
+
+def _prefix(index: int, members: int) -> str:
+    return f"members.{index}." if members > 1 else ""
+
+
+def _tensors(file: Any, prefix: str) -> Weights:
+    names = [name for name in file.keys() if name.startswith(prefix)]  # noqa: SIM118
+    return {
+        name.removeprefix(prefix): file.get_tensor(name).astype(
+            np.int64 if name.endswith("num_batches_tracked") else np.float32, copy=False
+        )
+        for name in names
+        if prefix or not name.startswith("resume.")
+    }
+
+
+@contextmanager
+def _opened(path: PathLike) -> Iterator[tuple[dict[str, Any], Any]]:
+    """The file's fields and tensors. Whatever goes wrong in reading them becomes a clear error."""
+    if not Path(path).is_file():
+        raise DigitnetError(f"There is no model file {path}. `digitnet train` makes one.")
+    try:
+        file: Any = safetensors.safe_open(str(path), framework="numpy")
+    except (safetensors.SafetensorError, OSError) as error:
+        raise DigitnetError(
+            f"{path} is cut short or is not a digitnet model ({error}). "
+            "For a PyTorch file, use `digitnet import`."
+        ) from error
+    with file:
+        metadata = file.metadata() or {}
+        version = metadata.pop("digitnet_format", None)
+        if version is None:
+            raise DigitnetError(f"{path} holds tensors but is not a digitnet model. Try `digitnet import`.")
+        if version != str(FORMAT_VERSION):
+            raise DigitnetError(
+                f"{path} has format {version}, newer than this digitnet's {FORMAT_VERSION}. Upgrade digitnet."
+            )
+        try:
+            yield {name: json.loads(text) for name, text in metadata.items()}, file
+        except KeyError as error:
+            raise DigitnetError(f"{path} is damaged: it lacks {error}.") from error
+        except (ValueError, TypeError, AttributeError, OverflowError, safetensors.SafetensorError) as error:
+            raise DigitnetError(f"{path} is damaged: {error}") from error

@@ -1,0 +1,111 @@
+"""The built-in recipes, and recipes from TOML files."""
+
+import math
+from pathlib import Path
+
+from digitnet.errors import DigitnetError
+from digitnet.files import PathLike
+from digitnet.recipe.settings import Recipe
+
+_THREE_LAYERS = Recipe(hidden=(300, 100), mean=0.5, std=0.5, optimizer="sgd", learning_rate=0.01, epochs=20)
+
+CLASSIC = (
+    Recipe("basic", "The first network of most tutorials.", mean=0.1307, std=0.3081),
+    Recipe(
+        "sigmoid",
+        "Sigmoid units and squared error, as in the oldest textbooks.",
+        hidden=(500,),
+        activation="sigmoid",
+        loss="mse",
+        batch_size=100,
+    ),
+    _THREE_LAYERS.replace(name="linear", about="Three layers with no activation.", activation="none"),
+    _THREE_LAYERS.replace(name="relu", about="The same layers with ReLU."),
+    _THREE_LAYERS.replace(name="batchnorm", about="The same layers with BatchNorm and ReLU.", batchnorm=True),
+    Recipe(
+        "wide",
+        "Plain gradient descent on raw pixels, 50,000 images as one batch.",
+        hidden=(1000, 500),
+        scale=1,
+        optimizer="sgd",
+        batch_size=0,
+        train_rows=50_000,
+        epochs=100,
+    ),
+    Recipe(
+        "deep",
+        "Five layers with BatchNorm, dropout, accumulation and a cosine schedule.",
+        hidden=(512, 256, 128, 64),
+        batchnorm=True,
+        dropout=0.3,
+        init="xavier",
+        init_gain=math.sqrt(2),
+        init_bias=0.01,
+        accumulate=4,
+        schedule="cosine",
+        epochs=20,
+    ),
+)
+
+_TUNED = Recipe(
+    mean=0.1307,
+    std=0.3081,
+    deskew=True,
+    label_smoothing=0.1,
+    optimizer="adamw",
+    beta2=0.99,
+    weight_decay=0.01,
+    schedule="linear",
+)
+_BEST = _TUNED.replace(
+    hidden=(1024, 1024, 512), batchnorm=True, distortion=1, learning_rate=0.005, batch_size=256, epochs=100
+)
+
+TUNED = (
+    _TUNED.replace(
+        name="quick",
+        about="A good model in about a second.",
+        hidden=(256,),
+        learning_rate=0.01,
+        batch_size=128,
+        epochs=2,
+    ),
+    _TUNED.replace(
+        name="default",
+        about="What a bare `train` runs: the most accuracy for a few seconds.",
+        hidden=(512, 256),
+        batchnorm=True,
+        distortion=0.5,
+        learning_rate=0.01,
+        batch_size=256,
+        epochs=6,
+    ),
+    _BEST.replace(name="best", about="The most accurate single network, in minutes."),
+    _BEST.replace(name="committee", about="Several networks that vote.", members=5),
+)
+
+RECIPES = {recipe.name: recipe for recipe in CLASSIC + TUNED}
+
+
+def find_recipe(source: Recipe | PathLike) -> Recipe:
+    """A recipe by name or from a TOML file. A file may name a `base` recipe and give only its changes."""
+    if isinstance(source, Recipe):
+        return source
+    if source in RECIPES:
+        return RECIPES[str(source)]
+    path = Path(source)
+    if not path.is_file():
+        raise DigitnetError(f"No recipe or file is called {str(source)!r}. Recipes: {', '.join(RECIPES)}.")
+    import tomllib
+
+    try:
+        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        changes = {key.replace("-", "_"): value for key, value in table.items()}
+        base = str(changes.pop("base", ""))
+        if base and base not in RECIPES:
+            raise DigitnetError(f"base must be one of {', '.join(RECIPES)}; got {base!r}.")
+        return RECIPES.get(base, Recipe()).replace(**changes | {"name": path.stem, "about": ""})
+    except DigitnetError as error:
+        raise DigitnetError(f"{path}: {error}") from error
+    except (OSError, ValueError) as error:
+        raise DigitnetError(f"{path} cannot be read as a UTF-8 TOML recipe: {error}") from error
