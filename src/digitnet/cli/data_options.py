@@ -15,7 +15,9 @@ _OPTIONS = (
     ),
     click.option("--encoding", metavar="NAME", help="Of text files, such as gbk.  [default: utf-8]"),
     click.option("--shape", metavar="HxW", help="Of one image, such as 20x16. Found if it is square."),
-    click.option("--pixel-range", metavar="LOW,HIGH", help="Black and white, such as 0,16. Found if not given."),
+    click.option(
+        "--pixel-range", metavar="LOW,HIGH", help="Black and white, such as 0,16. Found if not given."
+    ),
     click.option(
         "--style",
         type=click.Choice(["handwriting", "plain"]),

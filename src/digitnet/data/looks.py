@@ -1,0 +1,83 @@
+"""What a sample of grey images looks like: ink or paper, strokes or solids, centred or not."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from digitnet.arrays import Labels
+from digitnet.data.raw import Array
+
+MNIST_SHAPE = (28, 28)
+MNIST_FILL = 20 / 28
+
+
+class Look(NamedTuple):
+    paper: bool  # an even background surrounds the subject
+    strokes: bool  # and the subject is drawn in lines, as writing is
+    fill: float  # the subject's longer side, as a share of the frame's
+
+
+def look_of(images: Sequence[Array] | Array) -> Look:
+    """Of the typical image, whichever way round its ink is."""
+    measures = [measure for image in images if (measure := _measure(image))]
+    if not measures:
+        return Look(paper=False, strokes=False, fill=1.0)
+    bare_edge, inked, _, fill = np.median(measures, axis=0).tolist()
+    thickness = float(np.quantile([measure[2] for measure in measures], 0.75))  # digits 0.08; clothes 0.22
+    paper = bare_edge > 0.6
+    return Look(paper, paper and inked < 0.55 and thickness < 0.14, round(fill, 3))
+
+
+def has_light_paper(images: Array) -> Array:
+    """For each of (n, height, width): whether most of its edge is nearer its lightest than its darkest."""
+    middle = (images.min(axis=(1, 2)).astype(np.int16) + images.max(axis=(1, 2))) // 2
+    middle[images.min(axis=(1, 2)) == images.max(axis=(1, 2))] = 127  # a blank
+    return np.asarray((_edge(images) > middle[:, None]).mean(axis=1) > 0.6)
+
+
+def in_mnist_frame(images: Array) -> bool:
+    """Whether these are 28×28, on pure black, about 20 pixels tall or wide, and centred by mass."""
+    if images.shape[1:] != MNIST_SHAPE:
+        return False
+    inked = images > 32
+    extent = np.maximum(inked.any(axis=1).sum(axis=1), inked.any(axis=2).sum(axis=1))
+    centred = np.abs(_centres(images) - 14).max(axis=1) <= 1
+    clean = (images < 16).mean(axis=(1, 2)) > 0.5
+    return bool(np.mean(centred & clean & (extent >= 17) & (extent <= 22)) >= 0.8)
+
+
+def place_tells_class(images: Array, labels: Labels) -> bool:
+    """Whether classes differ by where the ink is, so that centring it would lose them."""
+    classes, members, counts = np.unique(labels, return_inverse=True, return_counts=True)
+    if len(labels) < 3 * len(classes):
+        return False
+    places = _centres(images) / images.shape[1:]
+    means = np.stack([np.bincount(members, axis) / counts for axis in places.T], axis=1)
+    within = ((places - means[members]) ** 2).sum(axis=0) / (len(labels) - len(classes))
+    return bool((places.var(axis=0) - within > np.maximum(2 * within, 0.1**2)).any())
+
+
+def _centres(images: Array) -> Array:
+    """(n, 2): the centre of mass, down and across."""
+    masses = (images.sum(axis=axis) + 1e-9 for axis in (2, 1))
+    return np.stack([mass @ np.arange(mass.shape[1]) / mass.sum(axis=1) for mass in masses], axis=1)
+
+
+def _edge(images: Array) -> Array:
+    sides = (images[..., 0, :], images[..., -1, :], images[..., 1:-1, 0], images[..., 1:-1, -1])
+    return np.concatenate(sides, axis=-1)
+
+
+def _measure(image: Array) -> tuple[float, float, float, float] | None:
+    """The share of the edge that is bare, the share inked, the strokes' width and the fill. None if blank."""
+    ink = np.abs(image - np.median(_edge(image)))
+    if ink.max() < 8:
+        return None
+    mask = ink > 0.2 * ink.max()
+    padded = np.pad(mask, 1)
+    outline = np.count_nonzero(padded[1:] != padded[:-1]) + np.count_nonzero(padded[:, 1:] != padded[:, :-1])
+    height, width = (np.ptp(np.flatnonzero(mask.any(axis=axis))) + 1 for axis in (1, 0))
+    # A stroke's area is its width times half its outline; one pixel of that width is only blur.
+    thickness = (2 * mask.sum() / outline - 1) / max(height, width)
+    return 1 - _edge(mask).mean(), mask.mean(), thickness, max(height / len(image), width / image.shape[1])
