@@ -32,7 +32,9 @@ class Trained:
     def __post_init__(self) -> None:
         network = self.architecture
         if self.preparation.features != network.inputs:
-            raise DigitnetError(f"Inputs of shape {self.preparation.shape} do not fit {network.inputs} inputs.")
+            raise DigitnetError(
+                f"Inputs of shape {self.preparation.shape} do not fit {network.inputs} inputs."
+            )
         names = {name for name in self.classes if isinstance(name, str)}
         if not len(names) == len(self.classes) == network.outputs:
             raise DigitnetError(f"{network.outputs} outputs need as many different class names.")

@@ -1,0 +1,98 @@
+"""Deskewing and distorting images of one shape."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from digitnet.arrays import Floats, Rows
+from digitnet.data.distortion import Distortions
+from digitnet.data.warp_layout import MARGIN, Warp
+from digitnet.native.library import kernel
+from digitnet.native.records import vectors_for, zeros
+from digitnet.native.target import LANES
+from digitnet.native.threads import on_threads, threads_for
+
+_OPERATIONS_PER_PIXEL = 64
+
+
+class Warper:
+    """Deskew centres the ink by mass and shears it upright. Any number of threads may call at once."""
+
+    def __init__(self, shape: tuple[int, ...], *, deskew: bool, fields: Floats | None = None) -> None:
+        height, width = shape
+        ys, xs = np.indices(shape, np.float32).reshape(2, -1)
+        self._size, self._run = height * width, kernel("digitnet.data.warp_kernel")
+        self._settings: dict[str, Any] = {
+            "height": height,
+            "width": width,
+            "deskew": deskew,
+            "xs": _as_vectors(xs - width / 2),
+            "ys": _as_vectors(ys - height / 2),
+            "fields": _as_vectors(np.zeros((0, self._size), np.float32) if fields is None else fields),
+        }
+        self._idle: dict[str, list[Warp]] = {"exact": [], "pixels": []}
+
+    def exact(self, images: Rows) -> Floats:
+        """The images, deskewed, as floats from 0 to 255. It uses the calling thread alone."""
+        results = np.empty(images.shape, np.float32)
+        self._fill("exact", images=self._checked(images), exact=results)
+        return results
+
+    def pixels(self, images: Rows, rows: NDArray[np.int32], distortions: Distortions | None = None) -> Rows:
+        """images[rows], deskewed and distorted, rounded to bytes to keep training data small."""
+        if len(rows) and not (rows.min() >= 0 and rows.max() < len(images)):
+            raise ValueError("Some rows lie outside the images.")
+        moves, choices = np.zeros((0, 8), np.float32), np.zeros((0, 2), np.int32)
+        if distortions and len(rows):
+            moves, choices = distortions.moves, distortions.field_choices
+            known = choices.min() >= 0 and choices.max() < len(self._settings["fields"])
+            if not (known and moves.shape == (len(rows), 8) and choices.shape == (len(rows), 2)):
+                raise ValueError("The distortions do not fit these rows and fields.")
+            if not np.isfinite(moves).all():
+                raise ValueError("A distortion is not finite.")
+        results = np.empty((len(rows), self._size), np.uint8)
+        by_row = {"rows": rows, "moves": moves, "field_choices": choices, "pixels": results}
+        images, threads = self._checked(images), threads_for(results.size * _OPERATIONS_PER_PIXEL)
+
+        def work(thread: int) -> None:
+            part = slice(len(rows) * thread // threads, len(rows) * (thread + 1) // threads)
+            self._fill("pixels", images=images, **{name: array[part] for name, array in by_row.items()})
+
+        on_threads(threads, work)
+        return results
+
+    def _checked(self, images: Rows) -> Rows:
+        if images.shape[1:] != (self._size,):
+            raise ValueError(f"Expected rows of {self._size}; got {images.shape}.")
+        return images if images.dtype == np.uint8 else np.rint(images).clip(0, 255).astype(np.uint8)
+
+    def _fill(self, kind: str, **arrays: NDArray[Any]) -> None:
+        try:
+            job = self._idle[kind].pop()
+        except IndexError:
+            job = self._new_job()
+        job.update(**arrays)
+        self._run(job, 0)
+        self._idle[kind].append(job)
+
+    def _new_job(self) -> Warp:
+        height, width = (self._settings[side] + 2 * MARGIN for side in ("height", "width"))
+        padded, corners = vectors_for(self._size) * LANES, vectors_for(height * width) * LANES
+        return Warp(
+            **self._settings,
+            flat=zeros(1, padded, dtype=np.uint8),
+            framed=zeros(1, corners + width + 1, dtype=np.uint8),
+            corners=zeros(corners, dtype=np.int32),
+            values=zeros(padded),
+            rounded=zeros(1, padded, dtype=np.uint8),
+        )
+
+
+def _as_vectors(rows: Floats) -> Floats:
+    """(..., n) to (..., vectors, LANES), padded with zeros."""
+    *outer, count = rows.shape
+    vectors = zeros(*outer, vectors_for(count), LANES)
+    vectors.reshape(*outer, math.prod(vectors.shape[-2:]))[..., :count] = rows
+    return vectors

@@ -1,0 +1,100 @@
+"""Choosing the engine and the device for a run."""
+
+import importlib.util
+import os
+import re
+import shutil
+from dataclasses import dataclass
+
+from digitnet.arrays import Weights
+from digitnet.engines.interface import Engine
+from digitnet.engines.launch import process_count
+from digitnet.errors import DigitnetError, require
+from digitnet.native.target import REGISTER_LANES
+from digitnet.native.threads import available_threads
+from digitnet.network.architecture import Architecture, Preparation
+from digitnet.recipe import Recipe
+
+ENGINES = ("auto", "numba", "torch")
+
+# Rough costs, which only have to tell seconds from minutes.
+_GPU_START_SECONDS = 8.0  # importing PyTorch, starting CUDA and capturing graphs
+_GPU_SECONDS_PER_LAYER = 50e-6  # in each batch
+_CPU_MULTIPLICATIONS = 4e9 * REGISTER_LANES  # a second, on one thread
+
+
+@dataclass(frozen=True)
+class Choice:
+    engine: str
+    device: str
+    note: str = ""
+
+    def build(
+        self, architecture: Architecture, preparation: Preparation, weights: Weights, recipe: Recipe
+    ) -> Engine:
+        if self.engine == "numba":
+            from digitnet.engines.numba.engine import NumbaEngine
+
+            return NumbaEngine(architecture, preparation, weights, recipe)
+        from digitnet.engines.torch.engine import TorchEngine
+
+        return TorchEngine(architecture, preparation, weights, recipe, self.device)
+
+
+def choose(engine: str = "auto", device: str = "auto", *, gpu_is_sooner: bool = False) -> Choice:
+    if engine not in ENGINES:
+        raise DigitnetError(f"engine must be one of {', '.join(ENGINES)}; got {engine!r}.")
+    if not re.fullmatch(r"auto|cpu|mps|cuda(:[0-9]{1,3})?", device):
+        raise DigitnetError(f"device must be auto, cpu, cuda, cuda:N or mps; got {device!r}.")
+    shared = process_count() > 1
+    if engine == "numba":
+        if shared or device not in ("auto", "cpu"):
+            raise DigitnetError("The numba engine runs in one process on the CPU. Use --engine torch.")
+        return Choice("numba", "cpu")
+
+    note, needs_torch = "", engine == "torch" or shared
+    if device == "auto":
+        device = "cpu"
+        if shutil.which("nvidia-smi"):  # asking PyTorch would take longer than a short run
+            if not (gpu_is_sooner or needs_torch):
+                note = "There is a GPU, but the CPU will finish this run sooner. --device cuda overrides."
+            elif importlib.util.find_spec("torch") and _cuda_devices():
+                device = "cuda"
+            else:
+                note = "There is a GPU, but no PyTorch with CUDA to use it: see pytorch.org/get-started."
+    if device == "cpu" and not needs_torch:
+        return Choice("numba", "cpu", note)
+    require("torch", "torch", "The torch engine" if device == "cpu" else f"Device {device}")
+    if shared and device == "cuda":
+        device = f"cuda:{os.environ['LOCAL_RANK']}"
+    _check_device(device)
+    return Choice("torch", device, note)
+
+
+def gpu_is_sooner(architecture: Architecture, recipe: Recipe, rows: int) -> bool:
+    """Whether a GPU would finish the run before the CPU, start-up included."""
+    first, *rest = architecture.layers
+    passes = rows * recipe.epochs * recipe.members
+    multiplications = passes * (first.parameters + 3 * sum(layer.parameters for layer in rest))
+    cpu = multiplications / (_CPU_MULTIPLICATIONS * available_threads() ** 0.75)
+    batches = passes / (recipe.batch_size or rows)
+    return _GPU_START_SECONDS + batches * len(architecture.layers) * _GPU_SECONDS_PER_LAYER < cpu
+
+
+def _cuda_devices() -> int:
+    import torch
+
+    return torch.cuda.device_count() if torch.cuda.is_available() else 0
+
+
+def _check_device(device: str) -> None:
+    import torch
+
+    if device == "mps" and not torch.backends.mps.is_available():
+        raise DigitnetError("Device mps needs a Mac with Apple silicon. Use --device cpu.")
+    if device.startswith("cuda") and int(device.partition(":")[2] or 0) >= (count := _cuda_devices()):
+        reason = f"it sees {count} CUDA device(s)" if torch.version.cuda else "it was built without CUDA"
+        raise DigitnetError(
+            f"PyTorch {torch.__version__} cannot use {device}: {reason}. Check the NVIDIA driver and "
+            "install a CUDA build (pytorch.org/get-started), or use --device cpu."
+        )

@@ -1,0 +1,155 @@
+"""The Numba engine, as Python sees it."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from digitnet.arrays import Floats, Labels, Rows, Weights
+from digitnet.engines.interface import ADAM_EPSILON, Gradients, Outcome, Steps, moment_names
+from digitnet.engines.numba import layout
+from digitnet.engines.numba.forward import Forward, consecutive_steps
+from digitnet.engines.numba.packing import blank_parameters, pack, parameter_places, running_places, unpack
+from digitnet.engines.numba.workspace import STEP, Workspace, is_sparse
+from digitnet.native.records import vectors_for
+from digitnet.native.threads import available_threads
+from digitnet.network.architecture import Architecture, Preparation
+from digitnet.recipe import Recipe
+
+_LOSSES = {"cross-entropy": layout.CROSS_ENTROPY, "mse": layout.SQUARED_ERROR, "output": layout.LABELS_OUTPUT}
+_OPTIMIZERS = {"sgd": layout.SGD, "momentum": layout.MOMENTUM, "adam": layout.ADAM, "adamw": layout.ADAM}
+_OPERATIONS_PER_THREAD = 300_000  # in a step; with fewer, threads would spend it meeting
+
+
+class NumbaEngine(Forward):
+    name = "numba"
+    largest_batch = 256
+    operations_per_run = 5e9
+
+    def __init__(
+        self, architecture: Architecture, preparation: Preparation, weights: Weights, recipe: Recipe
+    ) -> None:
+        super().__init__(architecture, preparation, weights)
+        self._recipe, self._most_threads = recipe, available_threads()
+        self.device = f"cpu, {self._most_threads} thread{'s' * (self._most_threads > 1)}"
+        self._tracked = {name: int(count) for name, count in weights.items() if name.endswith("_tracked")}
+        self._space: Workspace | None = None
+        for layer, store in zip(self._layers, self._stores, strict=True):
+            for field in ("gradients", *(f"{name}_moments" for name in moment_names(recipe.optimizer))):
+                store[field] = blank_parameters(layer)
+
+    def gradients(self, images: Rows, labels: Labels, *, training: bool = True, loss: str = "") -> Gradients:
+        count = len(images)
+        stores = [
+            store | {"running": store["running"].copy(), "gradients": blank_parameters(layer)}
+            for layer, store in zip(self._layers, self._stores, strict=True)
+        ]
+        settings = self._settings(loss or self._recipe.loss) | {"training": training, "input_gradients": True}
+        space = Workspace(self._layers, stores, count, sparse=is_sparse(images, count), **settings)
+        rows, shares = np.arange(count, dtype=np.int32), np.full(count, 1 / count, np.float32)
+        losses, _ = self._run(space, images, consecutive_steps(count, count), rows, labels, shares)
+        by_pixel = space.read(0, "deltas", count) * np.float32(self._scaling["gain"])
+        return Gradients(float(losses.mean()), self._unpack(stores, "gradients"), by_pixel)
+
+    def train(self, steps: Steps, *, measure: bool = False) -> Outcome:
+        table = self._step_table(steps.batches)
+        table["keeps"][-1] |= measure
+        space = self._training_space(steps.images, int(table["rows"].max()))
+        losses, guesses = self._run(space, steps.images, table, steps.rows, steps.labels, steps.shares)
+        self._tracked = {name: count + len(table) for name, count in self._tracked.items()}
+        return Outcome(losses, guesses, self._gradient_sizes() if measure else [])
+
+    def weights(self) -> Weights:
+        weights = self._unpack(self._stores, "parameters")
+        for layer, store in zip(self._layers, self._stores, strict=True):
+            weights |= unpack(store["running"], running_places(layer), layer.units)
+        return weights | {name: np.array(count, np.int64) for name, count in self._tracked.items()}
+
+    def moments(self) -> Weights:
+        return {
+            f"{moment}.{name}": tensor
+            for moment in moment_names(self._recipe.optimizer)
+            for name, tensor in self._unpack(self._stores, f"{moment}_moments").items()
+        }
+
+    def restore_moments(self, moments: Weights, updates: int) -> None:
+        for moment in moment_names(self._recipe.optimizer):
+            for layer, store in zip(self._layers, self._stores, strict=True):
+                places = {f"{moment}.{name}": place for name, place in parameter_places(layer).items()}
+                pack(store[f"{moment}_moments"], places, moments)
+
+    def _run(
+        self,
+        space: Workspace,
+        images: Rows,
+        table: NDArray[np.void],
+        rows: NDArray[np.int32],
+        labels: Labels,
+        shares: Floats,
+    ) -> tuple[Floats, Labels]:
+        """Kernels check no bounds, so every index that they will follow is checked here."""
+        starts, sizes = table["start"], table["rows"]
+        if not (starts.min() >= 0 and sizes.min() >= 1 and (starts + sizes).max() <= len(rows)):
+            raise ValueError("A batch is empty or lies outside the rows.")
+        if not (len(rows) == len(labels) == len(shares) and rows.min() >= 0 and rows.max() < len(images)):
+            raise ValueError("Rows, labels and images do not match.")
+        losses, guesses = np.zeros(len(rows), np.float32), np.zeros(len(rows), np.int32)
+        space.run(images, table, rows=rows, labels=labels, shares=shares, losses=losses, guesses=guesses)
+        return losses, guesses
+
+    def _training_space(self, images: Rows, rows: int) -> Workspace:
+        sparse = is_sparse(images, rows)
+        if self._space is None or self._space.rows < rows or self._space.sparse != sparse:
+            panels = max(vectors_for(layer.units) for layer in self._layers)
+            # The optimiser's work on a weight is like that of several rows.
+            worthwhile = (rows + 8) * self._size // _OPERATIONS_PER_THREAD
+            threads = max(1, min(self._most_threads, worthwhile, max(panels, 2)))
+            settings = self._settings(self._recipe.loss) | {"training": True, "threads": threads}
+            self._space = Workspace(self._layers, self._stores, rows, sparse=sparse, **settings)
+        return self._space
+
+    def _settings(self, loss: str) -> dict[str, Any]:
+        recipe = self._recipe
+        return self._scaling | {
+            "learns": True,
+            "loss": _LOSSES[loss],
+            "smoothing": recipe.label_smoothing,
+            "optimizer": _OPTIMIZERS[recipe.optimizer],
+            "beta1": recipe.momentum,
+            "beta2": recipe.beta2,
+            "rest1": 1 - recipe.momentum,
+            "rest2": 1 - recipe.beta2,
+            "penalty": 0.0 if recipe.optimizer == "adamw" else recipe.weight_decay,
+        }
+
+    def _step_table(self, batches: NDArray[np.void]) -> NDArray[np.void]:
+        recipe, table = self._recipe, np.zeros(len(batches), STEP)
+        for field in ("start", "seed", "adds", "applies"):
+            table[field] = batches[field]
+        table["rows"], table["keeps"] = batches["stop"] - batches["start"], ~batches["applies"]
+        rate = batches["learning_rate"]
+        with np.errstate(over="ignore"):  # an absurd rate is reported as divergence
+            table["shrink"] = 1 - rate * recipe.weight_decay * (recipe.optimizer == "adamw")
+            if _OPTIMIZERS[recipe.optimizer] == layout.ADAM:
+                root = np.sqrt(1 - recipe.beta2 ** batches["update"])
+                rate, table["epsilon"] = (
+                    rate * root / (1 - recipe.momentum ** batches["update"]),
+                    ADAM_EPSILON * root,
+                )
+            table["step_size"] = rate
+        return table
+
+    def _gradient_sizes(self) -> list[float]:
+        sizes = []
+        for layer, store in zip(self._layers, self._stores, strict=True):
+            gradient = store["gradients"][:, layout.WEIGHTS :]
+            squares = np.einsum("pij,pij->", gradient, gradient, dtype=np.float64)  # tiny ones matter
+            sizes.append(math.sqrt(squares / (layer.inputs * layer.units)))
+        return sizes
+
+    def _unpack(self, stores: list[dict[str, Floats]], field: str) -> Weights:
+        tensors: Weights = {}
+        for layer, store in zip(self._layers, stores, strict=True):
+            tensors |= unpack(store[field], parameter_places(layer), layer.units)
+        return tensors

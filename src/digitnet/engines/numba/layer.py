@@ -1,0 +1,140 @@
+"""A layer's forward and backward pass, for one panel of its units.
+
+z = x W + b   ->   BatchNorm   ->   activation   ->   dropout
+"""
+
+from digitnet.engines.numba.layout import (
+    BIAS,
+    INVERSE_DEVIATION,
+    MEAN,
+    RELU,
+    RUNNING_MEAN,
+    RUNNING_VARIANCE,
+    SCALE,
+    SHIFT,
+    SIGMOID,
+    TANH,
+    Batch,
+    Job,
+    Layer,
+    Step,
+)
+from digitnet.engines.numba.products import (
+    column_sums,
+    learn_block,
+    learn_sparse_weights,
+    learn_weights,
+    pass_back,
+    weighted_sums,
+)
+from digitnet.native.language import inline, kernel
+from digitnet.native.records import Vector, Vectors1
+from digitnet.native.target import LANES
+from digitnet.native.vector import exp, full, lane_numbers, sqrt, uniform, where
+from digitnet.network.architecture import BATCHNORM_EPSILON, BATCHNORM_MOMENTUM
+
+
+@inline
+def activate(activation: int, z: Vector) -> tuple[Vector, Vector]:
+    """The activation and its derivative."""
+    if activation == RELU:
+        return where(z < 0, 0, z), where(z > 0, 1, 0)
+    if activation == SIGMOID:
+        sigmoid = 1 / (1 + exp(0 - z))
+        return sigmoid, sigmoid * (1 - sigmoid)
+    if activation == TANH:
+        tanh = 1 - 2 / (1 + exp(2 * z))
+        tanh = where(z * z < 0.01, z * (1 - z * z * (1 / 3 - z * z * (2 / 15))), tanh)  # exact near zero too
+        return tanh, 1 - tanh * tanh
+    return z, full(1)
+
+
+@kernel
+def forward(job: Job, step: Step, batch: Batch, number: int, panel: int) -> None:
+    layer = job.layers[number]
+    weighted_sums(job, batch, number, panel, 0, step.rows)
+    if layer.batchnorm:
+        _measure(job, layer, panel, step.rows)
+
+    units = lane_numbers() + (step.seed + number * 0x632BE5AB + panel * LANES)  # counters for dropout
+    for row in range(step.rows):
+        z = layer.sums[panel, row]
+        if layer.batchnorm:
+            z = (
+                _normalised(layer, panel, row) * layer.parameters[panel, SCALE]
+                + layer.parameters[panel, SHIFT]
+            )
+        output, slope = activate(layer.activation, z)
+        if job.training and layer.dropout > 0:
+            kept = where(uniform(units + row * 0x9E3779B9) < layer.dropout, 0, 1 / (1 - layer.dropout))
+            output, slope = output * kept, slope * kept
+        layer.outputs[panel, row] = output
+        if job.learns:
+            layer.slopes[panel, row] = slope
+
+
+@kernel
+def backward(job: Job, step: Step, batch: Batch, number: int, panel: int, scratch: Vectors1) -> None:
+    """Find the panel's deltas. Learn its biases and the weights that leave it, which are now finished with."""
+    layer = job.layers[number]
+    deltas = layer.deltas[panel]
+    if number + 1 < len(job.layers):  # the last layer has its deltas from the loss
+        above = job.layers[number + 1]
+        pass_back(above, panel, deltas, step.rows, scratch)
+        if number == 0:
+            return
+        for target in range(len(above.parameters)):
+            learn_weights(job, step, above, target, layer.outputs, panel, scratch)
+        for row in range(step.rows):
+            deltas[row] *= layer.slopes[panel, row]
+
+    if layer.batchnorm:
+        scratch[SCALE], scratch[SHIFT] = _back_through_batchnorm(job, layer, panel, step.rows)
+    scratch[BIAS] = column_sums(deltas, step.rows)
+    learn_block(job, step, layer, panel, BIAS, scratch, 3 if layer.batchnorm else 1)
+
+    if number == 1 and job.sparse:  # no layer below will learn the first weights
+        learn_sparse_weights(job, step, layer, panel, batch)
+    elif number == 1:
+        for source in range(len(batch.panels)):
+            learn_weights(job, step, layer, panel, batch.panels, source, scratch)
+
+
+@inline
+def _measure(job: Job, layer: Layer, panel: int, rows: int) -> None:
+    """Set the mean and deviation that BatchNorm uses: the batch's in training, else the running ones."""
+    statistics, sums = layer.statistics[panel], layer.sums[panel]
+    mean, variance = layer.running[panel, RUNNING_MEAN], layer.running[panel, RUNNING_VARIANCE]
+    if job.training:
+        running_mean, running_variance = mean, variance
+        mean, variance = column_sums(sums, rows) / rows, full(0)
+        for row in range(rows):
+            variance += (sums[row] - mean) * (sums[row] - mean)
+        variance /= rows
+        unbiased = variance * (rows / (rows - 1))
+        layer.running[panel, RUNNING_MEAN] += BATCHNORM_MOMENTUM * (mean - running_mean)
+        layer.running[panel, RUNNING_VARIANCE] += BATCHNORM_MOMENTUM * (unbiased - running_variance)
+    statistics[MEAN], statistics[INVERSE_DEVIATION] = mean, 1 / sqrt(variance + BATCHNORM_EPSILON)
+
+
+@inline
+def _normalised(layer: Layer, panel: int, row: int) -> Vector:
+    return (layer.sums[panel, row] - layer.statistics[panel, MEAN]) * layer.statistics[
+        panel, INVERSE_DEVIATION
+    ]
+
+
+@inline
+def _back_through_batchnorm(job: Job, layer: Layer, panel: int, rows: int) -> tuple[Vector, Vector]:
+    """Turn the deltas of BatchNorm's output into those of its input. Returns ∂L/∂scale and ∂L/∂shift."""
+    deltas = layer.deltas[panel]
+    by_scale, by_shift = full(0), column_sums(deltas, rows)
+    for row in range(rows):
+        by_scale += deltas[row] * _normalised(layer, panel, row)
+    factor = layer.parameters[panel, SCALE] * layer.statistics[panel, INVERSE_DEVIATION]
+    influence = 1 / rows if job.training else 0.0  # of one row on the mean and variance
+    for row in range(rows):
+        deltas[row] = factor * (
+            deltas[row] - influence * (by_shift + by_scale * _normalised(layer, panel, row))
+        )
+    return by_scale, by_shift

@@ -1,0 +1,115 @@
+"""The records that the engine's kernels work on.
+
+A layer's units are cut into *panels* of LANES, so one Vector holds a panel's values for one row, or
+its weights from one input. A thread works on a whole panel, which therefore stays in its core's cache.
+"""
+
+from typing import Annotated, Any
+
+from digitnet.native.records import (
+    ArrayOf,
+    Bytes2,
+    Counters,
+    Floats1,
+    Floats2,
+    Ints1,
+    Ints2,
+    Record,
+    Shorts2,
+    Vectors2,
+)
+
+RELU, SIGMOID, TANH, IDENTITY = range(4)
+CROSS_ENTROPY, SQUARED_ERROR, LABELS_OUTPUT = range(3)
+SGD, MOMENTUM, ADAM = range(3)
+LOAD, FORWARD, OUTPUT, BACKWARD = range(4)  # kinds of phase
+
+BIAS, SCALE, SHIFT, WEIGHTS = range(4)  # a panel's parameters; WEIGHTS + i are the weights from input i
+RUNNING_MEAN, RUNNING_VARIANCE = range(2)
+MEAN, INVERSE_DEVIATION = range(2)
+OUTPUT_ROWS = 32  # rows in one task of the last layer, which has too few panels to share
+
+
+class Layer(Record):
+    inputs: int
+    units: int
+    activation: int
+    batchnorm: bool
+    dropout: float
+
+    parameters: Vectors2  # (panels, WEIGHTS + inputs), like the next three
+    gradients: Vectors2
+    first_moments: Vectors2
+    second_moments: Vectors2
+    running: Vectors2  # (panels, 2): BatchNorm's running statistics
+
+    statistics: Vectors2  # (panels, 2): those that BatchNorm used on this batch
+    sums: Vectors2  # (panels, rows): z = x W + b
+    outputs: Vectors2  # after BatchNorm, activation and dropout
+    slopes: Vectors2  # the derivative of activation and dropout together
+    deltas: Vectors2  # the loss's gradient by z
+
+
+class Lists(Record):
+    """The nonzero entries of each row of a matrix."""
+
+    counts: Ints1
+    positions: Shorts2
+    values: Floats2
+
+
+class Batch(Record):
+    """A batch's input: scaled panels if it is dense, and lists of its ink if it is sparse."""
+
+    panels: Vectors2
+    lists: Annotated[Any, ArrayOf(Lists, 1)]  # BY_ROW and BY_PIXEL
+
+
+BY_ROW, BY_PIXEL = range(2)
+
+
+class Step(Record):
+    """One batch's pass, with what the optimiser needs to know for it."""
+
+    start: int
+    rows: int
+    seed: int
+    adds: bool  # the stored gradient to this one
+    keeps: bool  # the sum in store
+    applies: bool
+    step_size: float
+    epsilon: float
+    shrink: float  # decoupled weight decay
+
+
+class Job(Record):
+    layers: Annotated[Any, ArrayOf(Layer, 1)]  # 0 stands for the input
+    phases: Ints2  # (kind, layer), in the order that a step takes them
+    batches: Annotated[Any, ArrayOf(Batch, 1)]  # several, so that each thread can load one
+    scratch: Vectors2  # (threads, LANES): a block for each
+    counters: Counters
+    threads: int
+
+    sparse: bool
+    gain: float  # the input is gain * pixel + offset
+    offset: float
+    training: bool  # use batch statistics and dropout
+    learns: bool  # there are labels, and a backward pass
+    loss: int
+    smoothing: float
+    optimizer: int
+    beta1: float
+    beta2: float
+    rest1: float  # 1 - beta1, which float32 would round badly
+    rest2: float
+    penalty: float  # weight decay through the gradient
+
+    steps: Annotated[Any, ArrayOf(Step, 1)]
+    pixels: Bytes2  # the images are in one of these two
+    features: Floats2
+    rows: Ints1  # which images, in order; if empty, all. The rest have an entry for each.
+    labels: Ints1
+    shares: Floats1
+    losses: Floats1
+    guesses: Ints1
+    results: Floats2  # (rows, classes), in prediction

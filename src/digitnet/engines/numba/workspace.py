@@ -1,0 +1,128 @@
+"""The memory that a pass needs beside the weights, and the checked way into the kernel."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from digitnet.arrays import Floats, Rows
+from digitnet.engines.numba import layout
+from digitnet.engines.numba.layout import BACKWARD, FORWARD, LOAD, OUTPUT, Batch, Job, Lists, Step
+from digitnet.engines.numba.packing import by_unit
+from digitnet.native.library import kernel
+from digitnet.native.records import CACHE_LINE, vectors_for, zeros
+from digitnet.native.target import LANES
+from digitnet.native.threads import on_threads
+from digitnet.network.architecture import Layer
+
+KERNEL = "digitnet.engines.numba.run"
+STEP = np.dtype(Step)
+
+_ACTIVATIONS = {"relu": layout.RELU, "sigmoid": layout.SIGMOID, "tanh": layout.TANH, "none": layout.IDENTITY}
+_NO_IMAGES = {"pixels": np.zeros((0, 0), np.uint8), "features": np.zeros((0, 0), np.float32)}
+_SPARSE_UP_TO = 0.4  # share of nonzero inputs at which the dense product catches up
+_LIST_LIMIT = 2**16  # positions are 16 bits
+_ROW_SLACK = 3  # products are made four rows at a time
+
+
+def is_sparse(images: Rows, batch_rows: int) -> bool:
+    sample = images[:: len(images) // 64 + 1]
+    fits = images.shape[1] <= _LIST_LIMIT and batch_rows <= _LIST_LIMIT
+    return fits and int(np.count_nonzero(sample)) <= _SPARSE_UP_TO * sample.size
+
+
+class Workspace:
+    """For batches of up to `rows`. `stores` holds each layer's parameters and, to learn, its other arrays."""
+
+    def __init__(
+        self,
+        layers: Sequence[Layer],
+        stores: Sequence[dict[str, Floats]],
+        rows: int,
+        *,
+        sparse: bool,
+        learns: bool = False,
+        input_gradients: bool = False,
+        threads: int = 1,
+        **settings: Any,
+    ) -> None:
+        self.rows, self.sparse, self.threads = rows, sparse, threads
+        self._inputs, self._run = layers[0].inputs, kernel(KERNEL)
+        inputs = self._panels(self._inputs if input_gradients else 0)
+        self._layers = [layout.Layer(units=self._inputs, sums=inputs, deltas=inputs)]
+        self._layers += [self._layer(*pair, learns) for pair in zip(layers, stores, strict=True)]
+
+        last = len(layers)
+        phases = [(LOAD, 0), *((FORWARD, number) for number in range(1, last)), (OUTPUT, last)]
+        if learns:
+            phases += [(BACKWARD, number) for number in range(last, -1 if input_gradients else 0, -1)]
+        most_tasks = max(
+            threads, rows // layout.OUTPUT_ROWS + 1, *(vectors_for(n.units) for n in self._layers)
+        )
+        self._counters = zeros(1 + most_tasks, CACHE_LINE // 8, dtype=np.int64)
+        self.job = Job(
+            layers=self._layers,
+            phases=np.array(phases, np.int32),
+            batches=[self._batch(learns) for _ in range(threads if rows <= 4096 else 1)],
+            scratch=zeros(threads, LANES + _ROW_SLACK, LANES),
+            counters=self._counters,
+            threads=threads,
+            sparse=sparse,
+            learns=learns,
+            **settings,
+        )
+
+    def run(self, images: Rows, steps: NDArray[np.void], **arrays: NDArray[Any]) -> None:
+        """The caller vouches that the steps' rows exist in `arrays` and fit this workspace."""
+        if images.shape[1] != self._inputs:
+            raise ValueError(f"Expected rows of {self._inputs}; got {images.shape}.")
+        source = "pixels" if images.dtype == np.uint8 else "features"
+        self.job.update(steps=steps, **_NO_IMAGES | {source: images}, **arrays)
+        if self.threads == 1:
+            return self._run(self.job, 0)
+        self._counters.fill(0)
+        on_threads(self.threads, self._run_in_team)
+
+    def read(self, number: int, field: str, rows: int) -> Floats:
+        """(rows, units) of a layer's sums, outputs or deltas, from the last batch."""
+        layer = self._layers[number]
+        return np.ascontiguousarray(by_unit(layer.arrays[field][:, :rows], layer.units).T)
+
+    def _run_in_team(self, thread: int) -> None:
+        try:
+            self._run(self.job, thread)
+        except IndexError:
+            self._counters.fill(2**62)  # or the others would wait for this thread's task for ever
+            raise
+
+    def _panels(self, units: int) -> Floats:
+        return zeros(vectors_for(units), self.rows + _ROW_SLACK, LANES)
+
+    def _layer(self, layer: Layer, store: dict[str, Floats], learns: bool) -> layout.Layer:
+        fields = ("sums", "outputs", "slopes", "deltas") if learns else ("sums", "outputs")
+        return layout.Layer(
+            inputs=layer.inputs,
+            units=layer.units,
+            activation=_ACTIVATIONS[layer.activation],
+            batchnorm=layer.batchnorm,
+            dropout=layer.dropout,
+            statistics=zeros(vectors_for(layer.units), 2, LANES),
+            **store,
+            **{field: self._panels(layer.units) for field in fields},
+        )
+
+    def _batch(self, learns: bool) -> Batch:
+        if not self.sparse:
+            return Batch(panels=self._panels(self._inputs))
+        shapes = [(self.rows, self._inputs), (self._inputs, self.rows)]
+        return Batch(lists=[_lists(*shape) for shape in shapes[: 1 + learns]])
+
+
+def _lists(count: int, longest: int) -> Lists:
+    room = (longest + 8) // 32 * 32 + 48  # never a power of two, which would crowd a few cache sets
+    return Lists(
+        counts=zeros(count, dtype=np.int32),
+        positions=zeros(count, room, dtype=np.uint16),
+        values=zeros(count, room),
+    )

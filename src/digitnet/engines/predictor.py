@@ -1,0 +1,51 @@
+"""From raw rows to a model's outputs, on the CPU."""
+
+import numpy as np
+
+from digitnet.arrays import Floats, Rows
+from digitnet.data.warp import Warper
+from digitnet.engines.numba.forward import Forward
+from digitnet.native.threads import on_threads, threads_for
+from digitnet.network.trained import Trained
+
+_PIECE_ROWS = 384  # deskewed rows go through the networks while they are in the cache
+
+
+class Predictor:
+    """Any number of threads may call at once."""
+
+    def __init__(self, model: Trained) -> None:
+        preparation = model.preparation
+        self.networks = [Forward(model.architecture, preparation, weights) for weights in model.members]
+        self._warper = Warper(preparation.shape, deskew=True) if preparation.deskew else None
+        self._classes, self._size = len(model.classes), model.architecture.parameters * len(model.members)
+
+    def deskewed(self, rows: Rows) -> Rows:
+        return self._warper.exact(rows) if self._warper else rows
+
+    def outputs(self, rows: Rows) -> Floats:
+        """(n, classes): the last layer's outputs, or their mean over a committee."""
+        rows = np.ascontiguousarray(rows, np.uint8 if rows.dtype == np.uint8 else np.float32)
+        threads = threads_for(len(rows) * self._size)
+        if threads == 1 and len(rows) <= _PIECE_ROWS:
+            return self._piece(rows)
+        # Rows are independent, so threads take them in pieces, and never wait for each other.
+        results = np.empty((len(rows), self._classes), np.float32)
+        size = min(-(-len(rows) // threads), _PIECE_ROWS)
+        starts = iter(range(0, len(rows), size))
+
+        def work(thread: int) -> None:
+            for start in starts:
+                results[start : start + size] = self._piece(rows[start : start + size])
+
+        on_threads(threads, work)
+        return results
+
+    def _piece(self, rows: Rows) -> Floats:
+        rows = self.deskewed(rows)
+        total = self.networks[0].outputs(rows)
+        if len(self.networks) > 1:
+            for network in self.networks[1:]:
+                total += network.outputs(rows)
+            total /= len(self.networks)
+        return total

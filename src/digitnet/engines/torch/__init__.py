@@ -1,0 +1,1 @@
+"""The PyTorch engine: for GPUs and torchrun, and the oracle that the Numba engine is tested against."""

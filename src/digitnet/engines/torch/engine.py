@@ -1,0 +1,175 @@
+"""Training with autograd and torch.optim. Data stay on the device, and no step waits for it."""
+
+import copy
+import dataclasses
+from collections.abc import Callable
+from contextlib import nullcontext
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from digitnet.arrays import Floats, Labels, Rows, Weights
+from digitnet.engines.interface import Activations, Gradients, Outcome, Steps, moment_names
+from digitnet.engines.launch import process_count
+from digitnet.engines.torch import ranks
+from digitnet.engines.torch.graphs import Replayed
+from digitnet.engines.torch.network import build_network
+from digitnet.engines.torch.objective import build_optimizer, row_losses
+from digitnet.network.architecture import Architecture, Preparation
+from digitnet.recipe import Recipe
+
+
+class TorchEngine:
+    name = "torch"
+    largest_batch = 16_384
+
+    def __init__(
+        self,
+        architecture: Architecture,
+        preparation: Preparation,
+        weights: Weights,
+        recipe: Recipe,
+        device: str = "cpu",
+    ) -> None:
+        self._device, self._recipe, self._shared = torch.device(device), recipe, process_count() > 1
+        on_cuda = self._device.type == "cuda"
+        if on_cuda:
+            torch.cuda.set_device(self._device.index or 0)
+        self.device = _describe(self._device)
+        self.operations_per_run = 2e11 if on_cuda else 2.5e9
+
+        scaling = dataclasses.replace(preparation, deskew=False)
+        self.network = build_network(architecture, scaling, weights).to(self._device)
+        self._trained = ranks.join(self.network, self._device) if self._shared else self.network
+        for parameter in self.network.parameters():
+            parameter.grad = torch.zeros_like(parameter)
+
+        # A graph reads the rate from the device, so that a schedule can change it between replays.
+        self._rate = torch.tensor(recipe.learning_rate, device=self._device) if on_cuda else None
+        options: dict[str, Any] = {"fused": True}
+        if on_cuda:
+            options |= {"lr": self._rate} | ({"capturable": True} if "adam" in recipe.optimizer else {})
+        self._optimizer = build_optimizer(self.network.parameters(), recipe, **options)
+        self.restore_moments({}, 0)
+        self._run_step: Callable[..., Tensor] = (
+            Replayed(self._step) if on_cuda and not self._shared else self._step
+        )
+        self._resident: tuple[Rows, Tensor] | None = None
+
+    def _step(self, images: Tensor, targets: Tensor, *, adds: bool, applies: bool) -> Tensor:
+        """One batch. `targets` is (rows, 2) of label and share; the result, of loss and guess."""
+        if not adds:
+            self._optimizer.zero_grad(set_to_none=False)
+        outputs = self._trained(images)
+        losses = row_losses(outputs, targets[:, 0].long(), self._recipe.loss, self._recipe.label_smoothing)
+        torch.autograd.backward(losses, targets[:, 1])
+        if applies:
+            self._optimizer.step()
+        return torch.stack([losses.detach(), outputs.argmax(dim=1)], dim=1)
+
+    def train(self, steps: Steps, *, measure: bool = False) -> Outcome:
+        if self._resident is None or self._resident[0] is not steps.images:
+            self._resident = steps.images, self._tensor(steps.images)
+        images = self._resident[1][self._tensor(steps.rows)]
+        targets = self._tensor(np.stack([steps.labels, steps.shares], axis=1, dtype=np.float32))
+        results = torch.zeros_like(targets)
+        self.network.train()
+        on_cpu = self._device.type == "cpu"
+        with torch.random.fork_rng([] if on_cpu else [self._device], device_type=self._device.type):
+            for start, stop, adds, applies, _, rate, seed in steps.batches.tolist():
+                rows, parts = ranks.own_rows(start, stop) if self._shared else (slice(start, stop), 1)
+                if self._recipe.dropout:
+                    self._seed(seed + rows.start - start)
+                self._set_rate(rate)
+                batch = targets[rows]
+                if parts > 1:
+                    batch[:, 1] *= parts  # the processes' gradients are averaged, not added
+                with self._trained.no_sync() if self._shared and not applies else nullcontext():  # type: ignore[operator]
+                    results[rows] = self._run_step(images[rows], batch, adds=adds, applies=applies)
+        if self._shared:
+            ranks.pool(self.network, results)
+        losses, guesses = results.cpu().numpy().T
+        return Outcome(losses, guesses.astype(np.int32), self._gradient_sizes() if measure else [])
+
+    @torch.no_grad()
+    def outputs(self, images: Rows) -> Floats:
+        self.network.eval()
+        return _array(
+            torch.cat([self.network(part) for part in self._tensor(images).split(self.largest_batch)])
+        )
+
+    @torch.no_grad()
+    def activations(self, images: Rows) -> list[Activations]:
+        values, layers = self._tensor(images), []
+        for part in self.network.eval():
+            values = part(values)
+            if isinstance(part, nn.Linear):
+                layers.append([values, values])
+            elif layers:
+                layers[-1][1] = values
+        return [Activations(*map(_array, layer)) for layer in layers]
+
+    def gradients(self, images: Rows, labels: Labels, *, training: bool = True, loss: str = "") -> Gradients:
+        network = copy.deepcopy(self.network).train(training)
+        pixels, named = self._tensor(images).float().requires_grad_(), dict(network.named_parameters())
+        recipe, targets = self._recipe, self._tensor(labels).long()
+        mean = row_losses(network(pixels), targets, loss or recipe.loss, recipe.label_smoothing).mean()
+        by_pixel, *by_parameter = map(_array, torch.autograd.grad(mean, [pixels, *named.values()]))
+        return Gradients(mean.item(), dict(zip(named, by_parameter, strict=True)), by_pixel)
+
+    def weights(self) -> Weights:
+        return {name: _array(tensor) for name, tensor in self.network.state_dict().items()}
+
+    def moments(self) -> Weights:
+        return {
+            f"{moment}.{name}": _array(self._optimizer.state[parameter][key])
+            for name, parameter in self.network.named_parameters()
+            for moment, key in self._moment_keys().items()
+        }
+
+    def restore_moments(self, moments: Weights, updates: int) -> None:
+        for name, parameter in self.network.named_parameters():
+            state = self._optimizer.state[parameter]
+            for moment, key in self._moment_keys().items():
+                state[key] = (
+                    self._tensor(moments[f"{moment}.{name}"]) if moments else torch.zeros_like(parameter)
+                )
+            state["step"] = torch.tensor(float(updates), device=self._device)
+
+    def _moment_keys(self) -> dict[str, str]:
+        keys = ("momentum_buffer",) if self._recipe.optimizer == "momentum" else ("exp_avg", "exp_avg_sq")
+        return dict(zip(moment_names(self._recipe.optimizer), keys, strict=False))
+
+    def _set_rate(self, rate: float) -> None:
+        if self._rate is None:
+            self._optimizer.param_groups[0]["lr"] = rate
+        else:
+            self._rate.fill_(rate)
+
+    def _seed(self, seed: int) -> None:
+        if self._device.type == "cpu":
+            torch.default_generator.manual_seed(seed)
+        else:
+            getattr(torch, self._device.type).manual_seed(seed)
+
+    def _gradient_sizes(self) -> list[float]:
+        gradients = [part.weight.grad for part in self.network if isinstance(part, nn.Linear)]
+        return [float(gradient.square().mean().sqrt()) for gradient in gradients if gradient is not None]
+
+    def _tensor(self, array: NDArray[Any]) -> Tensor:
+        return torch.tensor(array, device=self._device)
+
+
+def _array(tensor: Tensor) -> NDArray[Any]:
+    return tensor.detach().to("cpu", copy=True).numpy()
+
+
+def _describe(device: torch.device) -> str:
+    name = str(device)
+    if device.type == "cuda":
+        card = torch.cuda.get_device_properties(device)
+        name += f" ({card.name}, {card.total_memory / 2**30:.0f} GiB)"
+    return name + (f", {process_count()} processes" if process_count() > 1 else "")

@@ -1,0 +1,39 @@
+"""The processes that torchrun starts, which train one network together."""
+
+import atexit
+import os
+
+import torch
+import torch.distributed as distributed
+from torch import Tensor, nn
+
+
+def join(network: nn.Module, device: torch.device) -> nn.Module:
+    """The network, with its gradients averaged over all processes."""
+    if not distributed.is_initialized():
+        distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
+        atexit.register(distributed.destroy_process_group)
+    return nn.parallel.DistributedDataParallel(network, broadcast_buffers=False)
+
+
+def own_rows(start: int, stop: int) -> tuple[slice, int]:
+    """This process's rows of a batch, and the number of parts that the batch was cut into.
+
+    A batch too small to give each process the two rows that BatchNorm needs is done whole by all.
+    """
+    size, rank = distributed.get_world_size(), distributed.get_rank()
+    return (slice(start, stop), 1) if stop - start < 2 * size else (slice(start + rank, stop, size), size)
+
+
+def pool(network: nn.Module, results: Tensor) -> None:
+    """Gather every row's results, and give all processes the first one's BatchNorm statistics."""
+    distributed.all_reduce(results, distributed.ReduceOp.MAX)  # rows that a process did not do are 0
+    for buffer in network.buffers():
+        distributed.broadcast(buffer, 0)
+
+
+def anyone(flag: bool) -> bool:
+    device = f"cuda:{os.environ['LOCAL_RANK']}" if distributed.get_backend() == "nccl" else "cpu"
+    votes = torch.tensor(int(flag), device=device)
+    distributed.all_reduce(votes)
+    return bool(votes)

@@ -1,0 +1,34 @@
+"""`python -m digitnet.native.build MODULE` writes a kernel module's object code to standard output."""
+
+import importlib
+import sys
+from typing import get_type_hints
+
+import llvmlite.binding as llvm
+from numba import types
+
+from digitnet.native import target
+from digitnet.native.memory import RecordType
+
+
+def optimised(module_name: str) -> llvm.ModuleRef:
+    target.declare_system_calls()
+    run = importlib.import_module(module_name).run
+    arguments = (RecordType(get_type_hints(run.py_func)["job"]), types.int64)
+    run.compile(arguments)
+    compiled = run.overloads[arguments]
+    module = llvm.parse_assembly(compiled.library.get_llvm_str())
+    for symbol in [*module.functions, *module.global_variables]:
+        if symbol.name == compiled.fndesc.llvm_func_name:
+            symbol.name = "run"
+        elif not symbol.is_declaration:
+            symbol.linkage = "internal"
+    tuning = llvm.create_pipeline_tuning_options(speed_level=2)
+    tuning.loop_vectorization = tuning.slp_vectorization = tuning.loop_unrolling = False  # done by hand
+    passes = llvm.create_pass_builder(target.machine(), tuning)
+    passes.getModulePassManager().run(module, passes)
+    return module
+
+
+if __name__ == "__main__":
+    sys.stdout.buffer.write(target.machine().emit_object(optimised(sys.argv[1])))

@@ -1,0 +1,92 @@
+"""How the threads of one kernel share its tasks, phase by phase.
+
+Each thread takes its own tasks first, so their data stay in its cache, and then any that are left.
+So a thread that the system has set aside holds up nobody, and any number of threads gives one result.
+"""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+
+from digitnet.native.language import I8, I32, I64, Emitter, inline, kernel, primitive
+from digitnet.native.memory import locate
+from digitnet.native.records import Counters
+from digitnet.native.target import IS_X86
+
+# Counters has a cache line to a row. Row 0 counts finished tasks; row 1 + n says which phase last took task n.
+_SPINS = 1000  # tens of microseconds, before the core is offered to another process
+
+
+def _counter(emit: Emitter, counters: Any, row: Any) -> Any:
+    return emit.builder.bitcast(locate(emit, 0, counters, [emit.integer(row, 1), I64(0)]), I64.as_pointer())
+
+
+@primitive(types.int64)
+def _peek(emit: Emitter, counters: Any, row: Any) -> Any:
+    return emit.builder.load_atomic(_counter(emit, counters, row), "acquire", 8)
+
+
+@primitive(types.int64)
+def _raise_to(emit: Emitter, counters: Any, row: Any, value: Any) -> Any:
+    return emit.builder.atomic_rmw("max", _counter(emit, counters, row), value, "acq_rel")
+
+
+@primitive(types.int64)
+def _add(emit: Emitter, counters: Any, row: Any, value: Any) -> Any:
+    return emit.builder.atomic_rmw("add", _counter(emit, counters, row), emit.integer(value, 2), "acq_rel")
+
+
+@primitive(types.none)
+def _pause(emit: Emitter) -> None:
+    if IS_X86:
+        emit.call("llvm.x86.sse2.pause", ir.VoidType())
+
+
+@primitive(types.none)
+def _give_way(emit: Emitter) -> None:
+    emit.call("digitnet_give_way", I32)
+
+
+@inline
+def task_at(turn: int, tasks: int, thread: int, threads: int) -> int:
+    """A thread's own tasks in order, and then the others' from the far end."""
+    first, end = tasks * thread // threads, tasks * (thread + 1) // threads
+    return first + turn if first + turn < end else (end - 1 - turn + tasks) % tasks
+
+
+@inline
+def claim(counters: Counters, task: int, goal: int) -> bool:
+    """Take a task of the phase that ends when `goal` tasks are finished, unless another thread has."""
+    return bool(_peek(counters, 1 + task) < goal and _raise_to(counters, 1 + task, goal) < goal)
+
+
+@kernel
+def finish(counters: Counters, finished: int, goal: int) -> None:
+    """Report this thread's tasks, and wait for the others'."""
+    if finished:
+        _add(counters, 0, finished)
+    spins = 0
+    while _peek(counters, 0) < goal:
+        spins += 1
+        if spins < _SPINS:
+            _pause()
+        else:
+            _give_way()
+
+
+@primitive(types.int32)
+def swap_float_mode(emit: Emitter, mode: Any) -> Any:
+    """Set x86's floating-point mode and return the old one. Other processors need no such thing."""
+    if not IS_X86:
+        return I32(0)
+    builder, slot = emit.builder, cgutils.alloca_once(emit.builder, I32)
+    emit.call("llvm.x86.sse.stmxcsr", ir.VoidType(), builder.bitcast(slot, I8.as_pointer()))
+    old = builder.load(slot)
+    builder.store(builder.trunc(emit.integer(mode, 0), I32), slot)
+    emit.call("llvm.x86.sse.ldmxcsr", ir.VoidType(), builder.bitcast(slot, I8.as_pointer()))
+    return old
+
+
+FLUSH_DENORMALS = 0x9FC0  # decayed moments and vanished gradients would slow a step many times over

@@ -1,0 +1,42 @@
+"""Running one call on several threads. They live for the call alone, so a fork is always safe."""
+
+import os
+import threading
+from collections.abc import Callable
+
+MAX_THREADS = 16
+_OPERATIONS_PER_THREAD = 10_000_000  # less is done before a thread has started
+
+
+def available_threads() -> int:
+    """This process's cores, or fewer if the usual variables say so, as joblib's workers' do."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    asked = os.environ.get("NUMBA_NUM_THREADS") or os.environ.get("OMP_NUM_THREADS") or ""
+    return max(1, int(asked)) if asked.isdecimal() else min(cores, MAX_THREADS)
+
+
+def threads_for(operations: int) -> int:
+    worthwhile = operations // _OPERATIONS_PER_THREAD
+    return min(worthwhile, available_threads()) if worthwhile > 1 else 1
+
+
+def on_threads(count: int, work: Callable[[int], None]) -> None:
+    """Call work(0) here and work(1), ... beside it, and wait for all."""
+    if count == 1:
+        return work(0)
+    errors: list[BaseException] = []
+
+    def guarded(thread: int) -> None:
+        try:
+            work(thread)
+        except BaseException as error:
+            errors.append(error)
+
+    others = [threading.Thread(target=guarded, args=(thread,)) for thread in range(1, count)]
+    for other in others:
+        other.start()
+    guarded(0)
+    for other in others:
+        other.join()
+    if errors:
+        raise errors[0]
