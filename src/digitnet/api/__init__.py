@@ -1,0 +1,1 @@
+"""The public interface. `digitnet` exports its names, and the commands call nothing else."""

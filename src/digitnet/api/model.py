@@ -1,0 +1,173 @@
+"""A trained model, and all that can be done with it."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from digitnet.api.predictions import Predictions
+from digitnet.arrays import Floats, Rows
+from digitnet.data.loading import load_samples
+from digitnet.engines.interface import Activations
+from digitnet.engines.predictor import Predictor
+from digitnet.errors import DigitnetError, require
+from digitnet.files import PathLike, write_atomically
+from digitnet.metrics import Evaluation, mean_loss, softmax
+from digitnet.network.architecture import Architecture
+from digitnet.network.history import History
+from digitnet.network.modelfile import model_bytes, read_model
+from digitnet.network.trained import Trained
+from digitnet.recipe import Recipe
+
+if TYPE_CHECKING:
+    import torch
+
+
+def load(path: PathLike) -> "Model":
+    """Open a model file. No code from the file is run."""
+    return Model(read_model(path), Path(path))
+
+
+class Model:
+    """A network, or a committee of them, with its input preparation and class names.
+
+    A `source` is one image or many (an array, tensor or picture), "mnist", or any data that `train` takes.
+    `options` say how to read it, such as `labels` and `encoding`. Threads may share a model.
+    """
+
+    def __init__(self, trained: Trained, path: Path | None = None) -> None:
+        self.trained = trained  # everything in the model file, as plain data
+        self.path = path  # where it was last saved or loaded
+
+    @property
+    def architecture(self) -> Architecture:
+        return self.trained.architecture
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.trained.classes
+
+    @property
+    def recipe(self) -> Recipe | None:
+        return self.trained.recipe
+
+    @property
+    def history(self) -> History:
+        return self.trained.history
+
+    @property
+    def parameters(self) -> int:
+        return self.architecture.parameters * len(self.trained.members)
+
+    def predict(self, source: Any, **options: Any) -> NDArray[Any]:
+        """(n,) labels: integers if every class name is one, and otherwise strings."""
+        labels: NDArray[Any] = self._labels[self.outputs(source, **options).argmax(axis=1)]
+        return labels
+
+    def predict_proba(self, source: Any, **options: Any) -> Floats:
+        """(n, classes) probabilities, in the order of `classes`."""
+        return softmax(self.outputs(source, **options), self.trained.temperature)
+
+    def outputs(self, source: Any, **options: Any) -> Floats:
+        """(n, classes) raw outputs of the last layer."""
+        return self._predictor.outputs(self._rows(source, options))
+
+    def predictions(self, source: Any = "mnist", rows: slice | None = None, **options: Any) -> Predictions:
+        """Each row's answer beside its image and true label. A source with two splits gives its test split."""
+        samples = load_samples(source, self.trained, **options)
+        rows = rows or slice(None)
+        numbers, split = range(len(samples.split))[rows], samples.split.take(rows)
+        if not numbers:
+            raise DigitnetError(f"No row is chosen: the data has rows 0 to {len(samples.split) - 1}.")
+        outputs, names = self._predictor.outputs(split.images), samples.names and samples.names[rows]
+        images = split.images.reshape(-1, *self.trained.preparation.shape)
+        probabilities = softmax(outputs, self.trained.temperature)
+        return Predictions(
+            self.classes, numbers, images, outputs, probabilities, split.labels, names, samples.notes
+        )
+
+    def evaluate(self, source: Any = "mnist", labels: Any = None, **options: Any) -> Evaluation:
+        """Accuracy, loss, per-class scores and the confusion matrix, on labelled data."""
+        return self.score(self.predictions(source, labels=labels, **options))
+
+    def score(self, predictions: Predictions) -> Evaluation:
+        if predictions.labels is None:
+            raise DigitnetError(
+                "This data has no labels to score against. Name them with --labels, or use predict."
+            )
+        recipe = self.recipe or Recipe()
+        loss = mean_loss(predictions.outputs, predictions.labels, recipe.loss, recipe.label_smoothing)
+        return Evaluation(self.classes, predictions.labels, predictions.guesses, loss)
+
+    def inputs(self, source: Any, **options: Any) -> Floats:
+        """(n, features): what the first layer receives, after deskew and scaling."""
+        preparation = self.trained.preparation
+        pixels = self._predictor.deskewed(self._rows(source, options)).astype(np.float32)
+        return pixels * np.float32(preparation.gain) + np.float32(preparation.offset)
+
+    def activations(self, source: Any, member: int = 0, **options: Any) -> list[Activations]:
+        """Every layer's weighted sums and outputs."""
+        return self._predictor.networks[member].activations(
+            self._predictor.deskewed(self._rows(source, options))
+        )
+
+    def evidence(self, source: Any, member: int = 0, **options: Any) -> Floats:
+        """(n, features): how much each deskewed pixel spoke for the answer, or if negative, against it.
+
+        It is the pixel times the gradient of the winning output.
+        """
+        from digitnet.engines.numba.engine import NumbaEngine
+
+        rows, trained = self._rows(source, options), self.trained
+        guesses = self._predictor.outputs(rows).argmax(axis=1).astype(np.int32)
+        engine = NumbaEngine(
+            trained.architecture, trained.preparation, trained.members[member], Recipe(optimizer="sgd")
+        )
+        pixels = self._predictor.deskewed(rows)
+        gradients = engine.gradients(pixels, guesses, training=False, loss="output").inputs
+        return np.asarray(gradients * pixels * len(rows), np.float32)
+
+    def save(self, path: PathLike, *, overwrite: bool = True) -> Path:
+        """Write the model file, whole or not at all. Without `overwrite`, a taken name gets a number."""
+        self.path = write_atomically(path, model_bytes(self.trained), overwrite=overwrite)
+        return self.path
+
+    def to_torch(self) -> "torch.nn.Module":
+        """An ordinary module in evaluation mode, from raw pixels to raw outputs."""
+        require("torch", "torch", "to_torch")
+        from digitnet.engines.torch.network import build_module
+
+        return build_module(self.trained)
+
+    def __repr__(self) -> str:
+        parts = ["-".join(map(str, self.architecture.widths)), f"{self.parameters:,} parameters"]
+        if len(self.trained.members) > 1:
+            parts[0] = f"{len(self.trained.members)} x {parts[0]}"
+        if self.history.test_accuracy is not None:
+            parts.append(f"test accuracy {self.history.test_accuracy:.2%}")
+        return f"Model({', '.join(parts)})"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Model, (self.trained, self.path)  # for joblib and copy: compiled parts are made again
+
+    @cached_property
+    def _predictor(self) -> Predictor:
+        return Predictor(self.trained)
+
+    @cached_property
+    def _labels(self) -> NDArray[Any]:
+        whole = all(name.isdecimal() and len(name) < 19 and name == str(int(name)) for name in self.classes)
+        return np.array([int(name) for name in self.classes] if whole else self.classes)
+
+    def _rows(self, source: Any, options: dict[str, Any]) -> Rows:
+        preparation = self.trained.preparation
+        if type(source) is np.ndarray and source.dtype == np.uint8 and source.size and not options:
+            fits = (
+                preparation.shape in (source.shape, source.shape[1:])
+                or source.shape[-1] == preparation.features
+            )
+            if fits and source.item(0) == 0 == source.item(-1):  # on black already, so nothing to work out
+                return np.ascontiguousarray(source).reshape(-1, preparation.features)
+        return np.ascontiguousarray(load_samples(source, self.trained, **options).split.images)

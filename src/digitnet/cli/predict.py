@@ -1,0 +1,100 @@
+"""digitnet predict"""
+
+import sys
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from digitnet.cli.data_options import data_options
+from digitnet.cli.output import print_json, print_notes, table_lines
+from digitnet.cli.settings import given
+from digitnet.errors import DigitnetError
+from digitnet.files import check_writable
+
+if TYPE_CHECKING:
+    from digitnet.api.predictions import Predictions
+
+_SHADES = " .:-=+*#%@"
+_WIDEST_DRAWING = 40  # pixels
+
+
+@click.command()
+@click.argument("model_file", metavar="MODEL")
+@click.argument("source")
+@click.option("--rows", metavar="START:STOP", help="Only these rows, counted from 0, such as 0:10 or 7.")
+@click.option("--scores", is_flag=True, help="Add each class's raw output and probability.")
+@click.option("--show", is_flag=True, help="Draw each image.")
+@click.option("--out", metavar="FILE", help="Write the answers as CSV.")
+@click.option("--kaggle", is_flag=True, help="Write a Kaggle submission, to --out or standard output.")
+@click.option("--json", "as_json", is_flag=True, help="Print one line of JSON for each row.")
+@data_options
+def command(
+    model_file: str,
+    source: str,
+    rows: str | None,
+    scores: bool,
+    show: bool,
+    out: str | None,
+    kaggle: bool,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Give a label and a confidence for each row, beside the true label where it is known.
+
+    SOURCE is `mnist` (its test digits), a data file, a folder, or a picture of one digit.
+    """
+    from digitnet.api.model import load
+
+    if out:
+        check_writable(out)
+    predictions = load(model_file).predictions(source, _parse_rows(rows), **given(options))
+    print_notes(predictions.notes)
+    if out:
+        print_notes(
+            [f"Wrote {len(predictions.rows):,} rows to {predictions.save(out, scores=scores, kaggle=kaggle)}"]
+        )
+    if as_json:
+        table = predictions.columns(scores=scores)
+        for row in zip(*table.values(), strict=True):
+            print_json(dict(zip(table, row, strict=True)))
+    elif kaggle and not out:
+        sys.stdout.buffer.write(predictions.to_csv(kaggle=True))
+    elif show or not out:
+        _print(predictions, scores, show)
+
+
+def _parse_rows(text: str | None) -> slice | None:
+    if text is None:
+        return None
+    start, colon, stop = text.partition(":")
+    try:
+        first = int(start or 0)
+        return slice(first, int(stop) if stop else None) if colon else slice(first, first + 1 or None)
+    except ValueError:
+        raise DigitnetError(f"--rows takes START:STOP or one number, such as 0:10; got {text!r}.") from None
+
+
+def _print(predictions: "Predictions", scores: bool, show: bool) -> None:
+    table = predictions.columns()
+    table["confidence"] = [f"{confidence:.1%}" for confidence in table["confidence"]]
+    if "right" in table:
+        table["result"] = ["right" if right else "WRONG" for right in table.pop("right")]
+    header, *lines = table_lines(list(table), zip(*table.values(), strict=True), left=[1] * ("file" in table))
+    if not (scores or show):
+        return click.echo("\n".join([header, *lines]))
+    for row, line in enumerate(lines):
+        parts = [*(_drawing(predictions.images[row]) if show else []), header, line]
+        if scores:
+            outputs = ("output", *(f"{value:.3f}" for value in predictions.outputs[row]))
+            chances = ("probability", *(f"{value:.4f}" for value in predictions.probabilities[row]))
+            parts += table_lines(["class", *predictions.classes], [outputs, chances], left=[0])
+        click.echo("\n".join(parts) + "\n")
+
+
+def _drawing(image: Any) -> list[str]:
+    if image.ndim != 2:
+        raise DigitnetError("--show needs grey images, and this model takes plain rows of numbers.")
+    stride = -(-image.shape[1] // _WIDEST_DRAWING)
+    levels = image[::stride, ::stride].clip(0, 255).astype(int) * len(_SHADES) // 256
+    lines = ["".join(_SHADES[level] * 2 for level in row).rstrip() for row in levels]  # characters are tall
+    return "\n".join(lines).strip("\n").split("\n")

@@ -1,0 +1,89 @@
+"""From a network's outputs to probabilities, losses and scores."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from digitnet.arrays import Floats, Labels
+
+
+def softmax(outputs: Floats, temperature: float = 1.0) -> Floats:
+    powers: Floats = np.exp((outputs - outputs.max(axis=1, keepdims=True)) / np.float32(temperature))
+    powers /= powers.sum(axis=1, keepdims=True)
+    return powers
+
+
+def mean_loss(outputs: Floats, labels: Labels, loss: str = "cross-entropy", smoothing: float = 0.0) -> float:
+    """The loss that training reports, in float64."""
+    z, targets = outputs.astype(np.float64), _targets(labels, outputs.shape[1], smoothing)
+    if loss == "mse":
+        return float(np.mean((z - targets) ** 2))
+    z -= z.max(axis=1, keepdims=True)
+    return float(np.mean(np.log(np.exp(z).sum(axis=1)) - (targets * z).sum(axis=1)))
+
+
+def fit_temperature(outputs: Floats, labels: Labels) -> float:
+    """The temperature at which softmax's probabilities best match how often they are right."""
+    # As in Platt scaling, n rows cannot show certainty beyond (n + 1) / (n + 2).
+    targets = _targets(labels, outputs.shape[1], 1 / (len(labels) + 2))
+    low, high = -6.0, 3.0  # its logarithm; cross-entropy has one minimum, so bisect on the slope
+    for _ in range(12):
+        middle = (low + high) / 2
+        too_sure = np.sum((softmax(outputs, np.exp(middle)) - targets) * outputs) > 0
+        low, high = (middle, high) if too_sure else (low, middle)
+    return float(np.exp((low + high) / 2))
+
+
+def _targets(labels: Labels, classes: int, smoothing: float) -> NDArray[np.float64]:
+    targets = np.full((len(labels), classes), smoothing / classes)
+    targets[np.arange(len(labels)), labels] += 1 - smoothing
+    return targets
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    """Guesses against true labels. Both are positions in `classes`."""
+
+    classes: tuple[str, ...]
+    labels: Labels
+    guesses: Labels
+    loss: float
+
+    def __repr__(self) -> str:
+        return f"Evaluation(accuracy={self.accuracy:.4f}, loss={self.loss:.4f}, count={self.count})"
+
+    @property
+    def count(self) -> int:
+        return len(self.labels)
+
+    @property
+    def accuracy(self) -> float:
+        return float(np.mean(self.labels == self.guesses))
+
+    @cached_property
+    def confusion(self) -> NDArray[np.int64]:
+        """Counts, by true class (rows) and guess (columns)."""
+        size = len(self.classes)
+        return np.bincount(self.labels.astype(np.int64) * size + self.guesses, minlength=size**2).reshape(
+            size, size
+        )
+
+    @property
+    def support(self) -> NDArray[np.int64]:
+        return np.bincount(self.labels, minlength=len(self.classes))
+
+    @property
+    def precision(self) -> NDArray[np.float64]:
+        """For each class, the share of its guesses that were right; 0 if there were none."""
+        return self._right_of(np.bincount(self.guesses, minlength=len(self.classes)))
+
+    @property
+    def recall(self) -> NDArray[np.float64]:
+        """For each class, the share of its rows that were found."""
+        return self._right_of(self.support)
+
+    def _right_of(self, totals: NDArray[np.int64]) -> NDArray[np.float64]:
+        right = np.bincount(self.labels[self.labels == self.guesses], minlength=len(self.classes))
+        return np.asarray(right / np.maximum(totals, 1))

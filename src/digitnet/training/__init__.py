@@ -1,0 +1,1 @@
+"""The one training loop, and all that is the same on every engine."""

@@ -1,0 +1,112 @@
+"""A run's state on disk, so that it can go on after Ctrl-C or a crash exactly as if unbroken."""
+
+import glob
+import time
+import zlib
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from digitnet.arrays import Weights
+from digitnet.data.dataset import Dataset
+from digitnet.errors import DigitnetError
+from digitnet.files import write_atomically
+from digitnet.network.modelfile import model_bytes, read_model, read_resume
+from digitnet.network.trained import Trained
+from digitnet.recipe import Recipe
+
+_LEAST_INTERVAL = 2.0  # seconds
+_TIME_SHARE = 0.01
+_GUESSED_SECONDS_PER_PARAMETER = 5e-8  # before the first write has been timed
+
+
+@dataclass
+class Position:
+    """Where a run is: always between two updates."""
+
+    member: int = 0
+    epoch: int = 0  # finished so far
+    row: int = 0  # in the epoch under way, like the three sums
+    loss: float = 0.0
+    right: int = 0
+    seconds: float = 0.0
+
+    @property
+    def place(self) -> tuple[int, int, int]:
+        return self.member, self.epoch, self.row
+
+
+@dataclass
+class Checkpoint:
+    model: Trained  # its last member is the one in training
+    position: Position
+    moments: Weights
+    best: Weights = field(default_factory=dict)  # from the best validation epoch, for early stopping
+
+
+class Checkpoints:
+    """The file of one run. Its name tells runs apart, so that none can overwrite another's."""
+
+    def __init__(self, out: Path, recipe: Recipe, dataset: Dataset, start: tuple[Weights, ...] = ()) -> None:
+        self._out, self._recipe, self._dataset, self._start = out, recipe, dataset, start
+        self._written, self._cost = time.monotonic(), 0.0
+        self._furthest = (0, 0, 0)
+        self._others = sorted(out.parent.glob(f"{glob.escape(out.stem)}-????????.checkpoint"))
+        self._exists = bool(self._others) and self.path in self._others
+
+    @cached_property
+    def path(self) -> Path:
+        train = self._dataset.train
+        assert train is not None and train.labels is not None
+        checksum = zlib.crc32(repr(self._recipe.settings()).encode())
+        tensors = [weights[name] for weights in self._start for name in sorted(weights)]
+        for array in (train.images, train.labels, *tensors):
+            checksum = zlib.crc32(array.ravel().data, checksum)
+        return self._out.with_name(f"{self._out.stem}-{checksum:08x}.checkpoint")
+
+    def read(self) -> Checkpoint | None:
+        """None if the run stopped before its first checkpoint."""
+        if not self._exists:
+            if self._others:
+                raise DigitnetError(
+                    f"{self._others[0]} is from a run with other settings or data. "
+                    "Repeat that run's command with --resume, or leave --resume out to start afresh."
+                )
+            return None
+        fields, tensors = read_resume(self.path)
+        best = {
+            name.removeprefix("best."): tensors.pop(name)
+            for name in list(tensors)
+            if name.startswith("best.")
+        }
+        return Checkpoint(read_model(self.path), Position(**fields), tensors, best)
+
+    def protect_earlier(self) -> bool:
+        """In a fresh run, keep the checkpoint of an earlier try until this one has passed it."""
+        if self._exists:
+            try:
+                self._furthest = Position(**read_resume(self.path)[0]).place
+            except DigitnetError:
+                return False  # it is damaged, so there is nothing to keep
+        return self._exists
+
+    def is_due(self, parameters: int) -> bool:
+        cost = self._cost or parameters * _GUESSED_SECONDS_PER_PARAMETER
+        return time.monotonic() - self._written > max(_LEAST_INTERVAL, cost / _TIME_SHARE)
+
+    def write(self, checkpoint: Checkpoint, began: float) -> None:
+        """`began` is when gathering the checkpoint started, since that is part of its cost."""
+        if checkpoint.position.place >= self._furthest:
+            tensors = checkpoint.moments | {
+                f"best.{name}": tensor for name, tensor in checkpoint.best.items()
+            }
+            write_atomically(
+                self.path, model_bytes(checkpoint.model, resume=(asdict(checkpoint.position), tensors))
+            )
+            self._exists = True
+        self._written = time.monotonic()
+        self._cost = self._written - began
+
+    def remove(self) -> None:
+        if self._exists:
+            self.path.unlink(missing_ok=True)

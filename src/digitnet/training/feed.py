@@ -1,0 +1,145 @@
+"""The rows that training sees: held out, shuffled, deskewed and distorted, the same for every engine."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from digitnet.arrays import Floats, Labels, Rows
+from digitnet.data.dataset import Dataset, Split, stratified_rows
+from digitnet.data.distortion import draw_distortions, elastic_fields
+from digitnet.data.warp import Warper
+from digitnet.engines.interface import Engine, Steps
+from digitnet.errors import DigitnetError
+from digitnet.recipe import Recipe
+from digitnet.training.batches import cut_epoch, cut_runs
+from digitnet.training.schedules import learning_rates
+
+T = TypeVar("T")
+
+INITIAL, ORDER, DROPOUT, DISTORTION, FIELDS, VALIDATION = range(6)
+CALM_SHARE, CALM_STRENGTH = 0.15, 0.5  # the end of a run is distorted less, to be more like the real images
+_EARLY_STOPPING_SHARE = 0.1
+
+
+def random_for(recipe: Recipe, purpose: int, member: int = 0, epoch: int = 0) -> np.random.Generator:
+    """Each random choice has a stream of its own, so a resumed run needs no generator's state."""
+    return np.random.default_rng([recipe.seed, purpose, member, epoch])
+
+
+class Feed:
+    def __init__(self, recipe: Recipe, dataset: Dataset, row_weights: Floats | None = None) -> None:
+        if dataset.train is None or dataset.train.labels is None or not len(dataset.train):
+            raise DigitnetError(f"{dataset.name} has no labelled training rows.")
+        if recipe.distortion and len(dataset.shape) != 2:
+            raise DigitnetError(
+                f"Distortion needs grey images, not rows of {dataset.shape}. Use --distortion 0."
+            )
+        self._recipe, self._shape, self._row_weights = recipe, dataset.shape, row_weights
+        used = slice(recipe.train_rows or None)
+        self._images: Rows = np.ascontiguousarray(dataset.train.images[used])
+        self._labels: Labels = dataset.train.labels[used].astype(np.int32, copy=False)
+        if self._labels.min() < 0 or self._labels.max() >= len(dataset.classes):
+            raise DigitnetError(f"{dataset.name} has labels outside its {len(dataset.classes)} classes.")
+        held = self._held_out()
+        self.rows, self.validation_rows = (np.flatnonzero(mask).astype(np.int32) for mask in (~held, held))
+        batches = cut_epoch(len(self.rows), recipe, len(self.rows))
+        self._update_ends = batches["stop"][batches["applies"]]
+        self.updates_per_epoch = len(self._update_ends)
+
+    def raw(self, rows: NDArray[np.int32]) -> Split:
+        return Split(self._images[rows], self._labels[rows])
+
+    def prepared(self, rows: NDArray[np.int32]) -> tuple[Rows, Labels]:
+        """Rows as an engine takes them, undistorted."""
+        images = self._warper.pixels(self._images, rows) if self._recipe.deskew else self._images[rows]
+        return images, self._labels[rows]
+
+    def sample(self, count: int) -> NDArray[np.int32]:
+        """At most `count` training rows, spread evenly."""
+        return np.ascontiguousarray(self.rows[:: -(-len(self.rows) // count)])
+
+    def updates_before(self, epoch: int, row: int) -> int:
+        return epoch * self.updates_per_epoch + int(np.searchsorted(self._update_ends, row, side="right"))
+
+    def steps(self, engine: Engine, parameters: int, member: int, epoch: int, row: int) -> Iterator[Steps]:
+        """Runs of steps, from a row of an epoch (from 0) to the end of training."""
+        recipe, count = self._recipe, len(self.rows)
+        template = cut_epoch(count, recipe, engine.largest_batch)
+        length = int(engine.operations_per_run / (parameters * (int(template["stop"][0]) + 8)))
+        update_of_row = np.repeat(template["update"] - 1, template["stop"] - template["start"])
+        shares = (1 / np.bincount(update_of_row)).astype(np.float32)[update_of_row]
+
+        for number in range(epoch, recipe.epochs):
+            order = random_for(recipe, ORDER, member, number).permutation(self.rows)
+            labels, batches = self._labels[order], self._scheduled(template, member, number)
+            if self._row_weights is not None:
+                weights = self._row_weights[order]
+                totals = np.maximum(np.bincount(update_of_row, weights), np.finfo(np.float32).tiny)
+                shares = (weights / totals[update_of_row]).astype(np.float32)
+            if recipe.distortion:
+                calm = (number + np.arange(count) / count) / recipe.epochs > 1 - CALM_SHARE
+                strengths = (recipe.distortion * np.where(calm, CALM_STRENGTH, 1)).astype(np.float32)
+                random = random_for(recipe, DISTORTION, member, number)
+                distortions = draw_distortions(strengths, self._shape, len(self._fields), random)
+
+            first = int(np.searchsorted(batches["start"], row)) if number == epoch else 0
+            for run in cut_runs(batches, first, length, whole=recipe.batchnorm and bool(recipe.hidden)):
+                part = batches[run].copy()
+                span = slice(int(part["start"][0]), int(part["stop"][-1]))
+                part["start"] -= span.start
+                part["stop"] -= span.start
+                if recipe.distortion:
+                    images = self._warper.pixels(self._images, order[span], distortions[span])
+                    rows = np.arange(len(images), dtype=np.int32)
+                else:
+                    images, rows = self._undistorted, order[span]
+                yield Steps(images, rows, labels[span], shares[span], part)
+
+    def _scheduled(self, template: NDArray[np.void], member: int, epoch: int) -> NDArray[np.void]:
+        batches, rates = template.copy(), learning_rates(self._recipe, epoch, self.updates_per_epoch)
+        batches["learning_rate"] = rates[batches["update"] - 1]
+        batches["update"] += epoch * self.updates_per_epoch
+        batches["seed"] = random_for(self._recipe, DROPOUT, member, epoch).integers(2**32, size=len(batches))
+        return batches
+
+    def _held_out(self) -> NDArray[np.bool_]:
+        recipe, total = self._recipe, len(self._labels)
+        asked = recipe.validation or _EARLY_STOPPING_SHARE * (recipe.patience > 0)
+        if not asked:
+            return np.zeros(total, bool)
+        count = max(round(asked * total if asked < 1 else asked), 1)
+        if count >= total:
+            raise DigitnetError(
+                f"Holding out {count:,} of {total:,} rows leaves none to train on. Lower validation."
+            )
+        return stratified_rows(self._labels, count, random_for(recipe, VALIDATION))
+
+    @cached_property
+    def _fields(self) -> Floats:
+        return elastic_fields(self._shape, random_for(self._recipe, FIELDS))
+
+    @cached_property
+    def _warper(self) -> Warper:
+        return Warper(
+            self._shape, deskew=self._recipe.deskew, fields=self._fields if self._recipe.distortion else None
+        )
+
+    @cached_property
+    def _undistorted(self) -> Rows:
+        if not self._recipe.deskew:
+            return self._images
+        return self._warper.pixels(self._images, np.arange(len(self._images), dtype=np.int32))
+
+
+def one_ahead(items: Iterator[T]) -> Iterator[T]:
+    """Make each item on another thread, while the one before it is in use."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(1) as worker:
+        coming = worker.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = worker.submit(next, items, None)
+            yield item

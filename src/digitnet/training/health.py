@@ -1,0 +1,17 @@
+"""Whether a layer's units still pass gradients on."""
+
+import numpy as np
+
+from digitnet.arrays import Floats
+
+_FLAT = 0.1  # of the activation's steepest slope
+
+
+def inactive_share(activation: str, outputs: Floats) -> float:
+    """Of (rows, units): the ReLUs that no row turns on, or the sigmoid or tanh values on a flat end."""
+    if activation == "relu":
+        return float(np.mean(outputs.max(axis=0) <= 0))
+    if activation == "none":
+        return 0.0
+    centred = 2 * outputs - 1 if activation == "sigmoid" else outputs
+    return float(np.mean(1 - centred * centred < _FLAT))

@@ -1,0 +1,248 @@
+"""The training loop."""
+
+import dataclasses
+import math
+import threading
+import time
+from functools import cached_property
+
+import numpy as np
+
+from digitnet.arrays import Floats, Labels, Rows, Weights
+from digitnet.data.dataset import Dataset
+from digitnet.engines.choice import Choice
+from digitnet.engines.interface import Outcome, Steps
+from digitnet.engines.launch import any_process, is_first_process
+from digitnet.engines.predictor import Predictor
+from digitnet.errors import DigitnetError, DivergedError
+from digitnet.metrics import fit_temperature, mean_loss
+from digitnet.network.architecture import Architecture, Preparation
+from digitnet.network.history import Epoch, History, LayerSample, Step
+from digitnet.network.initial import initial_weights
+from digitnet.network.trained import Trained, check_weights
+from digitnet.recipe import Recipe
+from digitnet.training.checkpoints import Checkpoint, Checkpoints, Position
+from digitnet.training.feed import INITIAL, Feed, one_ahead, random_for
+from digitnet.training.health import inactive_share
+from digitnet.training.interrupts import stop_requests
+from digitnet.training.observer import Observer
+from digitnet.training.schedules import learning_rates
+
+_HISTORY_INTERVAL = 100  # updates between the step losses that a model keeps
+_LAYER_SAMPLES = 40  # in a run
+_PROBE_ROWS, _CALIBRATION_ROWS = 128, 2000
+
+
+class Training:
+    """One run: a network, or each member of a committee in turn."""
+
+    def __init__(
+        self,
+        recipe: Recipe,
+        dataset: Dataset,
+        choice: Choice,
+        observer: Observer,
+        *,
+        start: tuple[Weights, ...] = (),
+        row_weights: Floats | None = None,
+        checkpoints: Checkpoints | None = None,
+        resume: Checkpoint | None = None,
+    ) -> None:
+        self.recipe, self.dataset, self.feed = recipe, dataset, Feed(recipe, dataset, row_weights)
+        self.preparation = Preparation.from_recipe(recipe, dataset.shape)
+        self.architecture = Architecture.from_recipe(recipe, self.preparation.features, len(dataset.classes))
+        self._choice, self._observer, self._start, self._checkpoints = choice, observer, start, checkpoints
+        self._check_start()
+
+        self.history = resume.model.history if resume else History(data=dataset.name)
+        self.position = resume.position if resume else Position()
+        self._finished = list(resume.model.members[:-1]) if resume else []
+        self._best = resume.best if resume else {}
+        self._build_engine(resume.model.members[-1] if resume else None)
+        if resume:
+            self.engine.restore_moments(resume.moments, self.update)
+        self.history.engine, self.history.device = self.engine.name, self.engine.device
+
+    @property
+    def fraction(self) -> float:
+        """Of the whole run that is done."""
+        at = self.position
+        return (
+            at.member + (at.epoch + at.row / len(self.feed.rows)) / self.recipe.epochs
+        ) / self.recipe.members
+
+    @property
+    def update(self) -> int:
+        """Updates made to the network in training."""
+        return self.feed.updates_before(self.position.epoch, self.position.row)
+
+    def run(self) -> Trained:
+        self.history.interrupted = False
+        try:
+            with stop_requests() as requested:
+                self._observer.started(self)
+                while self._train_member(requested) and self.position.member + 1 < self.recipe.members:
+                    self._finished.append(self._best or self.engine.weights())
+                    self.position, self._best = Position(self.position.member + 1), {}
+                    self._build_engine()
+                if self.history.interrupted:
+                    self._save_checkpoint()
+        finally:
+            self._observer.ended(self)
+        return self.snapshot()
+
+    def snapshot(self) -> Trained:
+        """The model as it stands, or with early stopping, at its best."""
+        # A half-trained member would only spoil the finished ones' vote.
+        unfinished = self.history.interrupted and self._finished
+        model = self._model(
+            self._finished if unfinished else [*self._finished, self._best or self.engine.weights()]
+        )
+        if self.recipe.loss == "cross-entropy" and not self.recipe.label_smoothing:
+            return model
+        # Softmax of other losses' outputs is far too modest to be called a confidence.
+        held = self.feed.validation_rows
+        sample = self.feed.raw(held if len(held) >= 100 else self.feed.sample(_CALIBRATION_ROWS))
+        assert sample.labels is not None
+        temperature = fit_temperature(Predictor(model).outputs(sample.images), sample.labels)
+        return dataclasses.replace(model, temperature=temperature)
+
+    def _train_member(self, requested: threading.Event) -> bool:
+        """Returns whether it got to the end."""
+        at = self.position
+        runs = self.feed.steps(self.engine, self.architecture.parameters, at.member, at.epoch, at.row)
+        if self._choice.device != "cpu":
+            runs = one_ahead(runs)  # the CPU distorts while the GPU trains
+        pending: list[tuple[Steps, Outcome]] = []  # an update may be too long for one run
+        clock = time.perf_counter()
+        while not self._out_of_patience() and (steps := next(runs, None)):
+            ends_update = bool(steps.batches["applies"][-1])
+            measure = ends_update and self._is_sampled(int(steps.batches["update"][-1]))
+            pending.append((steps, self.engine.train(steps, measure=measure)))
+            if ends_update:
+                self._record(pending)
+                pending = []
+                at.seconds += time.perf_counter() - clock
+                if at.row == len(self.feed.rows):
+                    self._end_epoch()
+                self._observer.advanced(self)
+                if self._checkpoints and self._checkpoints.is_due(self.architecture.parameters):
+                    self._save_checkpoint()
+                clock = time.perf_counter()
+            if any_process(requested.is_set() or self._observer.should_stop()) and self.fraction < 1:
+                self.history.interrupted = True
+                return False
+        return True
+
+    def _record(self, runs: list[tuple[Steps, Outcome]]) -> None:
+        """Account for some whole updates."""
+        at, batches = self.position, np.concatenate([steps.batches for steps, _ in runs])
+        batch_losses = [
+            np.add.reduceat(got.losses * steps.shares, steps.batches["start"]) for steps, got in runs
+        ]
+        first = int(batches["update"][0])
+        losses = np.bincount(batches["update"] - first, np.concatenate(batch_losses))
+        if not np.isfinite(losses).all():
+            raise self._diverged("the loss", first + int(np.argmin(np.isfinite(losses))))
+        for steps, outcome in runs:
+            at.row += len(steps.rows)
+            at.loss += float(outcome.losses.sum(dtype=np.float64))
+            at.right += int(np.count_nonzero(outcome.guesses == steps.labels))
+
+        rates, updates = batches["learning_rate"][batches["applies"]], np.arange(first, first + len(losses))
+
+        def every(interval: int, also: int = 0) -> list[Step]:
+            chosen = np.flatnonzero((updates % interval == 0) | (updates == also))
+            return [Step(int(updates[n]), float(losses[n]), float(rates[n]), at.member) for n in chosen]
+
+        self.history.steps += every(_HISTORY_INTERVAL, also=1)
+        for step in every(self._observer.step_interval) if self._observer.step_interval else []:
+            self._observer.stepped(step)
+        if sizes := runs[-1][1].gradient_sizes:
+            hidden = self.engine.activations(self._probe)[:-1]
+            shares = [inactive_share(self.recipe.activation, layer.outputs) for layer in hidden]
+            self.history.layers.append(LayerSample(int(updates[-1]), sizes, shares, at.member))
+
+    def _is_sampled(self, update: int) -> bool:
+        spacing = math.ceil(self.recipe.epochs * self.feed.updates_per_epoch / _LAYER_SAMPLES)
+        return self.update == 0 or update // spacing > self.update // spacing
+
+    def _end_epoch(self) -> None:
+        at, recipe = self.position, self.recipe
+        rate = float(learning_rates(recipe, at.epoch, self.feed.updates_per_epoch)[0])
+        epoch = Epoch(
+            at.epoch + 1, self.update, at.loss / at.row, at.right / at.row, rate, at.seconds, member=at.member
+        )
+        if len(self.feed.validation_rows):
+            images, labels = self._validation
+            outputs = self.engine.outputs(images)
+            if not np.isfinite(outputs).all():
+                raise self._diverged("the validation loss", self.update)
+            epoch = dataclasses.replace(
+                epoch,
+                validation_loss=mean_loss(outputs, labels, recipe.loss, recipe.label_smoothing),
+                validation_accuracy=float(np.mean(outputs.argmax(axis=1) == labels)),
+            )
+        self.history.epochs.append(epoch)
+        at.epoch, at.row, at.loss, at.right, at.seconds = epoch.number, 0, 0.0, 0, 0.0
+        if recipe.patience and self._best_epoch() == epoch.number:
+            self._best = self.engine.weights()
+        self._observer.epoch_ended(epoch)
+
+    def _best_epoch(self) -> int:
+        epochs = [epoch for epoch in self.history.epochs if epoch.member == self.position.member]
+        return max(
+            epochs, key=lambda epoch: (epoch.validation_accuracy, -(epoch.validation_loss or 0))
+        ).number
+
+    def _out_of_patience(self) -> bool:
+        done, patience = self.position.epoch, self.recipe.patience
+        if not (patience and done) or (done < self.recipe.epochs and done - self._best_epoch() < patience):
+            return False
+        self._observer.note(f"Keeping epoch {self._best_epoch()}, the best of {done} on the validation rows.")
+        return True
+
+    def _save_checkpoint(self) -> None:
+        if self._checkpoints and is_first_process():
+            began = time.monotonic()
+            model = self._model([*self._finished, self.engine.weights()])
+            self._checkpoints.write(
+                Checkpoint(model, self.position, self.engine.moments(), self._best), began
+            )
+
+    def _model(self, members: list[Weights]) -> Trained:
+        if not all(np.isfinite(tensor).all() for tensor in members[-1].values()):
+            raise self._diverged("a weight", self.update)
+        parts = self.architecture, self.preparation, self.dataset.classes, tuple(members)
+        return Trained(*parts, self.recipe, self.history, self.dataset.loading)
+
+    def _build_engine(self, weights: Weights | None = None) -> None:
+        member = self.position.member
+        weights = weights or (self._start[member] if self._start else None)
+        weights = weights or initial_weights(
+            self.architecture, self.recipe, random_for(self.recipe, INITIAL, member)
+        )
+        self.engine = self._choice.build(self.architecture, self.preparation, weights, self.recipe)
+
+    def _check_start(self) -> None:
+        try:
+            if self._start and len(self._start) != self.recipe.members:
+                raise DigitnetError(f"It has {len(self._start)} member(s).")
+            for weights in self._start:
+                check_weights(self.architecture, weights)
+        except DigitnetError as error:
+            raise DigitnetError(f"Fine-tuning cannot change the model's shape. {error}") from error
+
+    def _diverged(self, what: str, update: int) -> DivergedError:
+        return DivergedError(
+            f"Training diverged: {what} is not a finite number at step {update:,}. "
+            f"Try a lower rate, such as --learning-rate {self.recipe.learning_rate / 10:g}."
+        )
+
+    @cached_property
+    def _validation(self) -> tuple[Rows, Labels]:
+        return self.feed.prepared(self.feed.validation_rows)
+
+    @cached_property
+    def _probe(self) -> Rows:
+        return self.feed.prepared(self.feed.sample(_PROBE_ROWS))[0]
