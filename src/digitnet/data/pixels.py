@@ -124,7 +124,7 @@ def find_range(values: Array, extremes: Range, known: Range | None) -> Range:
     low = 0.0 if low > 0 and low < high / 2 else low
     usual = float(np.quantile(sample[sample > low], 0.999)) if (sample > low).any() else high
     high = usual if high - low > 2 * (usual - low) else high  # a few wild values must not flatten the rest
-    return (low, high) if high > low else (min(low, 0.0), max(high, 1.0))
+    return (low, high) if high - low > 1e-20 else (min(low, 0.0), max(high, 1.0))
 
 
 def extremes(source: str, values: Array) -> Range:

@@ -64,7 +64,7 @@ class Options:
             given["shape"] = (int(sides[0]), int(sides[1]))
         if "pixel_range" in given:
             low, high = given["pixel_range"] = _two_numbers(given["pixel_range"], "pixel_range", "0,255")
-            if low >= high:
+            if not 1e-20 < high - low < 1e30:
                 raise DigitnetError(f"pixel_range must run upwards, such as 0,255; got {low:g},{high:g}.")
         if given.get("style", STYLES[0]) not in STYLES:
             raise DigitnetError(f"style must be {' or '.join(STYLES)}; got {given['style']!r}.")

@@ -1,0 +1,55 @@
+"""A sheet of samples from a data set: a row for each class."""
+
+import io
+import math
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from digitnet.data.dataset import Dataset
+from digitnet.data.pixels import sample_positions
+from digitnet.errors import DigitnetError
+from digitnet.files import PathLike, write_atomically
+
+_COLUMNS, _MOST_ROWS, _CELL, _GAP = 16, 100, 56, 4
+
+
+def save_sheet(dataset: Dataset, path: PathLike, *, overwrite: bool = True) -> Path:
+    """Write the sheet as a PNG."""
+    if Path(path).suffix.lower() != ".png":
+        raise DigitnetError(f"The sheet is a PNG picture, so {path} should end in .png.")
+    file = io.BytesIO()
+    draw_sheet(dataset).save(file, "PNG")
+    return write_atomically(path, file.getvalue(), overwrite=overwrite)
+
+
+def draw_sheet(dataset: Dataset) -> Image.Image:
+    split = dataset.train or dataset.test
+    if split is None:
+        raise DigitnetError(f"{dataset.name} has no rows.")
+    if split.labels is None:
+        chosen = sample_positions(len(split), 10 * _COLUMNS)
+        groups = [chosen[start : start + _COLUMNS] for start in range(0, len(chosen), _COLUMNS)]
+        titles = [""] * len(groups)
+    else:
+        titles = [" ".join(name.split())[:24] for name in dataset.classes[:_MOST_ROWS]]
+        groups = [np.flatnonzero(split.labels == label) for label in range(len(titles))]
+    font = _font(titles)
+    margin, step = math.ceil(max(map(font.getlength, titles))) + 4 * _GAP, _CELL + _GAP
+    sheet = Image.new("L", (margin + _COLUMNS * step, _GAP + len(groups) * step), "white")
+    shape = dataset.shape if len(dataset.shape) == 2 else (1, *dataset.shape)
+    size = [max(round(side * _CELL / max(shape)), 8) for side in reversed(shape)]
+    for line, (title, rows) in enumerate(zip(titles, groups, strict=True)):
+        top = _GAP + line * step
+        ImageDraw.Draw(sheet).text((margin - 2 * _GAP, top + _CELL / 2), title, "black", font, "rm")
+        for column, row in enumerate(rows[sample_positions(len(rows), _COLUMNS)]):
+            tile = Image.fromarray(split.images[row].reshape(shape))
+            sheet.paste(
+                tile.resize((size[0], size[1]), Image.Resampling.NEAREST), (margin + column * step, top)
+            )
+    return sheet
+
+
+def _font(titles: list[str]) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
+    return ImageFont.load_default(20)

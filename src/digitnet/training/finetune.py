@@ -1,0 +1,104 @@
+"""Adapting a trained model to new data without losing what it knew."""
+
+from dataclasses import asdict, replace
+
+import numpy as np
+
+from digitnet.arrays import Weights
+from digitnet.data.dataset import Dataset, Split
+from digitnet.data.labels import listed
+from digitnet.data.mnist import load_mnist
+from digitnet.engines.predictor import Predictor
+from digitnet.errors import DigitnetError
+from digitnet.network.trained import Trained
+from digitnet.recipe import Recipe
+
+_NEW_ROWS = 6_000  # fewer new rows are repeated to about this many, each copy distorted afresh
+_EPOCHS = 2
+_EPOCHS_ALONE = 5
+_RATE = 0.001
+_DIGITS = tuple("0123456789")
+
+
+def prepare_finetuning(
+    model: Trained, dataset: Dataset
+) -> tuple[Recipe, Dataset, tuple[Weights, ...], list[str]]:
+    """The recipe, the data to train on, each member's starting weights, and notes for the user.
+
+    `dataset` is what `load_data(source, model=model)` gives.
+    """
+    known = len(model.classes)
+    if dataset.shape != model.preparation.shape or dataset.classes[:known] != model.classes:
+        raise DigitnetError(
+            "This data set was not loaded for this model. Use load_data(source, model=model)."
+        )
+    if dataset.train is None or dataset.train.labels is None:
+        raise DigitnetError(f"{dataset.name} has no labelled training rows.")
+    recipe, train, notes = _recipe(model), dataset.train, []
+    if added := dataset.classes[known:]:
+        notes.append(f"New classes: {listed(added)}.")
+    copies = max(_NEW_ROWS // len(train), 1)
+    if copies > 1:
+        train = train.take(np.tile(np.arange(len(train)), copies))
+    replay = None if dataset.name == "mnist" else _mnist_if_known(model)
+    if replay is None:
+        recipe = recipe.replace(epochs=_EPOCHS_ALONE)
+        if absent := tuple(np.delete(dataset.classes, np.unique(dataset.train.labels)).tolist()):
+            notes.append(f"The data has no rows of {listed(absent)}, so the model may forget them.")
+    else:
+        notes.append("MNIST's training images are mixed in, so that the model keeps reading them.")
+        train = _joined(train, replay)
+    start = tuple(_grown(weights, model, len(added)) for weights in model.members)
+    return recipe, replace(dataset, train=train), start, notes
+
+
+def _recipe(model: Trained) -> Recipe:
+    """The model's own network, input and loss, with a short and gentle run."""
+    network, learnt = model.architecture, model.recipe or Recipe()
+    preparation = {name: value for name, value in asdict(model.preparation).items() if name != "shape"}
+    writing = len(model.preparation.shape) == 2 and model.loading.get("kind", "mnist") in ("mnist", "strokes")
+    return Recipe(
+        "fine-tune",
+        hidden=network.hidden,
+        activation=network.activation,
+        batchnorm=network.batchnorm,
+        dropout=network.dropout,
+        members=len(model.members),
+        **preparation,
+        distortion=(learnt.distortion or 0.5) if writing else learnt.distortion,
+        loss=learnt.loss,
+        label_smoothing=learnt.label_smoothing,
+        optimizer="adam",
+        beta2=0.99,
+        learning_rate=_RATE,
+        schedule="linear",
+        batch_size=128,
+        epochs=_EPOCHS,
+    )
+
+
+def _mnist_if_known(model: Trained) -> Split | None:
+    """MNIST's training rows, if the model reads them now. An imported model has no other record of that."""
+    if model.preparation.shape != (28, 28) or not set(_DIGITS) <= set(model.classes):
+        return None
+    mnist = load_mnist().train
+    assert mnist is not None and mnist.labels is not None
+    labels = np.array([model.classes.index(digit) for digit in _DIGITS], np.int32)[mnist.labels]
+    guesses = Predictor(model).outputs(mnist.images[:500]).argmax(axis=1)
+    return Split(mnist.images, labels) if np.mean(guesses == labels[:500]) > 0.7 else None
+
+
+def _joined(first: Split, second: Split) -> Split:
+    assert first.labels is not None and second.labels is not None
+    return Split(np.concatenate([first.images, second.images]), np.concatenate([first.labels, second.labels]))
+
+
+def _grown(weights: Weights, model: Trained, added: int) -> Weights:
+    """Each new output starts as the mean of the old ones, so it wins nowhere until it has learnt."""
+    grown = {name: tensor.copy() for name, tensor in weights.items()}
+    for part in ("weight", "bias"):
+        name = f"{model.architecture.layers[-1].name}.{part}"
+        grown[name] = np.concatenate(
+            [grown[name], grown[name].mean(axis=0, keepdims=True).repeat(added, axis=0)]
+        )
+    return grown
