@@ -21,7 +21,7 @@ from digitnet.imaging.pictures import Pixels
 
 _FILL = 20 / 28  # MNIST's digits fit a 20-pixel box in a 28-pixel frame
 _WORKING_SIZE = 80  # the digit's longer side while its strokes are evened
-_STROKE_RANGE = (0.115, 0.16)  # the usual stroke widths in MNIST, as shares of that side
+_STROKE_RANGE = (0.11, 0.15)  # the usual stroke widths in MNIST, as shares of that side
 
 
 def prepare_digit(picture: Pixels, shape: tuple[int, int] = (28, 28)) -> Pixels:
@@ -83,7 +83,8 @@ def _even_strokes(digit: Ink) -> Ink:
     digit = np.clip((digit / digit.max() - 0.15) / 0.55, 0, 1)
     outline = np.hypot(*np.gradient(digit)).sum()
     width = 2 * digit.sum() / outline  # a stroke's area is its width times half its outline
-    change = np.clip(width, *np.multiply(_STROKE_RANGE, _WORKING_SIZE)) - width
+    share = np.clip(width / _WORKING_SIZE, *_STROKE_RANGE)
+    change = (share * _WORKING_SIZE - width) / (1 - share)  # the digit's size changes by as much
     radius = round(min(abs(change), width / 3 if change < 0 else np.inf) / 2)
     pen = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * radius + 1, 2 * radius + 1))
     evened = cv2.dilate(digit, pen) if change > 0 else cv2.erode(digit, pen)
