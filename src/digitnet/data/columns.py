@@ -6,6 +6,7 @@ from collections import Counter
 
 import numpy as np
 
+from digitnet.data.entries import natural_order
 from digitnet.data.formats.table import LABEL_TITLES, Table
 from digitnet.data.raw import Array, Options, Raw
 from digitnet.errors import DigitnetError
@@ -13,6 +14,7 @@ from digitnet.errors import DigitnetError
 _INDEX_TITLE = re.compile(
     r"|unnamed: ?\d+|__index_level_\d+__|(image|row|sample)?[ _]?(id|index|no\.?)|row|序号|编号"
 )
+_MISSING = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null")
 _MOST_ONE_HOT_COLUMNS = 200
 _SETTLE_IT = "Say which with --labels first, last, none or a column's title"
 
@@ -34,6 +36,8 @@ def split_table(table: Table, images: Array | list[bytes] | None, options: Optio
     unused = sorted({*index, *others} - {*label})
     taken = {*label, *unused}
     pixels = [column for column in columns if column not in taken]
+    if len({_pattern(table, column) for column in pixels}) == 1:  # pixel10 may have been sorted before pixel2
+        pixels.sort(key=lambda column: natural_order(_title(table, column)))
     if images is None and not pixels:
         raise DigitnetError(f"{table.name} has no columns of pixels.")
 
@@ -69,6 +73,10 @@ def labels_in(table: Table) -> tuple[Array, Array | None]:
 
 def _title(table: Table, column: int) -> str:
     return table.titles[column].casefold() if table.titles else ""
+
+
+def _pattern(table: Table, column: int) -> str:
+    return re.sub(r"\d+", "#", _title(table, column))
 
 
 def _is_padding(table: Table, column: int) -> bool:
@@ -126,9 +134,7 @@ def _titled_label(table: Table, columns: list[int]) -> list[int] | None:
 
 def _other_columns(table: Table, columns: list[int], label: list[int], options: Options) -> list[int]:
     """Those that hold words, or whose titles break the pattern of the pixels' titles."""
-    patterns = {
-        column: re.sub(r"\d+", "#", _title(table, column)) for column in columns if column not in label
-    }
+    patterns = {column: _pattern(table, column) for column in columns if column not in label}
     if not patterns:
         return []
     usual, count = Counter(patterns.values()).most_common(1)[0]
@@ -208,14 +214,18 @@ def _labels(table: Table, label: list[int]) -> Array | None:
     if not label:
         return None
     cells = table.column(label[0])
-    missing = (
-        np.isin(cells, ("", "?", "NA", "N/A", "NaN", "nan")) if cells.dtype.kind == "U" else np.isnan(cells)
-    )
+    missing = np.isin(cells, _MISSING) if cells.dtype.kind == "U" else np.isnan(cells)
     if missing.all():
         return None
     if missing.any():
         place = table.place(int(missing.argmax()), label[0])
         raise DigitnetError(f"{place}: the label is missing. Fill it in or remove the row.")
+    words = np.flatnonzero(~np.isfinite(table.numbers(label[0])))
+    if len(words) == 1 and len(table) > 15:
+        raise DigitnetError(
+            f"{table.place(words[0], label[0])}: the label is {str(cells[words[0]])!r}, "
+            "where all others are numbers. Mend it or remove the row."
+        )
     return cells
 
 

@@ -1,6 +1,7 @@
 """Labels as names: numbers, text and one-hot rows all become class names, and none is ever shifted."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 
 import numpy as np
@@ -11,7 +12,7 @@ from digitnet.data.limits import MAX_CLASSES
 from digitnet.data.raw import Array
 from digitnet.errors import DigitnetError
 
-_WHOLE_WITH_DECIMALS = re.compile(r"-?\d+[.,]0+|-?\d[.,]\d+[eE]\+?\d\d?")
+_WHOLE_WITH_DECIMALS = re.compile(r"-?\d+[.,]0+|-?\d([.,]\d+[eE]\+?|[eE]\+)\d\d?")
 
 
 def name_labels(source: str, labels: Array, rows: int) -> tuple[tuple[str, ...], Labels]:
@@ -76,6 +77,8 @@ def _name(value: object) -> str:
     """7, 7.0 and "7.000" are all the class 7."""
     if isinstance(value, bytes):
         value = value.decode(errors="backslashreplace")
+    if isinstance(value, str):  # macOS stores é as two characters; Chinese keyboards type wide digits
+        value = unicodedata.normalize("NFKC" if value.isdecimal() else "NFC", value)
     if isinstance(value, str) and _WHOLE_WITH_DECIMALS.fullmatch(value.strip()):
         value = float(value.replace(",", "."))
     return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value).strip()

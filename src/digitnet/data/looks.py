@@ -58,6 +58,15 @@ def place_tells_class(images: Array, labels: Labels) -> bool:
     return bool((places.var(axis=0) - within > np.maximum(2 * within, 0.1**2)).any())
 
 
+def likeness(rows: Array, others: Array) -> Array:
+    """(rows, others): the cosine between each pair of flat images."""
+    first, second = (
+        each / (np.linalg.norm(each, axis=1, keepdims=True) + 1)
+        for each in (rows.astype(np.float32), others.astype(np.float32))
+    )
+    return np.asarray(first @ second.T)
+
+
 def _centres(images: Array) -> Array:
     """(n, 2): the centre of mass, down and across."""
     masses = (images.sum(axis=axis) + 1e-9 for axis in (2, 1))

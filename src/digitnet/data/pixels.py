@@ -197,6 +197,11 @@ def _image_shape(
             f"A row of {raw.name} has {pixels} values, which is neither the model's {options.expected_pixels} "
             "nor a square image. Give its shape, as in --shape 20x16."
         )
+    if pixels > 60 and abs(pixels - (side := round(math.sqrt(pixels))) ** 2) <= 2:
+        raise DigitnetError(
+            f"A row of {raw.name} has {pixels} values, where {side}×{side} has {side**2}. "
+            "Look for a missing or extra column, or give the shape, as in --shape 20x16."
+        )
     raw.notes.append(
         f"{pixels} values make no square, so rows are used as they are. --shape makes them images."
     )

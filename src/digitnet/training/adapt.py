@@ -1,15 +1,17 @@
-"""Fitting a tuned recipe, which was made for MNIST, to other data. Each rule was chosen on validation rows."""
+"""Fitting a recipe that was tuned for MNIST to other data. The rules were chosen on validation rows."""
 
 import math
 
 import numpy as np
 
 from digitnet.data.dataset import Dataset, Split
+from digitnet.data.looks import likeness
 from digitnet.data.pixels import sample_positions
 from digitnet.data.warp import Warper
 from digitnet.recipe import Recipe
 
 _MNIST_ROWS = 54_000  # or more: what the recipes were tuned for
+_MOST_STRETCH = 50  # times the recipe's epochs
 _SAMPLE_ROWS = 600
 
 
@@ -19,39 +21,42 @@ def adapt(recipe: Recipe, dataset: Dataset) -> tuple[Recipe, list[str]]:
         return recipe.replace(deskew=False, distortion=0, scale=1, mean=0, std=1), []
     rows = len(dataset.train)
     sample = dataset.train.take(sample_positions(rows, _SAMPLE_ROWS))
-    writing = len(dataset.shape) == 2 and dataset.loading.get("kind") != "plain"
-    adapted, reasons = recipe, []
-    if not writing:
-        adapted = _for_other_images(adapted, sample, dataset.shape)
-        reasons.append("images that are not handwriting")
+    shortage = max(_MNIST_ROWS / rows, 1)  # how many times fewer rows there are
+    images = len(dataset.shape) == 2
+    if not images or dataset.loading.get("kind") == "plain":
+        adapted = _for_other_images(recipe, sample, shortage, distort=images and dataset.loading["paper"])
+        reason = "images that are not handwriting"
     elif _deskew_hurts(sample, dataset.shape):
-        adapted = adapted.replace(deskew=False, distortion=min(recipe.distortion, 0.25))
-        reasons.append("classes that differ in slant or place")
-    if rows < _MNIST_ROWS:
-        adapted = _for_fewer_rows(adapted, rows, distort=adapted.deskew)
-        reasons.append(f"{rows:,} rows")
-    if adapted == recipe:
-        return recipe, []
-    return adapted, [f"Adapted to {' and '.join(reasons)}: {' '.join(adapted.flags_from(recipe))}"]
+        adapted = _for_other_images(recipe, sample, shortage, distort=True)
+        reason = "marks whose slant or place tells their class"
+    else:
+        adapted, reason = _for_handwriting(recipe, shortage), "images of handwriting"
+    batch_size = 64 if rows < 2_000 else 128 if rows < 15_000 else recipe.batch_size
+    adapted = adapted.replace(batch_size=min(batch_size, recipe.batch_size))
+    flags = " ".join(adapted.flags_from(recipe))
+    return adapted, [f"Adapted to {rows:,} {reason}: {flags}"] if flags else []
 
 
-def _for_other_images(recipe: Recipe, sample: Split, shape: tuple[int, ...]) -> Recipe:
-    mean, std = (round(float(measure(sample.images)) / 255, 3) for measure in (np.mean, np.std))
+def _for_handwriting(recipe: Recipe, shortage: float) -> Recipe:
+    """Distortion makes up for missing rows, given the epochs to see enough of it."""
+    distortion = round(min(0.5 * shortage**0.22, 1.2), 1) if shortage > 2 else 0
     return recipe.replace(
-        deskew=False,
-        distortion=0,
-        mean=mean,
-        std=max(std, 0.01),
-        epochs=max(recipe.epochs, min(3 * recipe.epochs, 20)),
+        epochs=round(recipe.epochs * min(shortage**0.75, _MOST_STRETCH)),
+        distortion=max(recipe.distortion, distortion),
     )
 
 
-def _for_fewer_rows(recipe: Recipe, rows: int, *, distort: bool) -> Recipe:
-    shortage = _MNIST_ROWS / rows
+def _for_other_images(recipe: Recipe, sample: Split, shortage: float, *, distort: bool) -> Recipe:
+    """No deskew and only slight distortion. They take longer to learn than digits do."""
+    mean, std = (round(float(measure(sample.images)) / 255, 3) for measure in (np.mean, np.std))
+    distortion = round(min(0.15 * shortage**0.22, 0.4), 2) if shortage > 2 else 0
+    epochs = recipe.epochs + min(recipe.epochs, 10)
     return recipe.replace(
-        epochs=round(recipe.epochs * math.sqrt(shortage)),
-        batch_size=min(recipe.batch_size, 64),
-        distortion=1 if distort else recipe.distortion,
+        mean=mean,
+        std=max(std, 0.01),
+        deskew=False,
+        distortion=max(0.3 * recipe.distortion, distortion) if distort else 0,
+        epochs=round(epochs * min(math.sqrt(shortage), _MOST_STRETCH)),
     )
 
 
@@ -63,8 +68,6 @@ def _deskew_hurts(sample: Split, shape: tuple[int, ...]) -> bool:
 
 def _neighbour_accuracy(sample: Split) -> float:
     assert sample.labels is not None
-    images = sample.images.astype(np.float32)
-    images /= np.linalg.norm(images, axis=1, keepdims=True) + 1
-    likeness = images @ images.T
-    np.fill_diagonal(likeness, -1)
-    return float(np.mean(sample.labels[likeness.argmax(axis=1)] == sample.labels))
+    pairs = likeness(sample.images, sample.images)
+    np.fill_diagonal(pairs, -1)
+    return float(np.mean(sample.labels[pairs.argmax(axis=1)] == sample.labels))

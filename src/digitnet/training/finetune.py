@@ -7,7 +7,9 @@ import numpy as np
 from digitnet.arrays import Weights
 from digitnet.data.dataset import Dataset, Split
 from digitnet.data.labels import listed
+from digitnet.data.looks import likeness
 from digitnet.data.mnist import load_mnist
+from digitnet.data.pixels import sample_positions
 from digitnet.engines.predictor import Predictor
 from digitnet.errors import DigitnetError
 from digitnet.network.trained import Trained
@@ -16,7 +18,7 @@ from digitnet.recipe import Recipe
 _NEW_ROWS = 6_000  # fewer new rows are repeated to about this many, each copy distorted afresh
 _EPOCHS = 2
 _EPOCHS_ALONE = 5
-_RATE = 0.001
+_RATE, _RATE_FOR_NEW_CLASSES = 0.001, 0.003
 _DIGITS = tuple("0123456789")
 
 
@@ -37,17 +39,20 @@ def prepare_finetuning(
     recipe, train, notes = _recipe(model), dataset.train, []
     if added := dataset.classes[known:]:
         notes.append(f"New classes: {listed(added)}.")
-    copies = max(_NEW_ROWS // len(train), 1)
-    if copies > 1:
-        train = train.take(np.tile(np.arange(len(train)), copies))
+        recipe = recipe.replace(learning_rate=_RATE_FOR_NEW_CLASSES)
     replay = None if dataset.name == "mnist" else _mnist_if_known(model)
-    if replay is None:
+    if replay and _renames_digits(model, train, replay):
+        notes.append("These are digits under other names, so MNIST is not mixed in to contradict them.")
+        replay = None
+    if (copies := _NEW_ROWS // len(train)) > 1:
+        train = train.take(np.tile(np.arange(len(train)), copies))
+    if replay:
+        notes.append("MNIST's training images are mixed in, so that the model keeps reading them.")
+        train = _joined(train, replay)
+    else:
         recipe = recipe.replace(epochs=_EPOCHS_ALONE)
         if absent := tuple(np.delete(dataset.classes, np.unique(dataset.train.labels)).tolist()):
             notes.append(f"The data has no rows of {listed(absent)}, so the model may forget them.")
-    else:
-        notes.append("MNIST's training images are mixed in, so that the model keeps reading them.")
-        train = _joined(train, replay)
     start = tuple(_grown(weights, model, len(added)) for weights in model.members)
     return recipe, replace(dataset, train=train), start, notes
 
@@ -86,6 +91,26 @@ def _mnist_if_known(model: Trained) -> Split | None:
     labels = np.array([model.classes.index(digit) for digit in _DIGITS], np.int32)[mnist.labels]
     guesses = Predictor(model).outputs(mnist.images[:500]).argmax(axis=1)
     return Split(mnist.images, labels) if np.mean(guesses == labels[:500]) > 0.7 else None
+
+
+def _renames_digits(model: Trained, data: Split, mnist: Split) -> bool:
+    """Whether the labels disagree with the model although the images are digits, as with one, two, three.
+
+    They are digits if the model's answers span most of its classes and still tell the labels, or if
+    every class is as like MNIST as MNIST's own images are.
+    """
+    sample = data.take(sample_positions(len(data), 500))
+    assert sample.labels is not None
+    labels, guesses = sample.labels, Predictor(model).outputs(sample.images).argmax(axis=1)
+    if np.mean(guesses == labels) > 0.3 or len(np.unique(labels)) < 2:
+        return False
+    told = [np.bincount(labels[guesses == guess]).max() for guess in np.unique(guesses)]
+    if sum(count > len(sample) / 25 for count in told) >= 8 and sum(told) > 0.7 * len(sample):
+        return True
+    own, usual = (
+        likeness(images, mnist.images[:5000]).max(axis=1) for images in (sample.images, mnist.images[-500:])
+    )
+    return all(np.median(own[labels == label]) > np.quantile(usual, 0.2) for label in np.unique(labels))
 
 
 def _joined(first: Split, second: Split) -> Split:
