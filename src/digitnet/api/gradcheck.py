@@ -1,0 +1,36 @@
+"""Checking backpropagation."""
+
+import importlib.util
+from typing import Any
+
+from digitnet.data.loading import LOADING_OPTIONS, load_data
+from digitnet.engines.choice import choose
+from digitnet.errors import DigitnetError, require
+from digitnet.files import PathLike
+from digitnet.recipe import Recipe, find_recipe
+from digitnet.training.gradcheck import GradientCheck, check_gradients
+
+
+def gradcheck(
+    recipe: Recipe | PathLike = "basic",
+    data: Any = "mnist",
+    *,
+    engine: str = "auto",
+    samples: int = 16,
+    use_torch: bool | None = None,
+    **options: Any,
+) -> GradientCheck:
+    """Hold an engine's gradients, for every parameter and the input, against float64 finite differences.
+
+    `samples` entries are tried in each tensor. `options` change the recipe or say how to read `data`.
+    `use_torch` also runs `torch.autograd.gradcheck`; by default it does if PyTorch is installed.
+    """
+    if not (isinstance(samples, int) and samples >= 2):
+        raise DigitnetError(f"samples must be a whole number, at least 2; got {samples!r}.")
+    if use_torch is None:
+        use_torch = importlib.util.find_spec("torch") is not None
+    elif use_torch:
+        require("torch", "torch", "torch.autograd.gradcheck")
+    reading = {name: options.pop(name) for name in LOADING_OPTIONS if name in options}
+    chosen, choice = find_recipe(recipe).replace(**options), choose(engine, "cpu")
+    return check_gradients(chosen, load_data(data, **reading), choice, samples=samples, use_torch=use_torch)

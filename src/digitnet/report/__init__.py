@@ -1,0 +1,1 @@
+"""All drawing: the figures, and the pages made of them."""

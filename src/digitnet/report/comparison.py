@@ -1,0 +1,157 @@
+"""Figures of several recipes side by side."""
+
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+import matplotlib.figure
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from digitnet.report.answers import answer_columns, name_room
+from digitnet.report.canvas import (
+    BLUE,
+    GREY,
+    INK,
+    ORANGE,
+    SERIES,
+    Canvas,
+    Figure,
+    add_legend,
+    finish,
+    text_width,
+)
+from digitnet.report.curves import marker_for
+from digitnet.report.tiles import Group, draw_tiles, on_paper
+from digitnet.training.compare import Results, Variant
+
+MOST_LINES = 24  # variants in a chart of curves, each with a look of its own
+_MOST_RIVALS = 4
+
+
+def comparison_figures(results: Results, canvas: Canvas) -> dict[str, matplotlib.figure.Figure]:
+    figures: dict[str, matplotlib.figure.Figure] = {}
+    with canvas.drawing([*results.classes, *(variant.name for variant in results.variants)]):
+        if ranked(results):
+            figures["accuracy"] = _draw_accuracies(canvas, results.variants)
+        variants = _charted(results)
+        if any(run.history.epochs for variant in variants for run in variant.runs):
+            figures["curves"] = _draw_curves(canvas, variants, "", "training")
+        if any(run.validation_accuracy is not None for variant in variants for run in variant.runs):
+            figures["validation"] = _draw_curves(canvas, variants, "validation_", "validation")
+        if any(run.history.layers for variant in variants for run in variant.runs):
+            figures["layers"] = _draw_layers(canvas, variants)
+        if len(results.shape) == 2 and (disagreements := _draw_disagreements(canvas, results)):
+            figures["disagreements"] = disagreements
+    return figures
+
+
+def ranked(results: Results) -> list[Variant]:
+    """Those that have a score, the most accurate first."""
+    return sorted((v for v in results.variants if v.finished), key=lambda variant: -(variant.accuracy or 0))
+
+
+def _charted(results: Results) -> list[Variant]:
+    return list(results.variants) if len(results.variants) <= MOST_LINES else ranked(results)[:MOST_LINES]
+
+
+def _look(number: int) -> dict[str, Any]:
+    return {"color": SERIES[number % len(SERIES)], "linestyle": ("-", "--", ":")[number // len(SERIES) % 3]}
+
+
+def _draw_accuracies(canvas: Canvas, variants: Sequence[Variant]) -> Figure:
+    """A dot for each seed, and a bar at the mean."""
+    names = [canvas.label(variant.name, n + 1, 48) for n, variant in enumerate(variants)]
+    left = 0.3 + 0.095 * max(map(text_width, names))
+    figure, (axes,) = canvas.panels(1, 0.95 + 0.38 * len(variants), left=left, right=1.1, bottom=0.4)
+    for n, variant in enumerate(variants):
+        colour = _look(n)["color"] if len(variants) <= MOST_LINES else BLUE
+        if variant.accuracy is not None:
+            axes.plot(
+                variant.accuracies, [n] * len(variant.accuracies), "o", c=colour, ms=9, alpha=0.45, mew=0
+            )
+            axes.plot([variant.accuracy], [n], "|", c=colour, ms=20, mew=2.5)
+        mean = canvas.words("table.diverged") if variant.accuracy is None else f"{variant.accuracy:.2%}"
+        axes.text(1.02, n, mean, transform=axes.get_yaxis_transform(), va="center", size=12)
+    axes.set(ylim=(len(variants) - 0.5, -0.5), title=canvas.words("compare.accuracy"))
+    axes.set_yticks(range(len(variants)), names, parse_math=False, color=INK, size=11)
+    axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    axes.grid()
+    return figure
+
+
+def _two_charts(canvas: Canvas, variants: Sequence[Variant]) -> tuple[Figure, list[Axes]]:
+    """With a legend of the variants below."""
+    names = [canvas.label(variant.name, n + 1, 48) for n, variant in enumerate(variants)]
+    columns = min(len(names), 112 // (max(map(text_width, names)) + 6))
+    bottom = 0.75 + 0.24 * -(-len(names) // columns)
+    figure, charts = canvas.panels(2, 3.1 + bottom, bottom=bottom)
+    add_legend(figure, [Line2D([], [], lw=3, **_look(n)) for n in range(len(names))], names, columns)
+    return figure, charts
+
+
+def _plot_seeds(axes: Axes, number: int, series: Sequence[Sequence[float]]) -> None:
+    """The mean over seeds at 1, 2, ..., in a band from the lowest to the highest."""
+    table = np.array(list(itertools.zip_longest(*series, fillvalue=np.nan)), float)  # (points, seeds)
+    if table.size:
+        x, look = np.arange(1, len(table) + 1), _look(number)
+        axes.plot(x, np.nanmean(table, axis=1), marker=marker_for(2 * len(x)), **look)
+        axes.fill_between(x, np.nanmin(table, axis=1), np.nanmax(table, axis=1), fc=look["color"], alpha=0.17)
+
+
+def _draw_curves(canvas: Canvas, variants: Sequence[Variant], prefix: str, name: str) -> Figure:
+    figure, charts = _two_charts(canvas, variants)
+    for axes, score in zip(charts, ("loss", "accuracy"), strict=True):
+        for number, variant in enumerate(variants):
+            runs = [
+                [e for e in run.history.epochs if e.member == 0] for run in variant.finished or variant.runs
+            ]
+            series = [
+                [value for e in run if (value := getattr(e, prefix + score)) is not None] for run in runs
+            ]
+            _plot_seeds(axes, number, series)
+        title, log = canvas.words(f"compare.{name}_{score}"), score == "loss" and axes.dataLim.y1 > 0
+        finish(axes, title, canvas.words("curves.epoch"), percent=score == "accuracy", log=log)
+    return figure
+
+
+def _draw_layers(canvas: Canvas, variants: Sequence[Variant]) -> Figure:
+    """Layer by layer: the first step's gradient, and the units that had stopped learning by the end."""
+    figure, (gradients, inactive) = _two_charts(canvas, variants)
+    for number, variant in enumerate(variants):
+        runs = [run.history.layers for run in variant.finished or variant.runs if run.history.layers]
+        _plot_seeds(gradients, number, [samples[0].gradient_sizes for samples in runs])
+        if variant.recipe.activation != "none":
+            _plot_seeds(inactive, number, [samples[-1].inactive_shares for samples in runs])
+    top = max(inactive.dataLim.y1, 0.1)
+    inactive.set(xlim=gradients.get_xlim(), ylim=(-0.04 * top, 1.08 * top))
+    words = canvas.words
+    finish(gradients, words("compare.gradients"), words("network.layer"), log=gradients.dataLim.y1 > 0)
+    finish(inactive, words("compare.inactive"), words("network.layer"), percent=True)
+    return figure
+
+
+def _draw_disagreements(canvas: Canvas, results: Results) -> Figure | None:
+    """Between the most accurate variant and each of the next few, both ways."""
+    order, labels = ranked(results), results.test.labels
+    assert labels is not None
+    columns, groups = answer_columns(results.shape, results.classes), []
+    names = {v.name: canvas.label(v.name, n + 1, 36) for n, v in enumerate(results.variants)}
+    for rival in order[1 : 1 + _MOST_RIVALS]:
+        for wrong, right in itertools.permutations((rival.name, order[0].name)):
+            rows = results.disagreements(wrong, right)
+            captions = []
+            for row in rows[:columns]:
+                pair = results.usual_guess(wrong, row), int(labels[row])
+                guess, truth = (canvas.label(results.classes[n], n, name_room(columns)) for n in pair)
+                captions.append([(guess, ORANGE), (canvas.words("samples.truth", name=truth), GREY)])
+            if captions:
+                heading = canvas.words(
+                    "compare.pair", wrong=names[wrong], right=names[right], count=len(rows)
+                )
+                images = results.test.images[rows[:columns]].reshape(-1, *results.shape)
+                groups.append(Group(heading, on_paper(images), captions))
+    return draw_tiles(canvas, groups, columns) if groups else None

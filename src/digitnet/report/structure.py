@@ -1,0 +1,70 @@
+"""Figures of the network itself: its layers, and what the first one has learnt."""
+
+import itertools
+
+import numpy as np
+from matplotlib.collections import LineCollection
+
+from digitnet.network.architecture import Architecture
+from digitnet.network.trained import Trained
+from digitnet.report.canvas import BLUE, GREY, INK, ORANGE, WIDTH, Canvas, Figure, text_width
+from digitnet.report.tiles import SIGNED, Group, columns_for, draw_tiles, in_signed_colours
+
+_MOST_LABELS = 14
+_WEIGHT_ROWS = 4
+
+
+def draw_network(canvas: Canvas, architecture: Architecture) -> Figure:
+    """Columns of units. A wider layer has more circles, though never one for each unit."""
+    words, widths = canvas.words, architecture.widths
+    figure, axes = canvas.blank(2.75)
+    reach = min(WIDTH / 2 - 0.6, 1.25 * (len(widths) - 1))
+    columns = []
+    for x, units in zip(np.linspace(-reach, reach, len(widths)) + WIDTH / 2, widths, strict=True):
+        count = units if units <= 5 else 5 if units < 32 else 7 if units < 400 else 9
+        places = [(x, 1.12 + 0.235 * (n - (count - 1) / 2)) for n in range(count)]
+        if count < units:
+            axes.plot([x] * 3, places.pop(count // 2)[1] + np.array([-0.06, 0, 0.06]), ".", c=GREY, ms=2.5)
+        columns.append(places)
+    links = [
+        pair for before, after in itertools.pairwise(columns) for pair in itertools.product(before, after)
+    ]
+    axes.add_collection(LineCollection(links, colors="#b9c3d0", linewidths=0.5, zorder=0))
+
+    every = -(-len(widths) // _MOST_LABELS)
+    names = [words("network.input"), *(layer.name for layer in architecture.layers)]
+    for number, (places, units) in enumerate(zip(columns, widths, strict=True)):
+        colour = GREY if number == 0 else ORANGE if number == len(widths) - 1 else BLUE
+        size = 12 if every < 3 else 4
+        axes.plot(*zip(*places, strict=True), "o", ms=size, mfc="white", mec=colour, mew=size / 7)
+        if (len(widths) - 1 - number) % every == 0:
+            axes.text(places[0][0], 2.42, f"{units:,}", ha="center", size=13, color=INK)
+            axes.text(places[0][0], 2.65, names[number], ha="center", size=10.5, color=GREY)
+    return figure
+
+
+def draw_weights(canvas: Canvas, model: Trained) -> Figure:
+    """The first layer's weights: a picture for each of its strongest units."""
+    weights, shape, words = model.members[0]["fc1.weight"], model.preparation.shape, canvas.words
+    by_class = not model.architecture.hidden  # then each unit is a class
+    units = (
+        np.arange(len(weights)) if by_class else np.argsort(-np.linalg.norm(weights, axis=1), kind="stable")
+    )
+    if len(shape) != 2:
+        figure, (axes,) = canvas.panels(1, 3.8)
+        shown = weights[units[:64], :: -(-weights.shape[1] // 2000)]
+        size = float(np.quantile(np.abs(shown), 0.995)) or 1
+        edges = (-0.5, weights.shape[1] - 0.5, len(shown) - 0.5, -0.5)
+        axes.imshow(shown, SIGNED, aspect="auto", interpolation="none", vmin=-size, vmax=size, extent=edges)
+        axes.set(title=words("weights.title"), xlabel=words("network.input"), ylabel=words("weights.unit"))
+        axes.locator_params(integer=True, min_n_ticks=1)
+        return figure
+
+    short = max(map(text_width, model.classes)) <= 9
+    columns = columns_for(shape, (10 if short else 6) if by_class else 14 if len(units) > 40 else 10)
+    units = units[: columns * (10 if by_class else _WEIGHT_ROWS)]
+    captions = [[(canvas.label(model.classes[n], n, 100 // columns), INK)] for n in units] if by_class else []
+    heading = words("weights.heading", shown=len(units), units=len(weights))
+    return draw_tiles(
+        canvas, [Group(heading, in_signed_colours(weights[units].reshape(-1, *shape)), captions)], columns
+    )

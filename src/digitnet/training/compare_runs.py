@@ -1,0 +1,72 @@
+"""Training many recipes at once, each in a process of its own."""
+
+import signal
+from collections.abc import Generator, Sequence
+
+import numpy as np
+
+from digitnet.data.dataset import Dataset
+from digitnet.engines.choice import Choice
+from digitnet.engines.predictor import Predictor
+from digitnet.errors import DivergedError
+from digitnet.metrics import mean_loss
+from digitnet.native.threads import available_threads
+from digitnet.recipe import Recipe
+from digitnet.training.compare import Run
+from digitnet.training.loop import Training
+from digitnet.training.observer import Observer
+
+_WORTH_PROCESSES = 3e11  # rows times parameters; less is done before new processes have paid their way
+
+
+def jobs_for(work: float, runs: int, choice: Choice) -> int:
+    """Separate runs never wait for each other, as one run's threads do, but processes take time to start."""
+    return min(runs, available_threads()) if work > _WORTH_PROCESSES and choice.device == "cpu" else 1
+
+
+def run_all(
+    recipes: Sequence[Recipe], dataset: Dataset, choice: Choice, jobs: int
+) -> Generator[tuple[int, Run]]:
+    """Each recipe's position and its run, as they end."""
+    if jobs == 1:
+        yield from (_run(number, recipe, dataset, choice) for number, recipe in enumerate(recipes))
+        return
+    import joblib
+
+    with joblib.parallel_config("loky", inner_max_num_threads=max(available_threads() // jobs, 1)):
+        # Ctrl-C reaches every process; only this one acts on it, and ends the others.
+        parallel = joblib.Parallel(
+            jobs,
+            return_as="generator_unordered",
+            batch_size=1,
+            initializer=signal.signal,
+            initargs=(signal.SIGINT, signal.SIG_IGN),
+        )
+        runs = parallel(joblib.delayed(_run)(n, recipe, dataset, choice) for n, recipe in enumerate(recipes))
+    yield from runs
+
+
+def _run(number: int, recipe: Recipe, dataset: Dataset, choice: Choice) -> tuple[int, Run]:
+    training, test = Training(recipe, dataset, choice, Observer()), dataset.test
+    assert test is not None and test.labels is not None
+    history = training.history
+    try:
+        predictor = Predictor(training.run())
+    except DivergedError as error:
+        return number, Run(recipe.seed, history, None, problem=str(error))
+    if history.interrupted:
+        raise KeyboardInterrupt
+
+    outputs = predictor.outputs(test.images)
+    if not np.isfinite(outputs).all():
+        return number, Run(
+            recipe.seed, history, None, problem="Training diverged: the outputs are not finite."
+        )
+    guesses = outputs.argmax(axis=1).astype(np.int32)
+    history.test_accuracy = float(np.mean(guesses == test.labels))
+    history.test_loss = mean_loss(outputs, test.labels, recipe.loss, recipe.label_smoothing)
+    validation = None
+    if len(rows := training.feed.validation_rows):
+        held = training.feed.raw(rows)
+        validation = float(np.mean(predictor.outputs(held.images).argmax(axis=1) == held.labels))
+    return number, Run(recipe.seed, history, guesses, validation)

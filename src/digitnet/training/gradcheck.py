@@ -1,0 +1,190 @@
+"""An engine's gradients against central differences of a float64 copy of the network."""
+
+import dataclasses
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from digitnet.arrays import Labels, Rows, Weights
+from digitnet.data.dataset import Dataset, Split
+from digitnet.engines.choice import Choice
+from digitnet.errors import DigitnetError
+from digitnet.network.architecture import Architecture, Preparation
+from digitnet.network.initial import initial_weights
+from digitnet.recipe import Recipe
+from digitnet.training.gradcheck_reference import INPUT, Array, Reference, activate, before_activation, scaled
+
+TOLERANCE = 1e-3  # float32 rounding gives about 1e-6, and a wrong formula about 1
+_ROWS = 16
+_STEP = 1e-6  # of a tensor's typical entry
+_FLOOR = 0.03  # of nearby gradients' size: a bias before BatchNorm has a true gradient of 0
+_ATTEMPTS = 30
+_KINK_MARGIN = 10  # times float32's typical error
+_MOST_ROUNDING = 1e-4
+
+
+@dataclass(frozen=True)
+class TensorCheck:
+    name: str
+    shape: tuple[int, ...]
+    backpropagated: float  # the largest sampled entry, by each method
+    numerical: float
+    error: float  # the worst difference, as a share of the gradient's size
+
+    @property
+    def passed(self) -> bool:
+        return self.error < TOLERANCE
+
+
+@dataclass(frozen=True, repr=False)
+class GradientCheck:
+    recipe: str
+    engine: str
+    tensors: tuple[TensorCheck, ...]
+    torch_passed: bool | None  # torch.autograd.gradcheck's answer, if it was asked
+
+    @property
+    def passed(self) -> bool:
+        return all(tensor.passed for tensor in self.tensors) and self.torch_passed is not False
+
+    def table(self) -> tuple[list[str], list[list[str]]]:
+        rows = [
+            [t.name, "x".join(map(str, t.shape)), f"{t.backpropagated:.6e}", f"{t.numerical:.6e}"]
+            + [f"{t.error:.1e}", "ok" if t.passed else "WRONG"]
+            for t in self.tensors
+        ]
+        return ["tensor", "shape", "backpropagation", "finite difference", "error", ""], rows
+
+    def verdict(self) -> str:
+        wrong = [tensor.name for tensor in self.tensors if not tensor.passed]
+        found = f"FAILED: {', '.join(wrong)} differ by more than" if wrong else "Passed: every error is below"
+        torch = {True: "passed", False: "FAILED", None: "was not run"}[self.torch_passed]
+        return (
+            f"{found} {TOLERANCE:g} ({self.recipe}, {self.engine} engine). torch.autograd.gradcheck {torch}."
+        )
+
+    def to_json(self) -> dict[str, Any]:
+        tensors = [
+            {
+                name: None if isinstance(v, float) and not math.isfinite(v) else v
+                for name, v in vars(t).items()
+            }
+            for t in self.tensors
+        ]
+        return vars(self) | {"tensors": tensors, "tolerance": TOLERANCE, "passed": self.passed}
+
+    def __repr__(self) -> str:
+        return f"GradientCheck({self.verdict()})"
+
+
+def check_gradients(
+    recipe: Recipe, dataset: Dataset, choice: Choice, *, samples: int, use_torch: bool
+) -> GradientCheck:
+    # Dropout would make the loss random, and deskew comes before the network.
+    recipe, random = recipe.replace(dropout=0, deskew=False), np.random.default_rng(recipe.seed)
+    preparation = Preparation.from_recipe(recipe, dataset.shape)
+    network = Architecture.from_recipe(recipe, preparation.features, len(dataset.classes))
+    split = dataset.train or dataset.test
+    assert split is not None
+    weights, images, labels, reference = _smooth_point(network, preparation, recipe, split, random)
+
+    engine = choice.build(network, preparation, weights, recipe)
+    found = engine.gradients(images, labels)
+    gradients = found.parameters | {INPUT: found.inputs}
+    probes = {
+        name: _probe(reference, n, name, gradients[name], samples, random) for n, name in reference.names()
+    }
+    sizes = {name: float(np.abs(probe.numerical).max()) for name, probe in probes.items()}
+    checks, norms = [], {}
+    for number, name in reference.names():
+        nearby = (number, len(network.layers)) if number else (0,)  # pixels have units of their own
+        floor = _FLOOR * max(sizes[other] for n, other in reference.names() if n in nearby) or 1e-12
+        probe, gradient = probes[name], gradients[name]
+        norms[name] = max(float(np.linalg.norm(gradient)), floor * math.sqrt(gradient.size))
+        errors = np.abs(probe.backpropagated - probe.numerical) / max(sizes[name], floor)
+        error = float(np.max([*errors, probe.whole_difference / norms[name]]))
+        shown = np.abs(probe.numerical).argmax()
+        pair = float(probe.backpropagated[shown]), float(probe.numerical[shown])
+        checks.append(TensorCheck(name, gradient.shape, *pair, error))
+
+    torch_passed = None
+    if use_torch:
+        from digitnet.training.gradcheck_torch import torch_agrees
+
+        directions = {name: _signs(gradients[name].shape, random) / norm for name, norm in norms.items()}
+        tensors = weights | {INPUT: images}
+        torch_passed = torch_agrees(
+            network, preparation, recipe, tensors, labels, gradients, directions, TOLERANCE
+        )
+    return GradientCheck(recipe.name, engine.name, tuple(checks), torch_passed)
+
+
+@dataclass(frozen=True)
+class _Probe:
+    backpropagated: Array  # at the sampled entries
+    numerical: Array
+    whole_difference: float  # between the two slopes along a direction that moves every entry
+
+
+def _probe(
+    reference: Reference, number: int, name: str, gradient: Array, samples: int, random: np.random.Generator
+) -> _Probe:
+    flat = gradient.astype(np.float64).ravel()
+    step = _STEP * (math.sqrt(np.mean(reference.tensors[name] ** 2)) or 1)
+    # Blank pixels and idle units make many entries 0, so half of the sample is the largest ones.
+    count = min(samples, flat.size)
+    largest = np.argpartition(-np.abs(flat), count // 2)[: count // 2]
+    entries = np.union1d(largest, random.choice(flat.size, count - count // 2, replace=False))
+    numerical = np.array([reference.slope(number, name, entry, step) for entry in entries]) / step
+    signs = _signs(flat.shape, random)
+    whole = reference.slope(number, name, slice(None), step * signs) / step
+    return _Probe(flat[entries], numerical, abs(whole - float(flat @ signs)))
+
+
+def _signs(shape: tuple[int, ...], random: np.random.Generator) -> Array:
+    return 2.0 * random.integers(2, size=shape, dtype=np.int8) - 1
+
+
+def _smooth_point(
+    network: Architecture, preparation: Preparation, recipe: Recipe, split: Split, random: np.random.Generator
+) -> tuple[Weights, Rows, Labels, Reference]:
+    """Weights and a batch at which float32 and float64 turn on the same ReLUs."""
+    assert split.labels is not None
+    for _ in range(_ATTEMPTS):
+        rows = random.choice(len(split), _ROWS, replace=len(split) < _ROWS)
+        images, labels = split.images[rows], split.labels[rows]
+        weights = _lively_weights(network, recipe, scaled(preparation, images), random)
+        parts = network.layers, preparation, recipe, weights | {INPUT: images}, labels
+        exact, rounded = Reference(*parts), Reference(*parts, np.float32)
+        rounding = [
+            np.abs(a - b).mean(axis=0) for a, b in zip(exact.arguments, rounded.arguments, strict=True)
+        ]
+        clear = all(
+            layer.activation != "relu" or (np.abs(z) > _KINK_MARGIN * error).all()
+            for layer, z, error in zip(network.layers, exact.arguments, rounding, strict=True)
+        )
+        if clear and rounding[-1].max() < _MOST_ROUNDING:
+            return weights, images, labels, exact
+    raise DigitnetError(
+        "In a network this large, float32 rounding would hide a wrong gradient. "
+        "Check the same settings with fewer or narrower layers, such as --hidden 256,128,64."
+    )
+
+
+def _lively_weights(network: Architecture, recipe: Recipe, x: Array, random: np.random.Generator) -> Weights:
+    """Random weights, scaled so that no layer is dead or saturated: a gradient of 0 would prove nothing."""
+    weights = initial_weights(network, dataclasses.replace(recipe, init="default"), random)
+    for layer in network.layers:
+        sums = x @ weights[f"{layer.name}.weight"].T
+        gain = 1 / (math.sqrt(sums.var(axis=0).mean()) or 1)
+        weights[f"{layer.name}.weight"] *= np.float32(gain)
+        shifts = random.normal(0.3, 0.3, (2, layer.units)).astype(np.float32)
+        weights[f"{layer.name}.bias"] = (shifts[0] - gain * sums.mean(axis=0)).astype(np.float32)
+        if layer.batchnorm:  # at their usual 1 and 0, a formula could leave them out and still pass
+            weights[f"{layer.norm_name}.weight"] = random.uniform(0.5, 1.5, layer.units).astype(np.float32)
+            weights[f"{layer.norm_name}.bias"] = shifts[1]
+        z = before_activation(layer, weights, x)
+        x = activate(layer, z, z)
+    return weights
