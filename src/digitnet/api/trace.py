@@ -1,0 +1,93 @@
+"""One picture's way through a network, down to a single neuron's arithmetic."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from digitnet.api.model import Model
+from digitnet.arrays import Floats
+from digitnet.engines.interface import Activations
+from digitnet.errors import DigitnetError
+from digitnet.network.architecture import BATCHNORM_EPSILON
+
+
+class Normalisation(NamedTuple):
+    """BatchNorm in prediction: result = (sum - mean) / spread * gain + shift."""
+
+    mean: float
+    spread: float
+    gain: float
+    shift: float
+    result: float
+
+
+@dataclass(frozen=True, eq=False)
+class Neuron:
+    """output = activation(normalisation(sum)), where sum = weights . inputs + bias."""
+
+    inputs: Floats
+    weights: Floats
+    bias: float
+    sum: float
+    normalisation: Normalisation | None
+    activation: str
+    output: float
+
+    @property
+    def products(self) -> Floats:
+        return self.inputs * self.weights
+
+    def largest(self, count: int) -> NDArray[np.intp]:
+        """The positions of the inputs that move the sum most, largest first."""
+        return np.argsort(-np.abs(self.products), kind="stable")[:count]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Trace:
+    """Of a committee, `probabilities` are the vote's, and the rest is its first network's."""
+
+    model: Model
+    inputs: Floats  # (features,): deskewed and scaled
+    layers: tuple[Activations, ...]  # each of (units,)
+    probabilities: Floats
+    evidence: Floats  # (features,): for the answer, or if negative, against it
+
+    @property
+    def pixels(self) -> Floats:
+        """The inputs before their scaling."""
+        preparation = self.model.trained.preparation
+        return (self.inputs - np.float32(preparation.offset)) / np.float32(preparation.gain)
+
+    @property
+    def answer(self) -> int:
+        """A position in the model's classes."""
+        return int(self.probabilities.argmax())
+
+    def neuron(self, layer: int, unit: int) -> Neuron:
+        """Layers count from 1, as in fc1; units count from 0, as a weight matrix's rows do."""
+        widths = self.model.architecture.widths
+        if not (1 <= layer < len(widths) and 0 <= unit < widths[layer]):
+            shape = "-".join(map(str, widths))
+            raise DigitnetError(f"A {shape} network has no unit {unit} in layer {layer}.")
+        spec, tensors = self.model.architecture.layers[layer - 1], self.model.trained.members[0]
+        total, output = (float(values[unit]) for values in self.layers[layer - 1])
+        normalisation = None
+        if spec.batchnorm:
+            parts = ("running_mean", "running_var", "weight", "bias")
+            mean, variance, gain, shift = (float(tensors[f"{spec.norm_name}.{part}"][unit]) for part in parts)
+            spread = (variance + BATCHNORM_EPSILON) ** 0.5
+            normalisation = Normalisation(mean, spread, gain, shift, (total - mean) / spread * gain + shift)
+        inputs = self.inputs if layer == 1 else self.layers[layer - 2].outputs
+        weights, bias = tensors[f"{spec.name}.weight"][unit], float(tensors[f"{spec.name}.bias"][unit])
+        return Neuron(inputs, weights, bias, total, normalisation, spec.activation, output)
+
+
+def trace(model: Model, picture: Any) -> Trace:
+    """Follow one image, in any form that `Model.predict` takes, through every layer."""
+    inputs = model.inputs(picture)
+    if len(inputs) != 1:
+        raise DigitnetError(f"trace follows one image; this source has {len(inputs):,}.")
+    layers = tuple(Activations(sums[0], outputs[0]) for sums, outputs in model.activations(picture))
+    return Trace(model, inputs[0], layers, model.predict_proba(picture)[0], model.evidence(picture)[0])

@@ -1,0 +1,1 @@
+"""The requests of each tab. A handler only translates between HTTP and the Python API."""

@@ -1,0 +1,62 @@
+// A line chart in SVG, drawn afresh at each change.
+
+import { makeSvg } from "../dom.js";
+
+const MARGIN = { left: 46, right: 12, top: 8, bottom: 42 };
+
+/** About `count` round values, with the range widened to end on two of them. */
+export function linearAxis(low, high, format, { count = 5, widen = true } = {}) {
+  const rough = (high - low) / count;
+  const power = 10 ** Math.floor(Math.log10(rough));
+  const step = power * [1, 2, 5, 10].find((factor) => factor * power >= rough * 0.999);
+  const [first, last] = [Math.floor(low / step + 1e-9), (widen ? Math.ceil : Math.floor)(high / step + (widen ? -1e-9 : 1e-9))];
+  const ticks = Array.from({ length: last - first + 1 }, (_, n) => Number(((first + n) * step).toPrecision(10)));
+  const [from, to] = widen ? [ticks[0], ticks.at(-1)] : [low, high];
+  return { ticks, format, share: (value) => (value - from) / (to - from) };
+}
+
+export function logAxis(low, high) {
+  const [least, most] = [Math.floor(Math.log10(low)), Math.ceil(Math.log10(high) + 1e-9)];
+  const factors = Math.log10(high / low) < 2.2 ? [1, 2, 5] : [1];
+  const stride = Math.ceil((most - least) / 7);
+  const all = [];
+  for (let power = least; power < most + stride; power += stride) {
+    all.push(...factors.map((factor) => Number(`${factor}e${power}`)));
+  }
+  const ticks = all.slice(all.findLastIndex((tick) => tick <= low), all.findIndex((tick) => tick > high) + 1);
+  const span = Math.log(ticks.at(-1) / ticks[0]);
+  const isPlain = ticks[0] >= 0.001 && ticks.at(-1) <= 10_000;
+  const format = (value) => (isPlain ? String(value) : value.toExponential(0).replace("+", ""));
+  return { ticks, format, share: (value) => Math.log(Math.max(value, 1e-45) / ticks[0]) / span };
+}
+
+/** Each line has `points` as [x, y], a `colour`, and perhaps `dashed` or `dots`. */
+export function drawChart(svg, { x, y, title, lines }) {
+  const width = svg.clientWidth - MARGIN.left - MARGIN.right;
+  const height = svg.clientHeight - MARGIN.top - MARGIN.bottom;
+  if (width <= 0) return;
+  const across = (value) => MARGIN.left + width * x.share(value);
+  const down = (value) => MARGIN.top + height * (1 - Math.min(Math.max(y.share(value), -50), 50));
+  const bottom = MARGIN.top + height;
+
+  const grid = y.ticks.flatMap((tick) => [
+    makeSvg("line", { x1: MARGIN.left, x2: MARGIN.left + width, y1: down(tick), y2: down(tick) }),
+    makeSvg("text", { x: MARGIN.left - 7, y: down(tick) + 4, "text-anchor": "end" }, y.format(tick)),
+  ]);
+  const labels = x.ticks.map((tick) => makeSvg("text", { x: across(tick), y: bottom + 19 }, x.format(tick)));
+  const curves = lines.flatMap(({ points, colour, dashed, dots }) => {
+    const placed = points.map(([first, second]) => [across(first), down(second)]);
+    const marked = dots ? placed : dashed ? [] : placed.slice(-1);
+    return [
+      makeSvg("polyline", { points: placed.join(" "), stroke: colour, class: dashed && "dashed" }),
+      ...marked.map(([cx, cy]) => makeSvg("circle", { cx, cy, r: 4, fill: colour })),
+    ];
+  });
+  const window = `0 0 ${svg.clientWidth} ${bottom + 5}`; // an inner svg cuts off what leaves the axes
+  svg.replaceChildren(
+    ...grid,
+    ...labels,
+    makeSvg("text", { x: MARGIN.left + width / 2, y: bottom + 37 }, title),
+    makeSvg("svg", { width: svg.clientWidth, height: bottom + 5, viewBox: window }, curves),
+  );
+}
