@@ -29,7 +29,9 @@ def small_mnist(mnist):
 @pytest.fixture(scope="session")
 def basic_model(tmp_path_factory):
     """One epoch of `basic`, saved at `.path`. Do not change it."""
-    return digitnet.train("basic", epochs=1, verbose=False, out=tmp_path_factory.mktemp("model") / "basic.safetensors")
+    return digitnet.train(
+        "basic", epochs=1, verbose=False, out=tmp_path_factory.mktemp("model") / "basic.safetensors"
+    )
 
 
 @pytest.fixture

@@ -9,9 +9,15 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from digitnet.api.compare import compare as compare
+    from digitnet.api.curves import CurveRecorder as CurveRecorder
+    from digitnet.api.drawings import save_drawing as save_drawing
+    from digitnet.api.exchange import import_model as import_model
+    from digitnet.api.gradcheck import gradcheck as gradcheck
     from digitnet.api.model import Model as Model
     from digitnet.api.model import load as load
     from digitnet.api.read import read as read
+    from digitnet.api.trace import trace as trace
     from digitnet.api.train import train as train
     from digitnet.data.loading import load_data as load_data
     from digitnet.errors import DigitnetError as DigitnetError
@@ -22,15 +28,21 @@ if TYPE_CHECKING:
 
 # Each name is imported when first used, so that a command pays only for what it needs.
 _HOMES = {
+    "CurveRecorder": "api.curves",
     "DigitnetError": "errors",
     "DivergedError": "errors",
     "Model": "api.model",
     "Observer": "training.observer",
     "RECIPES": "recipe",
     "Recipe": "recipe",
+    "compare": "api.compare",
+    "gradcheck": "api.gradcheck",
+    "import_model": "api.exchange",
     "load": "api.model",
     "load_data": "data.loading",
     "read": "api.read",
+    "save_drawing": "api.drawings",
+    "trace": "api.trace",
     "train": "api.train",
 }
 

@@ -51,7 +51,9 @@ def datasets(draw):
     features, classes = draw(st.sampled_from([5, 8, 33, 64, 203])), draw(st.sampled_from([2, 10, 17, 70]))
     random = np.random.default_rng(draw(st.integers(0, 99)))
     inked = random.random((rows, features)) < draw(st.sampled_from([0.25, 1]))
-    images = (random.uniform(1, 255, (rows, features)) * inked).astype(draw(st.sampled_from(["uint8", "float32"])))
+    images = (random.uniform(1, 255, (rows, features)) * inked).astype(
+        draw(st.sampled_from(["uint8", "float32"]))
+    )
     labels = random.integers(classes, size=rows, dtype=np.int32)
     return Dataset("generated", (features,), tuple(map(str, range(classes))), Split(images, labels), None)
 
@@ -79,7 +81,9 @@ def test_activations_and_gradients(recipe, dataset, training, loss):
         assert_close(ours.outputs, theirs.outputs)
 
     before = numba.weights()
-    ours, theirs = (engine.gradients(images, labels, training=training, loss=loss) for engine in (numba, torch))
+    ours, theirs = (
+        engine.gradients(images, labels, training=training, loss=loss) for engine in (numba, torch)
+    )
     np.testing.assert_allclose(ours.loss, theirs.loss, rtol=1e-4, atol=1e-6)
     assert_close(ours.inputs, theirs.inputs, floor=1e-9)
     assert ours.parameters.keys() == theirs.parameters.keys()
@@ -113,4 +117,6 @@ def test_training_steps(recipe, dataset):
             for name, tensor in numba.weights().items():
                 # Adam blows a gradient that is only rounding error up to a full step, on both engines.
                 real = moments[f"second.{name}"] > 1e-11 if f"second.{name}" in moments else True
-                np.testing.assert_allclose(tensor * real, weights[name] * real, 1e-4, 0.01 * recipe.learning_rate)
+                np.testing.assert_allclose(
+                    tensor * real, weights[name] * real, 1e-4, 0.01 * recipe.learning_rate
+                )

@@ -23,6 +23,7 @@ from digitnet.recipe import Recipe
 
 if TYPE_CHECKING:
     import torch
+    from matplotlib.figure import Figure
 
 
 def load(path: PathLike) -> "Model":
@@ -75,7 +76,7 @@ class Model:
         return self._predictor.outputs(self._rows(source, options))
 
     def predictions(self, source: Any = "mnist", rows: slice | None = None, **options: Any) -> Predictions:
-        """Each row's answer beside its image and true label. A source with two splits gives its test split."""
+        """Each row's answer, image and true label. A source with two splits gives its test split."""
         samples = load_samples(source, self.trained, **options)
         rows = rows or slice(None)
         numbers, split = range(len(samples.split))[rows], samples.split.take(rows)
@@ -118,16 +119,13 @@ class Model:
 
         It is the pixel times the gradient of the winning output.
         """
-        from digitnet.engines.numba.engine import NumbaEngine
-
-        rows, trained = self._rows(source, options), self.trained
-        guesses = self._predictor.outputs(rows).argmax(axis=1).astype(np.int32)
-        engine = NumbaEngine(
-            trained.architecture, trained.preparation, trained.members[member], Recipe(optimizer="sgd")
+        rows = self._rows(source, options)
+        guesses, pixels = (
+            self._predictor.outputs(rows).argmax(axis=1).astype(np.int32),
+            self._predictor.deskewed(rows),
         )
-        pixels = self._predictor.deskewed(rows)
-        gradients = engine.gradients(pixels, guesses, training=False, loss="output").inputs
-        return np.asarray(gradients * pixels * len(rows), np.float32)
+        gradients = self._predictor.networks[member].output_gradients(pixels, guesses)
+        return np.asarray(gradients * pixels, np.float32)
 
     def save(self, path: PathLike, *, overwrite: bool = True) -> Path:
         """Write the model file, whole or not at all. Without `overwrite`, a taken name gets a number."""
@@ -140,6 +138,29 @@ class Model:
         from digitnet.engines.torch.network import build_module
 
         return build_module(self.trained)
+
+    def export(self, path: PathLike) -> Path:
+        """Write it as .onnx, as a PyTorch state_dict (.pt), or as a training script (.py)."""
+        from digitnet.api.exchange import export
+
+        return export(self, path)
+
+    def report(self, path: PathLike | None = None, **options: Any) -> Path:
+        """Write one self-contained HTML file. Options: `data`, `language`, and `png` (a folder)."""
+        from digitnet.api.report import write_report
+
+        return write_report(self, path, **options)
+
+    def figures(self, data: Any = None, **options: Any) -> "dict[str, Figure]":
+        """The report's matplotlib figures, by name."""
+        from digitnet.api.report import figures
+
+        return figures(self, data, **options)
+
+    def _repr_html_(self) -> str:
+        from digitnet.api.report import summary_html
+
+        return summary_html(self)
 
     def __repr__(self) -> str:
         parts = ["-".join(map(str, self.architecture.widths)), f"{self.parameters:,} parameters"]
@@ -162,12 +183,14 @@ class Model:
         return np.array([int(name) for name in self.classes] if whole else self.classes)
 
     def _rows(self, source: Any, options: dict[str, Any]) -> Rows:
-        preparation = self.trained.preparation
-        if type(source) is np.ndarray and source.dtype == np.uint8 and source.size and not options:
-            fits = (
-                preparation.shape in (source.shape, source.shape[1:])
-                or source.shape[-1] == preparation.features
-            )
-            if fits and source.item(0) == 0 == source.item(-1):  # on black already, so nothing to work out
-                return np.ascontiguousarray(source).reshape(-1, preparation.features)
+        if type(source) is np.ndarray and source.dtype == np.uint8 and not options and self._is_ready(source):
+            return np.ascontiguousarray(source).reshape(-1, self.architecture.inputs)
         return np.ascontiguousarray(load_samples(source, self.trained, **options).split.images)
+
+    def _is_ready(self, pixels: NDArray[np.uint8]) -> bool:
+        """Whether bytes are plainly what the model learnt from: its shape, bright ink, and black paper."""
+        shape, flat = self.trained.preparation.shape, (self.architecture.inputs,)
+        if not (pixels.size and (pixels.shape in (shape, flat) or pixels.shape[1:] in (shape, flat))):
+            return False
+        on_black = pixels.item(0) == 0 == pixels.item(-1)
+        return on_black and self.trained.loading.get("verbatim", True) and bool(pixels[:64].max() > 16)

@@ -5,11 +5,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from digitnet.network.history import Epoch, Step
+from digitnet.shell import printable
 from digitnet.training.loop import Training
 from digitnet.training.observer import Observer
 
 if TYPE_CHECKING:
     from rich.progress import Progress
+
+_MOST_EPOCH_LINES = 200  # a longer run shows one epoch in every twentieth of it
 
 
 class Narrator(Observer):
@@ -18,7 +21,9 @@ class Narrator(Observer):
         self._bar: Progress | None = None
 
     def note(self, text: str) -> None:
-        print(text, file=sys.stderr, flush=True)  # rich, while it shows the bar, keeps this above it
+        print(
+            printable(text), file=sys.stderr, flush=True
+        )  # rich, while it shows the bar, keeps this above it
 
     def started(self, training: Training) -> None:
         self._recipe, network, feed = training.recipe, training.architecture, training.feed
@@ -48,6 +53,8 @@ class Narrator(Observer):
 
     def epoch_ended(self, epoch: Epoch) -> None:
         total, members = self._recipe.epochs, self._recipe.members
+        if total > _MOST_EPOCH_LINES and epoch.number % (total // 20) and epoch.number not in (1, total):
+            return
         line = f"Network {epoch.member + 1}/{members}, epoch" if members > 1 else "Epoch"
         line += (
             f" {epoch.number:{len(str(total))}}/{total}  loss {epoch.loss:.4f}  accuracy {epoch.accuracy:.2%}"

@@ -118,17 +118,20 @@ def _prepare(
         recipe, dataset, start, notes = prepare_finetuning(trained, load_data(data, model=trained, **reading))
     else:
         dataset = load_data(data, **reading)
-        if (
-            not isinstance(source, Recipe)
-            and recipe in TUNED
-            and not (isinstance(data, str) and data == "mnist")
-        ):
-            from digitnet.training.adapt import adapt
-
-            recipe, notes = adapt(recipe, dataset)
+        recipe, notes = suited(source or "default", data, dataset)
     for note in (*dataset.notes, *notes):
         observer.note(note)
     return recipe.replace(**options), dataset, start
+
+
+def suited(source: Recipe | PathLike, data: Any, dataset: Dataset) -> tuple[Recipe, list[str]]:
+    """The recipe, and notes for the user. A tuned one, asked for by name, is adapted to other data."""
+    recipe = find_recipe(source)
+    if isinstance(source, Recipe) or recipe not in TUNED or (isinstance(data, str) and data == "mnist"):
+        return recipe, []
+    from digitnet.training.adapt import adapt
+
+    return adapt(recipe, dataset)
 
 
 def _score_test_split(model: Trained, dataset: Dataset, observer: Observer) -> None:

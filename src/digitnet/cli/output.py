@@ -1,12 +1,11 @@
 """Printing results: standard output for what was asked, standard error for the rest."""
 
 import json
-import os
-import shlex
-import subprocess
 from collections.abc import Iterable, Sequence
 
 import click
+
+from digitnet.shell import printable
 
 
 def print_json(value: object) -> None:
@@ -15,7 +14,7 @@ def print_json(value: object) -> None:
 
 def print_notes(notes: Iterable[str]) -> None:
     for note in notes:
-        click.echo(note, err=True)
+        click.echo(printable(note), err=True)
 
 
 def table_lines(
@@ -34,17 +33,6 @@ def table_lines(
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], *, left: Sequence[int] = ()) -> None:
     click.echo("\n".join(table_lines(header, rows, left=left)))
-
-
-def printable(text: str) -> str:
-    """A name from a file, without the control characters that a terminal would obey."""
-    return text if text.isprintable() else repr(text)[1:-1]
-
-
-def shell_words(*words: object) -> str:
-    """A command that can be pasted into this system's shell."""
-    texts = [str(word) for word in words]
-    return subprocess.list2cmdline(texts) if os.name == "nt" else shlex.join(texts)
 
 
 def _width(text: str) -> int:

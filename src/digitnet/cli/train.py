@@ -6,8 +6,9 @@ from typing import Any
 import click
 
 from digitnet.cli.data_options import data_options, test_data_option
-from digitnet.cli.output import print_json, print_notes, shell_words
+from digitnet.cli.output import print_json, print_notes
 from digitnet.cli.settings import given, setting_options
+from digitnet.shell import shell_words
 
 _INTERRUPTED = 130  # the status that shells give to Ctrl-C
 
@@ -30,7 +31,7 @@ _INTERRUPTED = 130  # the status that shells give to Ctrl-C
 def command(recipe: str | None, out: str | None, log_every: int, as_json: bool, **options: Any) -> None:
     """Train a network, score it on the test split and save it.
 
-    RECIPE is a name from `digitnet recipes` (by default, `default`) or a TOML file. Flags change its settings.
+    RECIPE is a TOML file or a name from `digitnet recipes` (if none, `default`). Flags change its settings.
     """
     from digitnet.api.narrator import Narrator
     from digitnet.api.train import train

@@ -10,10 +10,10 @@ from numba.core import cgutils
 from digitnet.native.language import F32, I64, Emitter, kernel, primitive
 from digitnet.native.memory import locate, read, write
 from digitnet.native.records import Vectors1
-from digitnet.native.target import LANES, REGISTERS
+from digitnet.native.target import LANES, REGISTER_LANES, REGISTERS
 from digitnet.native.vector import shuffle, splat
 
-_HALF = LANES // 2
+_HALF = 2 * REGISTER_LANES
 _TALL = 8 if REGISTERS == 32 else 6  # rows of a tile: two registers each, and a few to spare
 _SHORT = 4  # so a block of results needs three rows of slack
 

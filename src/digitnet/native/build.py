@@ -23,6 +23,8 @@ def optimised(module_name: str) -> llvm.ModuleRef:
             symbol.name = "run"
         elif not symbol.is_declaration:
             symbol.linkage = "internal"
+            if symbol.is_function and b"alwaysinline" not in b" ".join(symbol.attributes):
+                symbol.add_function_attribute("noinline")  # its loops then have all registers to themselves
     tuning = llvm.create_pipeline_tuning_options(speed_level=2)
     tuning.loop_vectorization = tuning.slp_vectorization = tuning.loop_unrolling = False  # done by hand
     passes = llvm.create_pass_builder(target.machine(), tuning)

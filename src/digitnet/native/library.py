@@ -74,9 +74,11 @@ def _compile(module: str) -> bytes:
 
 
 def _cache_folder() -> Path:
+    if chosen := os.environ.get("DIGITNET_CACHE"):
+        return Path(chosen, "kernels")
     import platformdirs
 
-    return Path(os.environ.get("DIGITNET_CACHE") or platformdirs.user_cache_dir("digitnet")) / "kernels"
+    return platformdirs.user_cache_path("digitnet") / "kernels"
 
 
 def _fingerprint(module: str) -> str:

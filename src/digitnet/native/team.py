@@ -15,8 +15,9 @@ from digitnet.native.memory import locate
 from digitnet.native.records import Counters
 from digitnet.native.target import IS_X86
 
-# Counters has a cache line to a row. Row 0 counts finished tasks; row 1 + n says which phase last took task n.
-_SPINS = 1000  # tens of microseconds, before the core is offered to another process
+# Counters has a cache line to a row. Row 0 counts finished tasks; row 1 + n is the last phase to take task n.
+_SPINS = 200
+_PATIENCE = 5  # brief waits, before the core is offered to another process
 
 
 def _counter(emit: Emitter, counters: Any, row: Any) -> Any:
@@ -50,10 +51,10 @@ def _give_way(emit: Emitter) -> None:
 
 
 @inline
-def task_at(turn: int, tasks: int, thread: int, threads: int) -> int:
-    """A thread's own tasks in order, and then the others' from the far end."""
-    first, end = tasks * thread // threads, tasks * (thread + 1) // threads
-    return first + turn if first + turn < end else (end - 1 - turn + tasks) % tasks
+def own_tasks(tasks: int, thread: int, threads: int) -> tuple[int, int]:
+    """The first of a thread's own tasks, and their number."""
+    first = tasks * thread // threads
+    return first, tasks * (thread + 1) // threads - first
 
 
 @inline
@@ -62,17 +63,28 @@ def claim(counters: Counters, task: int, goal: int) -> bool:
     return bool(_peek(counters, 1 + task) < goal and _raise_to(counters, 1 + task, goal) < goal)
 
 
-@kernel
-def finish(counters: Counters, finished: int, goal: int) -> None:
-    """Report this thread's tasks, and wait for the others'."""
+@inline
+def report(counters: Counters, finished: int) -> None:
     if finished:
         _add(counters, 0, finished)
-    spins = 0
-    while _peek(counters, 0) < goal:
-        spins += 1
-        if spins < _SPINS:
-            _pause()
-        else:
+
+
+@kernel
+def wait_briefly(counters: Counters, goal: int) -> bool:
+    """Whether the phase ends within a few microseconds."""
+    for _ in range(_SPINS):
+        if _peek(counters, 0) >= goal:
+            return True
+        _pause()
+    return False
+
+
+@inline
+def wait(counters: Counters, goal: int) -> None:
+    spells = 0
+    while not wait_briefly(counters, goal):
+        spells += 1
+        if spells > _PATIENCE:
             _give_way()
 
 

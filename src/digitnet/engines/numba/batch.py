@@ -18,7 +18,7 @@ def load_batch(job: Job, step: Step, batch: Batch) -> None:
     else:
         _load_rows(job, step, batch, job.features, 4)
     if job.sparse and job.learns:
-        _list_by_pixel(batch.lists[BY_ROW], batch.lists[BY_PIXEL], step.rows)
+        _list_by_pixel(batch, step.rows)
 
 
 @inline
@@ -32,14 +32,7 @@ def _load_rows(job: Job, step: Step, batch: Batch, images: Any, item_size: int) 
                 prefetch(upcoming, byte)
 
         if job.sparse:
-            lists, count, whole = batch.lists[BY_ROW], 0, len(image) // 8 * 8
-            values, positions = lists.values[row], lists.positions[row]
-            for start in range(0, whole, 8):
-                count = append_nonzero(values, positions, count, image, start)
-            for pixel in range(whole, len(image)):
-                values[count], positions[count] = image[pixel], pixel
-                count += 1
-            _close(lists, row, count)
+            _list_ink(batch.lists[BY_ROW], row, image)
         else:
             whole = len(image) // LANES
             for panel in range(whole):
@@ -48,18 +41,33 @@ def _load_rows(job: Job, step: Step, batch: Batch, images: Any, item_size: int) 
                 batch.panels[whole, row, lane] = job.gain * image[whole * LANES + lane] + job.offset
 
 
+@inline
+def _list_ink(lists: Lists, row: int, image: Any) -> None:
+    values, positions, count = lists.values[row], lists.positions[row], 0
+    pixel, end = 0, len(image)
+    while pixel + 8 <= end:
+        count = append_nonzero(values, positions, count, image, pixel)
+        pixel += 8
+    while pixel < end:
+        values[count], positions[count] = image[pixel], pixel
+        count, pixel = count + 1, pixel + 1
+    _close(lists, row, count)
+
+
 @kernel
-def _list_by_pixel(by_row: Lists, by_pixel: Lists, rows: int) -> None:
-    for pixel in range(len(by_pixel.counts)):
-        by_pixel.counts[pixel] = 0
+def _list_by_pixel(batch: Batch, rows: int) -> None:
+    by_row, by_pixel = batch.lists[BY_ROW], batch.lists[BY_PIXEL]
+    counts, positions, values = by_pixel.counts, by_pixel.positions, by_pixel.values
+    for pixel in range(len(counts)):
+        counts[pixel] = 0
     for row in range(rows):
+        pixels, inks = by_row.positions[row], by_row.values[row]
         for entry in range(by_row.counts[row]):
-            pixel, value = by_row.positions[row, entry], by_row.values[row, entry]
-            count = by_pixel.counts[pixel]
-            by_pixel.positions[pixel, count], by_pixel.values[pixel, count] = row, value
-            by_pixel.counts[pixel] = count + 1
-    for pixel in range(len(by_pixel.counts)):
-        _close(by_pixel, pixel, by_pixel.counts[pixel])
+            pixel, count = pixels[entry], counts[pixels[entry]]
+            positions[pixel, count], values[pixel, count] = row, inks[entry]
+            counts[pixel] = count + 1
+    for pixel in range(len(counts)):
+        _close(by_pixel, pixel, counts[pixel])
 
 
 @inline

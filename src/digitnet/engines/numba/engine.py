@@ -19,6 +19,7 @@ from digitnet.recipe import Recipe
 
 _LOSSES = {"cross-entropy": layout.CROSS_ENTROPY, "mse": layout.SQUARED_ERROR, "output": layout.LABELS_OUTPUT}
 _OPTIMIZERS = {"sgd": layout.SGD, "momentum": layout.MOMENTUM, "adam": layout.ADAM, "adamw": layout.ADAM}
+_BATCH_COPIES_BYTES = 2**29  # each thread has its own
 _OPERATIONS_PER_THREAD = 300_000  # in a step; with fewer, threads would spend it meeting
 
 
@@ -48,15 +49,16 @@ class NumbaEngine(Forward):
         settings = self._settings(loss or self._recipe.loss) | {"training": training, "input_gradients": True}
         space = Workspace(self._layers, stores, count, sparse=is_sparse(images, count), **settings)
         rows, shares = np.arange(count, dtype=np.int32), np.full(count, 1 / count, np.float32)
-        losses, _ = self._run(space, images, consecutive_steps(count, count), rows, labels, shares)
-        by_pixel = space.read(0, "deltas", count) * np.float32(self._scaling["gain"])
-        return Gradients(float(losses.mean()), self._unpack(stores, "gradients"), by_pixel)
+        losses, _ = space.learn(images, consecutive_steps(count, count), rows, labels, shares)
+        return Gradients(
+            float(losses.mean()), self._unpack(stores, "gradients"), space.input_gradients(count)
+        )
 
     def train(self, steps: Steps, *, measure: bool = False) -> Outcome:
         table = self._step_table(steps.batches)
         table["keeps"][-1] |= measure
         space = self._training_space(steps.images, int(table["rows"].max()))
-        losses, guesses = self._run(space, steps.images, table, steps.rows, steps.labels, steps.shares)
+        losses, guesses = space.learn(steps.images, table, steps.rows, steps.labels, steps.shares)
         self._tracked = {name: count + len(table) for name, count in self._tracked.items()}
         return Outcome(losses, guesses, self._gradient_sizes() if measure else [])
 
@@ -79,32 +81,14 @@ class NumbaEngine(Forward):
                 places = {f"{moment}.{name}": place for name, place in parameter_places(layer).items()}
                 pack(store[f"{moment}_moments"], places, moments)
 
-    def _run(
-        self,
-        space: Workspace,
-        images: Rows,
-        table: NDArray[np.void],
-        rows: NDArray[np.int32],
-        labels: Labels,
-        shares: Floats,
-    ) -> tuple[Floats, Labels]:
-        """Kernels check no bounds, so every index that they will follow is checked here."""
-        starts, sizes = table["start"], table["rows"]
-        if not (starts.min() >= 0 and sizes.min() >= 1 and (starts + sizes).max() <= len(rows)):
-            raise ValueError("A batch is empty or lies outside the rows.")
-        if not (len(rows) == len(labels) == len(shares) and rows.min() >= 0 and rows.max() < len(images)):
-            raise ValueError("Rows, labels and images do not match.")
-        losses, guesses = np.zeros(len(rows), np.float32), np.zeros(len(rows), np.int32)
-        space.run(images, table, rows=rows, labels=labels, shares=shares, losses=losses, guesses=guesses)
-        return losses, guesses
-
     def _training_space(self, images: Rows, rows: int) -> Workspace:
         sparse = is_sparse(images, rows)
         if self._space is None or self._space.rows < rows or self._space.sparse != sparse:
             panels = max(vectors_for(layer.units) for layer in self._layers)
             # The optimiser's work on a weight is like that of several rows.
             worthwhile = (rows + 8) * self._size // _OPERATIONS_PER_THREAD
-            threads = max(1, min(self._most_threads, worthwhile, max(panels, 2)))
+            affordable = _BATCH_COPIES_BYTES // (4 * rows * images.shape[1])
+            threads = max(1, min(self._most_threads, worthwhile, affordable, panels))
             settings = self._settings(self._recipe.loss) | {"training": True, "threads": threads}
             self._space = Workspace(self._layers, self._stores, rows, sparse=sparse, **settings)
         return self._space

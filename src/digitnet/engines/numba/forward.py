@@ -1,12 +1,13 @@
-"""The forward pass alone, on the calling thread. Any number of threads may call it at once."""
+"""A network with fixed weights, run on the calling thread. Any number of threads may call at once."""
 
 import functools
 
 import numpy as np
 from numpy.typing import NDArray
 
-from digitnet.arrays import Floats, Rows, Weights
+from digitnet.arrays import Floats, Labels, Rows, Weights
 from digitnet.engines.interface import Activations
+from digitnet.engines.numba import layout
 from digitnet.engines.numba.packing import blank_parameters, pack, parameter_places, running_places
 from digitnet.engines.numba.workspace import STEP, Workspace, is_sparse
 from digitnet.native.records import vectors_for, zeros
@@ -49,6 +50,17 @@ class Forward:
             Activations(space.read(n, "sums", count), space.read(n, "outputs", count)) for n in range(1, last)
         ]
         return [*hidden, Activations(results, results)]
+
+    def output_gradients(self, images: Rows, labels: Labels) -> Floats:
+        """(n, features): the gradient of each row's output for its label, by the unscaled pixel."""
+        count, asked = len(images), {"learns": True, "input_gradients": True, "loss": layout.LABELS_OUTPUT}
+        space = Workspace(
+            self._layers, self._stores, count, sparse=is_sparse(images, count), **asked, **self._scaling
+        )
+        steps = consecutive_steps(count, count).copy()
+        steps["keeps"] = False  # the parameters' gradients are dropped
+        space.learn(images, steps, np.arange(count, dtype=np.int32), labels, np.ones(count, np.float32))
+        return space.input_gradients(count)
 
 
 @functools.lru_cache(maxsize=16)

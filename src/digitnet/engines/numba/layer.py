@@ -28,7 +28,7 @@ from digitnet.engines.numba.products import (
     weighted_sums,
 )
 from digitnet.native.language import inline, kernel
-from digitnet.native.records import Vector, Vectors1
+from digitnet.native.records import Vector
 from digitnet.native.target import LANES
 from digitnet.native.vector import exp, full, lane_numbers, sqrt, uniform, where
 from digitnet.network.architecture import BATCHNORM_EPSILON, BATCHNORM_MOMENTUM
@@ -74,10 +74,10 @@ def forward(job: Job, step: Step, batch: Batch, number: int, panel: int) -> None
 
 
 @kernel
-def backward(job: Job, step: Step, batch: Batch, number: int, panel: int, scratch: Vectors1) -> None:
-    """Find the panel's deltas. Learn its biases and the weights that leave it, which are now finished with."""
+def backward(job: Job, step: Step, batch: Batch, number: int, panel: int) -> None:
+    """Find the panel's deltas. Learn its biases, and the weights that leave it, which no one needs again."""
     layer = job.layers[number]
-    deltas = layer.deltas[panel]
+    deltas, scratch = layer.deltas[panel], batch.scratch
     if number + 1 < len(job.layers):  # the last layer has its deltas from the loss
         above = job.layers[number + 1]
         pass_back(above, panel, deltas, step.rows, scratch)

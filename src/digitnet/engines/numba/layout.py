@@ -16,13 +16,14 @@ from digitnet.native.records import (
     Ints2,
     Record,
     Shorts2,
+    Vectors1,
     Vectors2,
 )
 
 RELU, SIGMOID, TANH, IDENTITY = range(4)
 CROSS_ENTROPY, SQUARED_ERROR, LABELS_OUTPUT = range(3)
 SGD, MOMENTUM, ADAM = range(3)
-LOAD, FORWARD, OUTPUT, BACKWARD = range(4)  # kinds of phase
+FORWARD, OUTPUT, BACKWARD = range(3)  # kinds of phase
 
 BIAS, SCALE, SHIFT, WEIGHTS = range(4)  # a panel's parameters; WEIGHTS + i are the weights from input i
 RUNNING_MEAN, RUNNING_VARIANCE = range(2)
@@ -59,10 +60,11 @@ class Lists(Record):
 
 
 class Batch(Record):
-    """A batch's input: scaled panels if it is dense, and lists of its ink if it is sparse."""
+    """One thread's own copy of a batch: reading another core's costs more than making it again."""
 
-    panels: Vectors2
-    lists: Annotated[Any, ArrayOf(Lists, 1)]  # BY_ROW and BY_PIXEL
+    panels: Vectors2  # dense input, scaled
+    lists: Annotated[Any, ArrayOf(Lists, 1)]  # sparse input: BY_ROW and BY_PIXEL
+    scratch: Vectors1  # a block
 
 
 BY_ROW, BY_PIXEL = range(2)
@@ -85,10 +87,8 @@ class Step(Record):
 class Job(Record):
     layers: Annotated[Any, ArrayOf(Layer, 1)]  # 0 stands for the input
     phases: Ints2  # (kind, layer), in the order that a step takes them
-    batches: Annotated[Any, ArrayOf(Batch, 1)]  # several, so that each thread can load one
-    scratch: Vectors2  # (threads, LANES): a block for each
+    batches: Annotated[Any, ArrayOf(Batch, 1)]  # one for each thread
     counters: Counters
-    threads: int
 
     sparse: bool
     gain: float  # the input is gain * pixel + offset

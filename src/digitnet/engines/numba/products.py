@@ -34,9 +34,11 @@ def _sparse_product(lists: Lists, index: int, block: Vectors1) -> Vector:
     """The sum of value * block[position] over one list, in two chains to keep the multipliers busy."""
     positions, values = lists.positions[index], lists.values[index]
     even = odd = full(0)
-    for entry in range(0, lists.counts[index], 2):
+    entry, count = 0, lists.counts[index]
+    while entry < count:
         even += values[entry] * block[positions[entry]]
         odd += values[entry + 1] * block[positions[entry + 1]]
+        entry += 2
     return even + odd
 
 

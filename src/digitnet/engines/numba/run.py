@@ -2,42 +2,53 @@
 
 from digitnet.engines.numba.batch import load_batch
 from digitnet.engines.numba.layer import backward, forward
-from digitnet.engines.numba.layout import FORWARD, LOAD, OUTPUT, OUTPUT_ROWS, Job
+from digitnet.engines.numba.layout import FORWARD, OUTPUT, OUTPUT_ROWS, Job
 from digitnet.engines.numba.loss import output
 from digitnet.native.language import kernel
-from digitnet.native.team import FLUSH_DENORMALS, claim, finish, swap_float_mode, task_at
+from digitnet.native.team import (
+    FLUSH_DENORMALS,
+    claim,
+    own_tasks,
+    report,
+    swap_float_mode,
+    wait,
+    wait_briefly,
+)
 
 
 @kernel
 def run(job: Job, thread: int) -> None:
     float_mode = swap_float_mode(FLUSH_DENORMALS)
+    batch, threads, counters = job.batches[thread], len(job.batches), job.counters
     goal = 0  # tasks that are finished when this phase is
     for index in range(len(job.steps)):
-        step, slot = job.steps[index], index % len(job.batches)
-        batch = job.batches[slot]
+        step, loaded = job.steps[index], False
         for phase in range(len(job.phases)):
             kind, number = job.phases[phase, 0], int(job.phases[phase, 1])
-            if kind == LOAD:
-                tasks = min(len(job.batches), len(job.steps) - index) if slot == 0 else 0
-            elif kind == OUTPUT:
-                tasks = (step.rows + OUTPUT_ROWS - 1) // OUTPUT_ROWS
-            else:
-                tasks = len(job.layers[number].sums)  # panels
-
+            tasks = -(-step.rows // OUTPUT_ROWS) if kind == OUTPUT else len(job.layers[number].sums)
+            first, own = own_tasks(tasks, thread, threads)
             goal, finished = goal + tasks, 0
+
             for turn in range(tasks):
-                task = task_at(turn, tasks, thread, job.threads)
-                if job.threads > 1 and not claim(job.counters, task, goal):
+                if turn == own:  # help the others only if they are late
+                    report(counters, finished)
+                    finished = 0
+                    if wait_briefly(counters, goal):
+                        break
+                task = first + turn if turn < own else (first + own - 1 - turn) % tasks
+                if threads > 1 and not claim(counters, task, goal):
                     continue
-                if kind == LOAD:
-                    load_batch(job, job.steps[index + task], job.batches[task])
-                elif kind == FORWARD:
+                if number == 1 and not loaded:
+                    load_batch(job, step, batch)
+                    loaded = True
+                if kind == FORWARD:
                     forward(job, step, batch, number, task)
                 elif kind == OUTPUT:
                     output(job, step, batch, task * OUTPUT_ROWS, min((task + 1) * OUTPUT_ROWS, step.rows))
                 else:
-                    backward(job, step, batch, number, task, job.scratch[thread])
+                    backward(job, step, batch, number, task)
                 finished += 1
-            if job.threads > 1:
-                finish(job.counters, finished, goal)
+            if threads > 1:
+                report(counters, finished)
+                wait(counters, goal)
     swap_float_mode(float_mode)

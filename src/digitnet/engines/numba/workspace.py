@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from digitnet.arrays import Floats, Rows
+from digitnet.arrays import Floats, Labels, Rows
 from digitnet.engines.numba import layout
-from digitnet.engines.numba.layout import BACKWARD, FORWARD, LOAD, OUTPUT, Batch, Job, Lists, Step
+from digitnet.engines.numba.layout import BACKWARD, FORWARD, OUTPUT, Batch, Job, Lists, Step
 from digitnet.engines.numba.packing import by_unit
 from digitnet.native.library import kernel
 from digitnet.native.records import CACHE_LINE, vectors_for, zeros
@@ -54,7 +54,7 @@ class Workspace:
         self._layers += [self._layer(*pair, learns) for pair in zip(layers, stores, strict=True)]
 
         last = len(layers)
-        phases = [(LOAD, 0), *((FORWARD, number) for number in range(1, last)), (OUTPUT, last)]
+        phases = [*((FORWARD, number) for number in range(1, last)), (OUTPUT, last)]
         if learns:
             phases += [(BACKWARD, number) for number in range(last, -1 if input_gradients else 0, -1)]
         most_tasks = max(
@@ -64,10 +64,8 @@ class Workspace:
         self.job = Job(
             layers=self._layers,
             phases=np.array(phases, np.int32),
-            batches=[self._batch(learns) for _ in range(threads if rows <= 4096 else 1)],
-            scratch=zeros(threads, LANES + _ROW_SLACK, LANES),
+            batches=[self._batch(learns) for _ in range(threads)],
             counters=self._counters,
-            threads=threads,
             sparse=sparse,
             learns=learns,
             **settings,
@@ -83,6 +81,26 @@ class Workspace:
             return self._run(self.job, 0)
         self._counters.fill(0)
         on_threads(self.threads, self._run_in_team)
+
+    def learn(
+        self, images: Rows, steps: NDArray[np.void], rows: NDArray[np.int32], labels: Labels, shares: Floats
+    ) -> tuple[Floats, Labels]:
+        """Each row's loss and guess. Kernels check no bounds, so all their indices are checked here."""
+        starts, sizes = steps["start"], steps["rows"]
+        if not (
+            starts.min() >= 0
+            and 1 <= sizes.min() <= sizes.max() <= self.rows
+            and (starts + sizes).max() <= len(rows)
+        ):
+            raise ValueError("A batch is empty, too large, or lies outside the rows.")
+        if not (len(rows) == len(labels) == len(shares) and rows.min() >= 0 and rows.max() < len(images)):
+            raise ValueError("Rows, labels and images do not match.")
+        losses, guesses = np.zeros(len(rows), np.float32), np.zeros(len(rows), np.int32)
+        self.run(images, steps, rows=rows, labels=labels, shares=shares, losses=losses, guesses=guesses)
+        return losses, guesses
+
+    def input_gradients(self, rows: int) -> Floats:
+        return self.read(0, "deltas", rows) * np.float32(self.job.gain)
 
     def read(self, number: int, field: str, rows: int) -> Floats:
         """(rows, units) of a layer's sums, outputs or deltas, from the last batch."""
@@ -113,10 +131,11 @@ class Workspace:
         )
 
     def _batch(self, learns: bool) -> Batch:
+        scratch = zeros(LANES + _ROW_SLACK, LANES)
         if not self.sparse:
-            return Batch(panels=self._panels(self._inputs))
-        shapes = [(self.rows, self._inputs), (self._inputs, self.rows)]
-        return Batch(lists=[_lists(*shape) for shape in shapes[: 1 + learns]])
+            return Batch(panels=self._panels(self._inputs), scratch=scratch)
+        by_row, by_pixel = _lists(self.rows, self._inputs), _lists(self._inputs * learns, self.rows)
+        return Batch(lists=[by_row, by_pixel], scratch=scratch)
 
 
 def _lists(count: int, longest: int) -> Lists:
