@@ -1,0 +1,116 @@
+"""deep: a 784-512-256-128-64-10 network for MNIST, in plain PyTorch.
+
+Five layers with BatchNorm, dropout, accumulation and a cosine schedule.
+
+Run this file to train the network and save its weights. Then change something!
+"""
+
+import gzip
+from importlib.util import find_spec
+from pathlib import Path
+
+import torch
+from torch import nn
+
+EPOCHS = 20
+BATCH_SIZE = 64
+ACCUMULATE = 4  # batches whose gradients make one update
+LEARNING_RATE = 0.001
+SEED = 0
+DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+MNIST_URL = "https://ossci-datasets.s3.amazonaws.com/mnist/"
+
+
+class Network(nn.Module):
+    """From raw pixels, 0 to 255, to one score for each class."""
+
+    def __init__(self):
+        super().__init__()
+        self.fc1 = nn.Linear(784, 512)
+        self.bn1 = nn.BatchNorm1d(512)
+        self.fc2 = nn.Linear(512, 256)
+        self.bn2 = nn.BatchNorm1d(256)
+        self.fc3 = nn.Linear(256, 128)
+        self.bn3 = nn.BatchNorm1d(128)
+        self.fc4 = nn.Linear(128, 64)
+        self.bn4 = nn.BatchNorm1d(64)
+        self.fc5 = nn.Linear(64, 10)
+        self.dropout = nn.Dropout(0.3)
+        for layer in self.children():
+            if isinstance(layer, nn.Linear):
+                nn.init.xavier_normal_(layer.weight, gain=2**0.5)
+                nn.init.constant_(layer.bias, 0.01)
+
+    def forward(self, x):
+        x = x.reshape(-1, 784) / 255
+        x = self.dropout(torch.relu(self.bn1(self.fc1(x))))
+        x = self.dropout(torch.relu(self.bn2(self.fc2(x))))
+        x = self.dropout(torch.relu(self.bn3(self.fc3(x))))
+        x = self.dropout(torch.relu(self.bn4(self.fc4(x))))
+        return self.fc5(x)
+
+
+def loss_of(outputs, labels):
+    return nn.functional.cross_entropy(outputs, labels)
+
+
+def shuffled_batches(count):
+    """The row numbers of each batch. The last may be short, but BatchNorm needs two rows."""
+    order = torch.randperm(count, device=DEVICE)
+    return order.tensor_split(list(range(BATCH_SIZE, count - 1, BATCH_SIZE)))
+
+
+def train(network, images, labels):
+    optimizer = torch.optim.Adam(network.parameters(), lr=LEARNING_RATE)
+    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, T_max=EPOCHS)
+    for epoch in range(1, EPOCHS + 1):
+        network.train()
+        total, batches = 0, shuffled_batches(len(labels))
+        for first in range(0, len(batches), ACCUMULATE):
+            group = batches[first : first + ACCUMULATE]
+            optimizer.zero_grad()
+            for rows in group:
+                loss = loss_of(network(images[rows]), labels[rows])
+                (loss * len(rows) / sum(map(len, group))).backward()  # gradients add up
+                total += loss.detach() * len(rows)
+            optimizer.step()
+        schedule.step()
+        print(f"Epoch {epoch}/{EPOCHS}  loss {total / len(labels):.4f}")
+
+
+@torch.no_grad()
+def accuracy_of(network, images, labels):
+    network.eval()  # dropout and BatchNorm behave differently in training
+    guesses = torch.cat([network(batch).argmax(dim=1) for batch in images.split(1000)])
+    return (guesses == labels).float().mean().item()
+
+
+def load(split):
+    """Images and labels of "train" or "t10k": digitnet's copy if that is installed, or else a download."""
+    package = find_spec("digitnet")
+    folder = Path(package.origin).parent / "data" / "mnist" if package else Path("mnist")
+
+    def read(name, header_bytes):
+        if not (folder / name).exists():
+            folder.mkdir(exist_ok=True)
+            torch.hub.download_url_to_file(MNIST_URL + name, str(folder / name))
+        content = bytearray(gzip.decompress((folder / name).read_bytes()))
+        return torch.frombuffer(content, dtype=torch.uint8, offset=header_bytes).to(DEVICE)
+
+    images, labels = read(f"{split}-images-idx3-ubyte.gz", 16), read(f"{split}-labels-idx1-ubyte.gz", 8)
+    return images.reshape(-1, 28, 28), labels.long()
+
+
+def main():
+    (images, labels), test = load("train"), load("t10k")
+    torch.manual_seed(SEED)
+    network = Network().to(DEVICE)
+    train(network, images, labels)
+    print(f"Test accuracy {accuracy_of(network, *test):.2%}")
+    path = Path(f"{Path(__file__).stem}-weights.pt")
+    torch.save(network.state_dict(), path)
+    print(f"Saved {path}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,45 @@
+"""What an exported file says about its model, beside the weights."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any
+
+from digitnet.arrays import Weights
+from digitnet.errors import DigitnetError
+from digitnet.network.architecture import Architecture, Preparation
+from digitnet.network.trained import Trained
+
+
+def describe(model: Trained) -> dict[str, str]:
+    """Each field as JSON."""
+    fields = {
+        "classes": model.classes,
+        "architecture": asdict(model.architecture),
+        "preparation": asdict(model.preparation),
+        "loading": model.loading,
+        "temperature": model.temperature,
+    }
+    return {name: json.dumps(value, ensure_ascii=False) for name, value in fields.items()}
+
+
+def described_model(description: Mapping[str, Any], tensors: Weights) -> Trained:
+    """The inverse of `describe`, for the state_dict of a model's PyTorch module."""
+    members: dict[str, Weights] = {}
+    for name, tensor in tensors.items():
+        *member, layer, part = ["", *name.split(".")]
+        members.setdefault(".".join(member), {})[f"{layer}.{part}"] = tensor
+    try:
+        fields = {name: json.loads(text) for name, text in description.items()}
+        return Trained(
+            Architecture(**fields["architecture"]),
+            Preparation(**fields["preparation"]),
+            tuple(fields["classes"]),
+            tuple(members.values()),
+            loading=dict(fields["loading"]),
+            temperature=float(fields["temperature"]),
+        )
+    except (KeyError, ValueError, TypeError, OverflowError) as error:
+        raise DigitnetError(
+            f"Its description does not fit its weights ({error}). Export it again."
+        ) from error
