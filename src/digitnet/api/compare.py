@@ -77,9 +77,12 @@ def compare(
     """Train each recipe with `seeds` seeds, counting up from its own, and score the test split.
 
     `vary` lists values to try, such as `{"activation": ["relu", "tanh"]}`. `options` change every recipe, or
-    say how to read `data`. `jobs` runs go at a time. Ctrl-C returns those that have ended, with `interrupted` set.
+    say how to read `data`. `jobs` runs go at a time.
+    Ctrl-C returns those that have ended, with `interrupted` set.
     """
-    sources = [one for item in recipes for one in (item if isinstance(item, list | tuple) else [item])]
+    sources: list[Any] = [
+        one for item in recipes for one in (item if isinstance(item, list | tuple) else [item])
+    ]
     if not sources:
         raise DigitnetError("Name the recipes to compare, such as linear relu batchnorm.")
     for name, value, most in (("seeds", seeds, MAX_SEEDS), ("jobs", 1 if jobs is None else jobs, MAX_JOBS)):

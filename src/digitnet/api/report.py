@@ -82,9 +82,7 @@ def _score(model: "Model", data: Any, options: dict[str, Any], *, verbose: bool)
     trained = model.trained
     if data is None:
         if not (learnt_from_mnist(trained) and (trained.history.data == "mnist" or trained.recipe is None)):
-            tell(
-                "This model did not learn from MNIST. For its scores and mistakes, name test data with --data."
-            )
+            tell("This model did not learn from MNIST. To score it, name its test data with --data.")
             return None
         data = "mnist"
     name = Path(data).name if isinstance(data, str | os.PathLike) else getattr(data, "name", "")
@@ -97,11 +95,12 @@ def _score(model: "Model", data: Any, options: dict[str, Any], *, verbose: bool)
                 data, options = dataset, {}
                 tell("The model learnt from this data, so it is scored on the tenth that was held out.")
     predictions = model.predictions(data, **options)
-    tell(*predictions.notes)
+    notes = () if held_out else predictions.notes
+    tell(*notes)
 
     predictor, images = Predictor(trained), predictions.images
     probe = images[:: -(-len(images) // _PROBE_ROWS)].reshape(-1, trained.preparation.features).copy()
     hidden = predictor.networks[0].activations(predictor.deskewed(probe))[:-1]
     inactive = [inactive_share(trained.architecture.activation, layer.outputs) for layer in hidden]
     evaluation = model.score(predictions)
-    return Scores(name, images, evaluation, predictions.confidences, inactive, predictions.notes, held_out)
+    return Scores(name, images, evaluation, predictions.confidences, inactive, notes, held_out)

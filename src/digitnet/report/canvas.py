@@ -45,7 +45,7 @@ _STYLE = {
     "legend.fontsize": 10.5,
     "legend.borderaxespad": 0.1,
     "legend.columnspacing": 1.3,
-    "legend.handlelength": 1.3,
+    "legend.handlelength": 1.5,
     "legend.handletextpad": 0.4,
     "lines.linewidth": 2,
     "lines.markersize": 4.5,
@@ -116,11 +116,13 @@ def finish(axes: Axes, title: str, across: str, *, percent: bool = False, log: b
     axes.set_title(title)
     axes.set_xlabel(across)
     axes.grid(axis="y")
-    axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))
+    axes.xaxis.set_major_locator(
+        MaxNLocator(5 if axes.get_xlim()[1] > 9 else 9, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1)
+    )
     if log:
-        axes.set_yscale("log", nonpositive="mask")
+        axes.set_yscale("log")
         low, high = axes.get_ylim()
-        axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 50 * low else (1,), numticks=7))
+        axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 130 * low else (1,), numticks=7))
         axes.yaxis.set_minor_locator(NullLocator())
     if not log or high < 4 * low:
         axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
@@ -151,7 +153,7 @@ def svg_text(figure: matplotlib.figure.Figure, name: str) -> str:
 
 
 def _percent(value: float, position: int | None) -> str:
-    return f"{100 * value:.6g}%" if value < 1.00001 else ""
+    return f"{100 * value:.6g}%" if -1e-9 < value < 1.00001 else ""
 
 
 def _number(value: float, position: int | None) -> str:

@@ -1,6 +1,7 @@
 """Figures of several recipes side by side."""
 
 import itertools
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -28,7 +29,8 @@ from digitnet.report.tiles import Group, draw_tiles, on_paper
 from digitnet.training.compare import Results, Variant
 
 MOST_LINES = 24  # variants in a chart of curves, each with a look of its own
-_MOST_RIVALS = 4
+_MOST_RIVALS = 3
+_NAME_ROOM = 38  # letters
 
 
 def comparison_figures(results: Results, canvas: Canvas) -> dict[str, matplotlib.figure.Figure]:
@@ -49,12 +51,22 @@ def comparison_figures(results: Results, canvas: Canvas) -> dict[str, matplotlib
 
 
 def ranked(results: Results) -> list[Variant]:
-    """Those that have a score, the most accurate first."""
-    return sorted((v for v in results.variants if v.finished), key=lambda variant: -(variant.accuracy or 0))
+    """Those that have a score, the most accurate first: on the validation rows, if they all had some."""
+    scored = [variant for variant in results.variants if variant.finished]
+    by = "validation_accuracy" if all(v.mean("validation_accuracy") for v in scored) else "test_accuracy"
+    return sorted(scored, key=lambda variant: -(variant.mean(by) or 0))
 
 
 def _charted(results: Results) -> list[Variant]:
     return list(results.variants) if len(results.variants) <= MOST_LINES else ranked(results)[:MOST_LINES]
+
+
+def _labels(canvas: Canvas, variants: Sequence[Variant]) -> list[str]:
+    """Where names are long, the varied settings' values stand alone."""
+    names = [variant.name for variant in variants]
+    if max(map(text_width, names)) > _NAME_ROOM:
+        names = [re.sub(r"\w+=(?!true|false)", "", name) for name in names]
+    return [canvas.label(name, number, _NAME_ROOM) for number, name in enumerate(names, 1)]
 
 
 def _look(number: int) -> dict[str, Any]:
@@ -63,7 +75,7 @@ def _look(number: int) -> dict[str, Any]:
 
 def _draw_accuracies(canvas: Canvas, variants: Sequence[Variant]) -> Figure:
     """A dot for each seed, and a bar at the mean."""
-    names = [canvas.label(variant.name, n + 1, 48) for n, variant in enumerate(variants)]
+    names = _labels(canvas, variants)
     left = 0.3 + 0.095 * max(map(text_width, names))
     figure, (axes,) = canvas.panels(1, 0.95 + 0.38 * len(variants), left=left, right=1.1, bottom=0.4)
     for n, variant in enumerate(variants):
@@ -85,11 +97,11 @@ def _draw_accuracies(canvas: Canvas, variants: Sequence[Variant]) -> Figure:
 
 def _two_charts(canvas: Canvas, variants: Sequence[Variant]) -> tuple[Figure, list[Axes]]:
     """With a legend of the variants below."""
-    names = [canvas.label(variant.name, n + 1, 48) for n, variant in enumerate(variants)]
-    columns = min(len(names), 112 // (max(map(text_width, names)) + 6))
+    names = _labels(canvas, variants)
+    columns = min(len(names), 112 // (max(map(text_width, names)) + 7))
     bottom = 0.75 + 0.24 * -(-len(names) // columns)
     figure, charts = canvas.panels(2, 3.1 + bottom, bottom=bottom)
-    add_legend(figure, [Line2D([], [], lw=3, **_look(n)) for n in range(len(names))], names, columns)
+    add_legend(figure, [Line2D([], [], **_look(n)) for n in range(len(names))], names, columns)
     return figure, charts
 
 
@@ -114,6 +126,10 @@ def _draw_curves(canvas: Canvas, variants: Sequence[Variant], prefix: str, name:
             ]
             _plot_seeds(axes, number, series)
         title, log = canvas.words(f"compare.{name}_{score}"), score == "loss" and axes.dataLim.y1 > 0
+        if log:  # one run that explodes must not flatten the others
+            ceiling = 20 * np.median([np.max(line.get_ydata()) for line in axes.lines])
+            if axes.dataLim.y1 > ceiling > 0:
+                axes.set_ylim(0.7 * axes.dataLim.minposy, ceiling)
         finish(axes, title, canvas.words("curves.epoch"), percent=score == "accuracy", log=log)
     return figure
 
@@ -139,7 +155,7 @@ def _draw_disagreements(canvas: Canvas, results: Results) -> Figure | None:
     order, labels = ranked(results), results.test.labels
     assert labels is not None
     columns, groups = answer_columns(results.shape, results.classes), []
-    names = {v.name: canvas.label(v.name, n + 1, 36) for n, v in enumerate(results.variants)}
+    names = dict(zip((v.name for v in results.variants), _labels(canvas, results.variants), strict=True))
     for rival in order[1 : 1 + _MOST_RIVALS]:
         for wrong, right in itertools.permutations((rival.name, order[0].name)):
             rows = results.disagreements(wrong, right)

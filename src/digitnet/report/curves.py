@@ -21,7 +21,7 @@ def draw_curves(canvas: Canvas, history: History, recipe: Recipe | None) -> Figu
     figure, (loss, accuracy, rate) = canvas.panels(3, 3.6, bottom=0.95)
     steps = [step for step in history.steps if step.member == 0]
     legend = {}
-    if len(steps) > 1 and per_epoch > 1:
+    if len(steps) > max(len(history.epochs), 3):
         x, y = [step.step / per_epoch for step in steps], [step.loss for step in steps]
         (legend[words("curves.batch")],) = loss.plot(x, y, c="#a9c8e8", lw=1)
     for member in sorted({epoch.member for epoch in history.epochs}):

@@ -59,7 +59,7 @@ def comparison_summary(results: Results) -> str:
 
 def _settings_in_use(recipe: Recipe) -> dict[str, str]:
     """As typed after their flags, without those that have no effect in this recipe."""
-    in_use = {
+    in_use = dict.fromkeys(("activation", "batchnorm", "dropout"), bool(recipe.hidden)) | {
         "init_gain": recipe.init == "xavier",
         "init_bias": recipe.init != "default",
         "momentum": recipe.optimizer != "sgd",
@@ -73,7 +73,7 @@ def _settings_in_use(recipe: Recipe) -> dict[str, str]:
         "patience": recipe.patience > 0,
     }
     return {
-        name: f"{value:.10g}" if isinstance(value, float) else SETTINGS[name].format(value)
+        name: f"{value:.6g}" if isinstance(value, float) else SETTINGS[name].format(value).replace(",", ", ")
         for name, value in recipe.settings().items()
         if in_use.get(name, True)
     }
@@ -102,4 +102,5 @@ def _templates() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.filters |= {"percent": "{:.2%}".format, "commas": "{:,}".format}
+    environment.filters["data_name"] = lambda name: "MNIST" if name == "mnist" else name
     return environment

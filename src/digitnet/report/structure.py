@@ -1,17 +1,21 @@
 """Figures of the network itself: its layers, and what the first one has learnt."""
 
+import dataclasses
 import itertools
 
 import numpy as np
 from matplotlib.collections import LineCollection
 
+from digitnet.arrays import Floats
 from digitnet.network.architecture import Architecture
+from digitnet.network.initial import initial_weights
 from digitnet.network.trained import Trained
 from digitnet.report.canvas import BLUE, GREY, INK, ORANGE, WIDTH, Canvas, Figure, text_width
 from digitnet.report.tiles import SIGNED, Group, columns_for, draw_tiles, in_signed_colours
+from digitnet.training.feed import INITIAL, random_for
 
 _MOST_LABELS = 14
-_WEIGHT_ROWS = 4
+_NOISY = 0.4  # a correlation with the initial weights at which they hide what was learnt
 
 
 def draw_network(canvas: Canvas, architecture: Architecture) -> Figure:
@@ -47,24 +51,49 @@ def draw_weights(canvas: Canvas, model: Trained) -> Figure:
     """The first layer's weights: a picture for each of its strongest units."""
     weights, shape, words = model.members[0]["fc1.weight"], model.preparation.shape, canvas.words
     by_class = not model.architecture.hidden  # then each unit is a class
-    units = (
-        np.arange(len(weights)) if by_class else np.argsort(-np.linalg.norm(weights, axis=1), kind="stable")
-    )
+    learnt = None if by_class or len(shape) != 2 else learnt_part(model)
+    strengths = np.linalg.norm(weights if learnt is None else learnt, axis=1)
+    units = np.arange(len(weights)) if by_class else np.argsort(-strengths, kind="stable")
     if len(shape) != 2:
-        figure, (axes,) = canvas.panels(1, 3.8)
-        shown = weights[units[:64], :: -(-weights.shape[1] // 2000)]
-        size = float(np.quantile(np.abs(shown), 0.995)) or 1
-        edges = (-0.5, weights.shape[1] - 0.5, len(shown) - 0.5, -0.5)
-        axes.imshow(shown, SIGNED, aspect="auto", interpolation="none", vmin=-size, vmax=size, extent=edges)
-        axes.set(title=words("weights.title"), xlabel=words("network.input"), ylabel=words("weights.unit"))
-        axes.locator_params(integer=True, min_n_ticks=1)
-        return figure
+        return _draw_matrix(canvas, weights[units[:64]])
 
     short = max(map(text_width, model.classes)) <= 9
-    columns = columns_for(shape, (10 if short else 6) if by_class else 14 if len(units) > 40 else 10)
-    units = units[: columns * (10 if by_class else _WEIGHT_ROWS)]
+    columns = columns_for(shape, 6 if by_class and not short else 10 if len(units) <= 20 or by_class else 12)
+    units = units[: columns * (10 if by_class else 4 if learnt is None else 2)]
     captions = [[(canvas.label(model.classes[n], n, 100 // columns), INK)] for n in units] if by_class else []
     heading = words("weights.heading", shown=len(units), units=len(weights))
-    return draw_tiles(
-        canvas, [Group(heading, in_signed_colours(weights[units].reshape(-1, *shape)), captions)], columns
+    groups = [Group(heading, in_signed_colours(weights[units].reshape(-1, *shape)), captions)]
+    if learnt is not None:
+        groups.append(Group(words("weights.learnt"), in_signed_colours(learnt[units].reshape(-1, *shape))))
+    return draw_tiles(canvas, groups, columns)
+
+
+def learnt_part(model: Trained) -> Floats | None:
+    """The first layer's weights without their random start, which the seed gives again.
+
+    None if little of that start is left, or if the model began somewhere else.
+    """
+    if model.recipe is None:
+        return None
+    first = dataclasses.replace(model.architecture, hidden=(), outputs=model.architecture.widths[1])
+    start = initial_weights(first, model.recipe, random_for(model.recipe, INITIAL))["fc1.weight"]
+    weights = model.members[0]["fc1.weight"].astype(np.float64)
+    overlap = np.vdot(weights, start)
+    if overlap <= _NOISY * np.linalg.norm(weights) * np.linalg.norm(start):
+        return None
+    left = overlap / np.vdot(start, start)  # below 1 after weight decay
+    return np.asarray(weights - left * start, np.float32)
+
+
+def _draw_matrix(canvas: Canvas, weights: Floats) -> Figure:
+    """For inputs that are not images: a row for each unit."""
+    figure, (axes,) = canvas.panels(1, 3.8)
+    shown, words = weights[:, :: -(-weights.shape[1] // 2000)], canvas.words
+    size = float(np.quantile(np.abs(shown), 0.995)) or 1
+    edges = (-0.5, weights.shape[1] - 0.5, len(shown) - 0.5, -0.5)
+    axes.imshow(shown, SIGNED, aspect="auto", interpolation="none", vmin=-size, vmax=size, extent=edges)
+    axes.set(
+        title=words("weights.title"), xlabel=words("network.input"), ylabel=words("weights.unit"), yticks=[]
     )
+    axes.locator_params("x", integer=True, min_n_ticks=1)
+    return figure

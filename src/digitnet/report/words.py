@@ -23,9 +23,13 @@ class Words:
         table, name = key.split(".")
         return str(self._tables[table][name]).format(**values)
 
+    def join(self, *sentences: str) -> str:
+        """Chinese has no space between sentences. Empty ones are left out."""
+        return (" " if self.language == "en" else "").join(filter(None, sentences))
+
     def get(self, key: str) -> str:
         """The phrase, or if there is none, the key's last part."""
-        table, name = key.split(".")
+        table, name = key.split(".", 1)
         return str(self._tables[table].get(name, name))
 
 

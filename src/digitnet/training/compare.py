@@ -103,7 +103,7 @@ class Results:
         raise DigitnetError(f"{name!r} is not among {', '.join(v.name for v in self.variants)}.")
 
     def disagreements(self, wrong: str, right: str) -> NDArray[np.intp]:
-        """Test rows that most seeds of one variant get wrong and most of another get right, clearest first."""
+        """Test rows that most seeds of one variant get wrong and most of another right, clearest first."""
         failing, passing = (self._share_right[self[name]] for name in (wrong, right))
         rows = np.flatnonzero((failing < 0.5) & (passing > 0.5))
         return rows[np.argsort(failing[rows] - passing[rows], kind="stable")]

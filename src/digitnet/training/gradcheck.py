@@ -51,8 +51,14 @@ class GradientCheck:
 
     def table(self) -> tuple[list[str], list[list[str]]]:
         rows = [
-            [t.name, "x".join(map(str, t.shape)), f"{t.backpropagated:.6e}", f"{t.numerical:.6e}"]
-            + [f"{t.error:.1e}", "ok" if t.passed else "WRONG"]
+            [
+                t.name,
+                "x".join(map(str, t.shape)),
+                f"{t.backpropagated:.6e}",
+                f"{t.numerical:.6e}",
+                f"{t.error:.1e}",
+                "ok" if t.passed else "WRONG",
+            ]
             for t in self.tensors
         ]
         return ["tensor", "shape", "backpropagation", "finite difference", "error", ""], rows
