@@ -153,7 +153,7 @@ def test_a_damaged_picture_is_named(folder, digits):
     write_pictures(folder / "set", *digits)
     (folder / "set" / "7" / "图0.png").write_bytes(png(digits[0][0])[:60])
     for source in (folder / "set", shutil.make_archive(folder / "set", "zip", folder / "set")):
-        with pytest.raises(DigitnetError, match="图0.png"):
+        with pytest.raises(DigitnetError, match=r"图0\.png"):
             load_data(source)
 
 
@@ -186,7 +186,7 @@ def test_kaggles_unlabelled_test_file_is_not_a_test_split(folder, digits, model_
     write_csv(folder / "train.csv", images[TRAIN], labels[TRAIN])
     write_csv(folder / "test.csv", images[TEST], None)
     (folder / "sample_submission.csv").write_text("ImageId,Label\n1,0\n")
-    dataset = load_data(folder)
+    dataset = load_data(folder, labels="first")
     assert (len(dataset.train), len(dataset.test)) == (90, 10)
     assert "held out" in dataset.notes[-1]
     assert np.array_equal(load_samples(folder, model_of()).split.images, images[TEST].reshape(-1, 784))
@@ -211,6 +211,28 @@ def test_the_held_out_tenth_is_stratified_and_leaves_every_class_to_learn(digits
     assert np.bincount(dataset.test.labels).tolist() == [8, 4]
     assert np.bincount(dataset.train.labels).tolist() == [71, 36, 1]
     assert not {*map(bytes, dataset.train.images)} & {*map(bytes, dataset.test.images)}
+
+
+def test_a_file_and_an_array_hold_out_the_same_rows_and_the_array_is_unharmed(folder, digits):
+    images, labels = np.tile(digits[0], (8, 1, 1)), np.tile(digits[1], 8)
+    np.savez(folder / "a.npz", images, labels)
+    from_file, from_array = load_data(folder / "a.npz"), load_data((images, labels))
+    for name in ("train", "test"):
+        ours, theirs = getattr(from_file, name), getattr(from_array, name)
+        assert np.array_equal(np.c_[ours.labels, ours.images], np.c_[theirs.labels, theirs.images])
+    assert np.array_equal(images[-120:], digits[0])
+
+
+@pytest.mark.parametrize("mode", ["L", "RGB", "RGBA", "P"])
+def test_the_quick_png_decoder_agrees_with_pillow(digits, model_of, mode):
+    picture, file = (
+        Image.fromarray(np.stack([digits[0][0] // n for n in (1, 2, 3)], -1)).convert(mode),
+        io.BytesIO(),
+    )
+    picture.save(file, "PNG")
+    assert np.array_equal(
+        *(load_samples(each, model_of()).split.images for each in (file.getvalue(), picture))
+    )
 
 
 def test_python_objects(digits):
@@ -259,3 +281,18 @@ def test_mnist_loads_without_the_readers():
         [sys.executable, "-c", script], capture_output=True, text=True, check=True
     ).stdout
     assert not {"pyarrow", "cv2", "PIL", "pooch", "digitnet.data.sources"} & set(modules.split())
+
+
+def test_a_lone_folder_is_a_class_only_where_that_makes_sense(folder, digits, model_of):
+    write_pictures(folder / "a", digits[0][:5], "77777")
+    write_pictures(folder / "b", digits[0][:5], ["加号"] * 5)
+    assert load_samples(folder / "a", model_of()).split.labels.tolist() == [7] * 5
+    assert load_samples(folder / "b", model_of()).split.labels is None
+    assert load_data(folder / "b", model=model_of()).classes[10:] == ("加号",)
+
+
+def test_an_archives_own_labels_come_before_a_neighbours(folder, digits, model_of):
+    images, labels = digits
+    np.savez(folder / "data.npz", images=images, labels=labels)
+    np.save(folder / "labels.npy", labels[::-1])
+    assert np.array_equal(load_samples(folder / "data.npz", model_of()).split.labels, labels)

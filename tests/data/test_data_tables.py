@@ -52,6 +52,9 @@ FORMS = {
     "pandas defaults": lambda rows: joined([["", *range(785)], *([n, *row] for n, row in enumerate(rows))]),
     "bare index": lambda rows: joined([1000 + n, *row] for n, row in enumerate(rows)),
     "two files joined": lambda rows: joined([["label", *TITLES], *rows[:30], ["label", *TITLES], *rows[30:]]),
+    "sorted titles": lambda rows: joined(
+        zip(*sorted(zip(["label", *TITLES], *rows, strict=True)), strict=True)
+    ),
     "no last newline": lambda rows: joined(rows).strip(),
 }
 
@@ -94,6 +97,7 @@ def test_blocks_join_up_and_keep_their_line_numbers(folder, model_of, monkeypatc
         (300, "nan", "'nan' is not a pixel"),
         (300, "1,2", "786 cells"),
         (0, "", "label is missing"),
+        (0, "#REF!", "all others are numbers"),
     ],
 )
 def test_damage_is_located(folder, rows, row, column, cell, cause):

@@ -6,7 +6,8 @@ from typing import Any
 import click
 
 from digitnet.cli.data_options import data_options, test_data_option
-from digitnet.cli.output import print_json, print_table, printable
+from digitnet.cli.output import print_json, print_table
+from digitnet.shell import printable
 
 _MOST_CLASSES_LISTED = 100
 

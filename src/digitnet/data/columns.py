@@ -24,7 +24,10 @@ def split_table(table: Table, images: Array | list[bytes] | None, options: Optio
     columns = [column for column in range(table.width) if not _is_padding(table, column)]
     index = [column for column in columns[:2] if _is_index(table, column, options, len(columns))]
     columns = [column for column in columns if column not in index]
-    label = _chosen_label(table, columns, options.labels)
+    only_pixels = images is None and len(columns) == options.expected_pixels  # as in Kaggle's test.csv
+    label = [] if only_pixels else _chosen_label(table, columns, options.labels)
+    if only_pixels and (titled := _titled_label(table, columns)):
+        label = titled
     if label is None:
         label = _titled_label(table, columns)
     others = columns if images is not None else _other_columns(table, columns, label or [], options)
@@ -49,13 +52,13 @@ def split_table(table: Table, images: Array | list[bytes] | None, options: Optio
     if unused:
         notes.append(f"Not pixels, so left out: {', '.join(map(table.describe, unused[:5]))}.")
     images = table.matrix(pixels) if images is None else images
-    return Raw(table.name, images, _labels(table, label), notes=notes, batch=True)
+    return Raw(table.name, images, _labels(table, label), notes=notes, batch=True, table=True)
 
 
 def labels_in(table: Table) -> tuple[Array, Array | None]:
     """From a table of nothing but labels: the labels, and the file names beside them if there are any."""
     columns = list(range(table.width))
-    files = [at for at in columns if re.search(r"\.[a-zA-Z]{3,4}$", str(table.column(at)[0]))][:1]
+    files = [at for at in columns if re.search(r"\.[a-zA-Z]{3,4}$", str(table.column(at)[-1]))][:1]
     if files and len(columns) > 1:
         columns.remove(files[0])
     label = _titled_label(table, columns)
@@ -209,7 +212,8 @@ def _labels(table: Table, label: list[int]) -> Array | None:
     if len(label) > 1:
         titles = [table.titles[column] for column in label] if table.titles else []
         if titles and all("_" in title for title in titles) and _is_one_hot(table, label):  # pd.get_dummies
-            return np.array([title.split("_", 1)[1] for title in titles])[table.matrix(label).argmax(axis=1)]
+            names: Array = np.array([title.split("_", 1)[1] for title in titles])
+            return np.asarray(names[table.matrix(label).argmax(axis=1)])
         return table.matrix(label)
     if not label:
         return None

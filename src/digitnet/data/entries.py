@@ -16,6 +16,7 @@ from typing import IO, Any
 from digitnet.data.limits import MAX_FILES, check_bytes, check_count
 from digitnet.errors import DigitnetError
 
+_DIGITS = re.compile(r"([0-9]{1,18})")
 _CLUTTER = {"__macosx", "__pycache__", "thumbs.db", "desktop.ini"}
 # RuntimeError is how zipfile refuses a password or an unknown compression.
 _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, RuntimeError)
@@ -36,7 +37,7 @@ class Entry:
         return self.parts[-1]
 
     def __str__(self) -> str:
-        return os.path.join(self.root, *self.parts).removeprefix(os.curdir + os.sep)  # noqa: PTH118
+        return os.sep.join((self.root.rstrip(os.sep), *self.parts)).removeprefix(os.curdir + os.sep)  # noqa: PTH118
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
@@ -121,13 +122,15 @@ def seekable(entry: Entry) -> str | io.BytesIO:
 
 def natural_order(name: str) -> tuple[list[str | int], str]:
     """A sort key that puts 2.png before 10.png."""
-    pieces = re.split(r"([0-9]{1,18})", name.casefold())
-    return [int(piece) if position % 2 else piece for position, piece in enumerate(pieces)], name
+    pieces: list[Any] = _DIGITS.split(name.casefold())
+    pieces[1::2] = map(int, pieces[1::2])
+    return pieces, name
 
 
 def undecodable(what: str, encoding: str | None) -> DigitnetError:
     return DigitnetError(
-        f"{what} is not {encoding or 'UTF-8'} text. Name its encoding, as in --encoding gbk or --encoding utf-16."
+        f"{what} is not {encoding or 'UTF-8'} text. "
+        "Name its encoding, as in --encoding gbk or --encoding utf-16."
     )
 
 

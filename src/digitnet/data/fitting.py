@@ -26,8 +26,9 @@ def fit_images(raw: Raw, images: Array | list[Any], style: Style, asked: str | N
     else:
         if style.kind != "plain" and not asked and not look_of(sample_rows(images, SAMPLE_SIZE)).paper:
             raise DigitnetError(
-                f"The images of {raw.name} are {size_text(images.shape[1:])}, not the model's {size_text(style.shape)}, "
-                "and show no writing to crop to. Check their shape, or have them resized with --style plain."
+                f"The images of {raw.name} are {size_text(images.shape[1:])}, "
+                f"not the model's {size_text(style.shape)}, and show no writing to crop to. "
+                "Check their shape, or have them resized with --style plain."
             )
         fitted = _fit_pictures(raw, images, style, asked)
     return fitted.reshape(len(fitted), -1)

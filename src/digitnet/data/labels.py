@@ -89,7 +89,7 @@ def _from_one_hot(source: str, rows: Array) -> Array:
     wrong = (rows > 0.5).sum(axis=1) != 1 if rows.dtype.kind in "buif" else np.ones(len(rows), bool)
     if wrong.any() or rows.max() > 1:
         raise DigitnetError(
-            f"The labels of {source} have {rows.shape[1]} columns, but row {wrong.argmax() + 1} is not one-hot. "
-            "Give one label for each image."
+            f"The labels of {source} have {rows.shape[1]} columns, but row {wrong.argmax() + 1} "
+            "is not one-hot. Give one label for each image."
         )
     return np.asarray(rows.argmax(axis=1))

@@ -15,7 +15,8 @@ FREE_EXPANSION_BYTES = 256 * 2**20  # up to here, any expansion is accepted
 def check_bytes(name: str, size: int, packed: int | None = None) -> None:
     if size > MAX_FILE_BYTES:
         raise DigitnetError(
-            f"{name} holds {size / 2**30:,.1f} GiB; the limit is {MAX_FILE_BYTES // 2**30} GiB. Use a part of it."
+            f"{name} holds {size / 2**30:,.1f} GiB; the limit is {MAX_FILE_BYTES // 2**30} GiB. "
+            "Use a part of it."
         )
     if packed is not None and size > max(FREE_EXPANSION_BYTES, MAX_EXPANSION * packed):
         raise DigitnetError(

@@ -42,7 +42,7 @@ def load_data(source: Any = "mnist", *, model: DataModel | None = None, **option
     `options` are those of LOADING_OPTIONS. With `model`, the images take its shape and style, and the
     classes are its own followed by any new ones.
     """
-    if isinstance(source, Dataset):
+    if isinstance(source, Dataset) and (model is None or fits_model(source, model)):
         return source
     if _is_plain_mnist(source, model, options):
         return load_mnist()
@@ -58,6 +58,10 @@ def load_samples(source: Any, model: DataModel, **options: Any) -> Samples:
     from digitnet.data.assembly import assemble_samples
 
     return Samples(*assemble_samples(source, model, options))
+
+
+def fits_model(dataset: Dataset, model: DataModel) -> bool:
+    return dataset.shape == model.preparation.shape and dataset.classes[: len(model.classes)] == model.classes
 
 
 def learnt_from_mnist(model: DataModel) -> bool:

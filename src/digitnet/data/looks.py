@@ -47,24 +47,18 @@ def in_mnist_frame(images: Array) -> bool:
     return bool(np.mean(centred & clean & (extent >= 17) & (extent <= 22)) >= 0.8)
 
 
-def place_tells_class(images: Array, labels: Labels) -> bool:
-    """Whether classes differ by where the ink is, so that centring it would lose them."""
-    classes, members, counts = np.unique(labels, return_inverse=True, return_counts=True)
-    if len(labels) < 3 * len(classes):
-        return False
-    places = _centres(images) / images.shape[1:]
-    means = np.stack([np.bincount(members, axis) / counts for axis in places.T], axis=1)
-    within = ((places - means[members]) ** 2).sum(axis=0) / (len(labels) - len(classes))
-    return bool((places.var(axis=0) - within > np.maximum(2 * within, 0.1**2)).any())
+def blurs_classes(before: Array, after: Array, labels: Labels, tolerance: float) -> bool:
+    """Whether a change to the images leaves clearly fewer of them nearest to one of their own class."""
+    own_class = [labels[nearest_others(images, images)] == labels for images in (before, after)]
+    return bool(own_class[0].mean() - own_class[1].mean() > tolerance + 0.5 / np.sqrt(len(labels)))
 
 
-def likeness(rows: Array, others: Array) -> Array:
-    """(rows, others): the cosine between each pair of flat images."""
-    first, second = (
-        each / (np.linalg.norm(each, axis=1, keepdims=True) + 1)
-        for each in (rows.astype(np.float32), others.astype(np.float32))
-    )
-    return np.asarray(first @ second.T)
+def nearest_others(images: Array, candidates: Array) -> Array:
+    """Each image's nearest by cosine, apart from itself, among candidates that begin with the images."""
+    first, second = (each.reshape(len(each), -1).astype(np.float32) for each in (images, candidates))
+    likeness = first @ second.T / (np.linalg.norm(second, axis=1) + 1)
+    np.fill_diagonal(likeness, -1)
+    return np.asarray(likeness.argmax(axis=1))
 
 
 def _centres(images: Array) -> Array:

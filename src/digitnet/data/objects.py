@@ -98,9 +98,8 @@ def _from_stored_arrays(source: Any) -> Raw | None:
         image, label = map(as_array, source[row][:2])
         if image.size != images[row].size or not np.array_equal(label, labels[row]):
             return None
-        if not np.array_equal(
-            *(np.unique(each, return_inverse=True)[1].ravel() for each in (image, images[row]))
-        ):
+        given, stored = (np.unique(each, return_inverse=True)[1].ravel() for each in (image, images[row]))
+        if not np.array_equal(given, stored):  # each pixel's rank, which no rescaling changes
             return None
     return Raw("the data set", images, labels, batch=True, transposed=type(source).__name__ == "EMNIST")
 

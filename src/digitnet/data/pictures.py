@@ -1,7 +1,9 @@
 """Decoding many pictures and bringing each to one size, on every core when that pays."""
 
+import re
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import cv2
@@ -20,6 +22,9 @@ _TRIAL_SECONDS = 0.05  # of work done alone, to learn how long the rest would ta
 _PROCESS_START_SECONDS = 1.5  # work shorter than this is done before worker processes are ready
 _TASK_SECONDS = 0.1
 _THREADED_SECONDS = 0.003  # a picture that takes this long is mostly decoding, which threads can share
+_SMALL_PNG_BYTES = 2**15
+_PLAIN_PNG = re.compile(rb"\x89PNG.{8}IHDR(\0\0\0.){2}\x08[\0\2]", re.DOTALL)  # under 256 pixels; grey or RGB
+_PNG_END = b"IEND\xaeB`\x82"
 
 Item = tuple[str, Any]  # a name for messages, and what `open_picture` takes
 
@@ -92,11 +97,24 @@ def _open(item: Item) -> Array:
     try:
         if isinstance(source, np.ndarray) and source.dtype == np.uint8 and source.ndim == 2 and source.size:
             return source
-        return open_picture(source)
+        return open_picture(source) if (plain := _plain_png(source)) is None else plain
     except DigitnetError as error:
         if not name:
             raise
         raise DigitnetError(f"{name}: {error}") from error
+
+
+def _plain_png(source: Any) -> Array | None:
+    """The small 8-bit PNGs that data sets come as, which OpenCV opens several times as fast as Pillow."""
+    if isinstance(source, str) and source.endswith(".png"):
+        with suppress(OSError), open(source, "rb", buffering=0) as file:  # noqa: PTH123
+            source = file.read(_SMALL_PNG_BYTES)
+    if not (isinstance(source, bytes) and _PLAIN_PNG.match(source) and source.endswith(_PNG_END)):
+        return None
+    if any(chunk in source for chunk in (b"tRNS", b"eXIf", b"acTL")):  # transparency, rotation, frames
+        return None
+    pixels = cv2.imdecode(np.frombuffer(source, np.uint8), cv2.IMREAD_UNCHANGED)
+    return pixels if pixels is None or pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB)
 
 
 def _convert(items: list[Item], style: Style, even_if_sized: bool) -> tuple[Array, Array]:

@@ -53,8 +53,8 @@ def arrange(raw: Raw, options: Options, expected: tuple[int, ...] | None) -> Arr
             values = values.astype(str)
     if values.dtype.kind not in "buif" or not values.size or not 1 <= values.ndim <= 4:
         raise DigitnetError(
-            f"{raw.name.capitalize() if raw.name.startswith('the ') else raw.name} holds no images: its shape is "
-            f"{values.shape} and its type {values.dtype}. Give numbers shaped (n, height, width) or (n, pixels)."
+            f"There are no images in {raw.name}: its shape is {values.shape} and its type {values.dtype}. "
+            "Give numbers shaped (n, height, width) or (n, pixels)."
         )
     if not raw.batch and _is_one_image(values, raw, options, expected):
         values = values[None]
@@ -194,8 +194,8 @@ def _image_shape(
         return side, side
     if expected:
         raise DigitnetError(
-            f"A row of {raw.name} has {pixels} values, which is neither the model's {options.expected_pixels} "
-            "nor a square image. Give its shape, as in --shape 20x16."
+            f"A row of {raw.name} has {pixels} values, which is neither the model's "
+            f"{options.expected_pixels} nor a square image. Give its shape, as in --shape 20x16."
         )
     if pixels > 60 and abs(pixels - (side := round(math.sqrt(pixels))) ** 2) <= 2:
         raise DigitnetError(

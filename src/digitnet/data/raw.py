@@ -27,8 +27,10 @@ class Raw:
     names: tuple[str, ...] | None = None  # a file name for each row
     notes: list[str] = field(default_factory=list)
     batch: bool = False  # the first axis is known to count samples
+    table: bool = False  # its columns were chosen by the `labels` option, if that names one
     transposed: bool = False  # stored a column at a time, as EMNIST is
     ready: bool = False  # loaded before: bytes that need no more work if their shape fits
+    lone_folder: str = ""  # the one folder that holds every picture: a class, or only a wrapper
     no_labels: str = ""  # why there are none, where the user will have expected some
 
 
@@ -89,6 +91,10 @@ class Options:
 # "train", "test" or "validation", each read only when called. Data that is not split is "train".
 Parts = dict[str, Callable[[Options], Raw]]
 OPTION_NAMES = tuple(option.name for option in fields(Options) if option.name != "expected_pixels")
+
+
+def scored_part(parts: Parts) -> Callable[[Options], Raw]:
+    return next(parts[split] for split in ("test", "validation", "train") if split in parts)
 
 
 def _two_numbers(value: Any, name: str, example: str) -> tuple[float, float]:

@@ -59,7 +59,7 @@ def split_named(folder: str) -> str | None:
 
 
 def families(named: Iterable[tuple[tuple[str, ...], T]]) -> dict[tuple[str, ...], dict[str | None, Pair[T]]]:
-    """Group files by set, then by split. Of two copies, such as one gzipped and one not, the first is kept."""
+    """Group files by set, then by split. Of two copies (one gzipped, say) the first is kept."""
     found: dict[tuple[str, ...], dict[str | None, Pair[T]]] = defaultdict(dict)
     for parts, item in named:
         role = role_of(parts)

@@ -6,15 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from digitnet.arrays import Labels
-from digitnet.data.looks import (
-    MNIST_FILL,
-    MNIST_SHAPE,
-    has_light_paper,
-    in_mnist_frame,
-    look_of,
-    place_tells_class,
-)
+from digitnet.data.looks import MNIST_FILL, MNIST_SHAPE, has_light_paper, in_mnist_frame, look_of
 from digitnet.data.pixels import BYTES, Range, chunks, sample_rows
 from digitnet.data.raw import Array
 from digitnet.errors import DigitnetError
@@ -57,7 +49,7 @@ class Style:
         raise DigitnetError("The model is damaged: its record of how its data was loaded cannot be read.")
 
 
-def choose_style(sample: list[Array], labels: Labels, *, pictures: bool, asked: str | None) -> Style:
+def choose_style(sample: list[Array], *, pictures: bool, asked: str | None) -> Style:
     """The style for a model that learns from grey images like these. Only raw handwriting is altered."""
     shape = tuple(int(side) for side in np.median([image.shape for image in sample], axis=0))
     if len(shape) != 2:
@@ -78,7 +70,7 @@ def choose_style(sample: list[Array], labels: Labels, *, pictures: bool, asked: 
     if in_mnist_frame(images):
         return Style(inverted=bool(inverted))
     from_paper = inverted or np.median(images) > 16
-    if asked or (from_paper and min(shape) > 20 and not place_tells_class(images, labels)):
+    if asked or (from_paper and min(shape) > 20):
         return Style(prepared=True, inverted=bool(inverted))
     return Style(shape, "strokes", fill=look.fill, inverted=bool(inverted))
 

@@ -13,6 +13,7 @@ from digitnet.errors import DigitnetError
 from digitnet.files import PathLike, write_atomically
 
 _COLUMNS, _MOST_ROWS, _CELL, _GAP = 16, 100, 56, 4
+_FONT_SIZE = 20
 
 
 def save_sheet(dataset: Dataset, path: PathLike, *, overwrite: bool = True) -> Path:
@@ -31,16 +32,15 @@ def draw_sheet(dataset: Dataset) -> Image.Image:
     if split.labels is None:
         chosen = sample_positions(len(split), 10 * _COLUMNS)
         groups = [chosen[start : start + _COLUMNS] for start in range(0, len(chosen), _COLUMNS)]
-        titles = [""] * len(groups)
+        titles = [_title("", 0)] * len(groups)
     else:
-        titles = [" ".join(name.split())[:24] for name in dataset.classes[:_MOST_ROWS]]
+        titles = [_title(name, number) for number, name in enumerate(dataset.classes[:_MOST_ROWS], 1)]
         groups = [np.flatnonzero(split.labels == label) for label in range(len(titles))]
-    font = _font(titles)
-    margin, step = math.ceil(max(map(font.getlength, titles))) + 4 * _GAP, _CELL + _GAP
+    margin, step = math.ceil(max(font.getlength(title) for title, font in titles)) + 4 * _GAP, _CELL + _GAP
     sheet = Image.new("L", (margin + _COLUMNS * step, _GAP + len(groups) * step), "white")
     shape = dataset.shape if len(dataset.shape) == 2 else (1, *dataset.shape)
     size = [max(round(side * _CELL / max(shape)), 8) for side in reversed(shape)]
-    for line, (title, rows) in enumerate(zip(titles, groups, strict=True)):
+    for line, ((title, font), rows) in enumerate(zip(titles, groups, strict=True)):
         top = _GAP + line * step
         ImageDraw.Draw(sheet).text((margin - 2 * _GAP, top + _CELL / 2), title, "black", font, "rm")
         for column, row in enumerate(rows[sample_positions(len(rows), _COLUMNS)]):
@@ -51,5 +51,17 @@ def draw_sheet(dataset: Dataset) -> Image.Image:
     return sheet
 
 
-def _font(titles: list[str]) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
-    return ImageFont.load_default(20)
+def _title(name: str, number: int) -> tuple[str, ImageFont.FreeTypeFont | ImageFont.ImageFont]:
+    """A class's name and a font that has it; or its number, if there is no such font."""
+    name = " ".join(name.split())[:24]
+    if name.isascii():
+        return name, ImageFont.load_default(_FONT_SIZE)
+    from matplotlib.font_manager import FontProperties, findfont
+
+    from digitnet.report.fonts import fonts_for
+
+    families, missing = fonts_for(name)
+    if missing:
+        return f"#{number}", ImageFont.load_default(_FONT_SIZE)
+    with Path(findfont(FontProperties(family=families[-1:]))).open("rb") as file:
+        return name, ImageFont.truetype(file, _FONT_SIZE)

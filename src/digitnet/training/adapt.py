@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from digitnet.data.dataset import Dataset, Split
-from digitnet.data.looks import likeness
+from digitnet.data.looks import blurs_classes
 from digitnet.data.pixels import sample_positions
 from digitnet.data.warp import Warper
 from digitnet.recipe import Recipe
@@ -61,13 +61,6 @@ def _for_other_images(recipe: Recipe, sample: Split, shortage: float, *, distort
 
 
 def _deskew_hurts(sample: Split, shape: tuple[int, ...]) -> bool:
-    """Deskew makes / and \\ alike. Whether it does harm shows in each image's nearest neighbour."""
-    deskewed = Split(Warper(shape, deskew=True).exact(sample.images), sample.labels)
-    return _neighbour_accuracy(deskewed) < _neighbour_accuracy(sample) - 0.03 - 1 / math.sqrt(len(sample)) / 2
-
-
-def _neighbour_accuracy(sample: Split) -> float:
+    """Deskew makes / and \\ alike."""
     assert sample.labels is not None
-    pairs = likeness(sample.images, sample.images)
-    np.fill_diagonal(pairs, -1)
-    return float(np.mean(sample.labels[pairs.argmax(axis=1)] == sample.labels))
+    return blurs_classes(sample.images, Warper(shape, deskew=True).exact(sample.images), sample.labels, 0.03)

@@ -7,7 +7,8 @@ import numpy as np
 from digitnet.arrays import Weights
 from digitnet.data.dataset import Dataset, Split
 from digitnet.data.labels import listed
-from digitnet.data.looks import likeness
+from digitnet.data.loading import fits_model
+from digitnet.data.looks import nearest_others
 from digitnet.data.mnist import load_mnist
 from digitnet.data.pixels import sample_positions
 from digitnet.engines.predictor import Predictor
@@ -29,15 +30,14 @@ def prepare_finetuning(
 
     `dataset` is what `load_data(source, model=model)` gives.
     """
-    known = len(model.classes)
-    if dataset.shape != model.preparation.shape or dataset.classes[:known] != model.classes:
+    if not fits_model(dataset, model):
         raise DigitnetError(
             "This data set was not loaded for this model. Use load_data(source, model=model)."
         )
     if dataset.train is None or dataset.train.labels is None:
         raise DigitnetError(f"{dataset.name} has no labelled training rows.")
     recipe, train, notes = _recipe(model), dataset.train, []
-    if added := dataset.classes[known:]:
+    if added := dataset.classes[len(model.classes) :]:
         notes.append(f"New classes: {listed(added)}.")
         recipe = recipe.replace(learning_rate=_RATE_FOR_NEW_CLASSES)
     replay = None if dataset.name == "mnist" else _mnist_if_known(model)
@@ -97,7 +97,7 @@ def _renames_digits(model: Trained, data: Split, mnist: Split) -> bool:
     """Whether the labels disagree with the model although the images are digits, as with one, two, three.
 
     They are digits if the model's answers span most of its classes and still tell the labels, or if
-    every class is as like MNIST as MNIST's own images are.
+    an image is often nearer to one of MNIST's than to any other of its own class.
     """
     sample = data.take(sample_positions(len(data), 500))
     assert sample.labels is not None
@@ -107,10 +107,13 @@ def _renames_digits(model: Trained, data: Split, mnist: Split) -> bool:
     told = [np.bincount(labels[guesses == guess]).max() for guess in np.unique(guesses)]
     if sum(count > len(sample) / 25 for count in told) >= 8 and sum(told) > 0.7 * len(sample):
         return True
-    own, usual = (
-        likeness(images, mnist.images[:5000]).max(axis=1) for images in (sample.images, mnist.images[-500:])
-    )
-    return all(np.median(own[labels == label]) > np.quantile(usual, 0.2) for label in np.unique(labels))
+    distinct = 0
+    for label in np.unique(labels):
+        images, digit = sample.images[labels == label], np.bincount(guesses[labels == label]).argmax()
+        rivals = mnist.images[np.flatnonzero(mnist.labels == digit)[: len(images)]]
+        nearest = nearest_others(images, np.concatenate([images, rivals]))
+        distinct += int((nearest < len(images)).sum()) if len(images) >= 5 else len(images)
+    return distinct < 0.8 * len(sample)
 
 
 def _joined(first: Split, second: Split) -> Split:

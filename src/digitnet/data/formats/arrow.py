@@ -83,7 +83,7 @@ def _gather(name: str, schema: Any, batches: Iterable[Any]) -> tuple[Table, Imag
     table = Table(name, titles, len(plain), blocks, joined)
     if not images or isinstance(images[0], list):
         return table, [picture for part in images for picture in part] or None
-    if len({part.shape[1:] for part in images}) > 1:
+    if len({np.shape(part)[1:] for part in images}) > 1:
         raise DigitnetError(f"The images in {name} differ in size. Store them as PNG, or give them one size.")
     return table, np.concatenate(images)
 
@@ -134,5 +134,5 @@ def _class_names(schema: Any, title: str) -> list[str]:
 
 def _named(column: Array, names: list[str]) -> Array:
     if names and column.dtype.kind == "f" and np.isin(column, np.arange(-1, len(names))).all():
-        return np.array([*names, ""])[column.astype(int)]  # -1 marks a row with no label
+        return np.take([*names, ""], column.astype(int))  # -1 marks a row with no label
     return column

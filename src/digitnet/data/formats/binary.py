@@ -68,7 +68,8 @@ def _read_values(entry: Entry, stream: IO[bytes], dtype: np.dtype[Any], shape: t
     if missing:
         row = len(content) * math.prod(shape[:1]) // (count * dtype.itemsize) + 1
         raise DigitnetError(
-            f"{entry} is cut short in row {row:,}: its header promises {promise} values. Fetch or save it again."
+            f"{entry} is cut short in row {row:,}: its header promises {promise} values. "
+            "Fetch or save it again."
         )
     if stream.read(1):  # also makes gzip and zip check their sums
         raise DigitnetError(

@@ -105,10 +105,10 @@ def arrow_matrix(columns: Any) -> Array:
     nulls = any(column.null_count for column in batch.columns)
     values: Array = batch.to_tensor(null_to_nan=nulls, row_major=False).to_numpy()
     if values.dtype == np.uint8:
-        return values
+        return values.copy(order="C")  # out of Arrow's pool, which is slow to give memory back
     with np.errstate(invalid="ignore", over="ignore"):
-        compact = values.astype(np.uint8)
-        return compact if np.array_equal(compact, values) else values.astype(np.float32, copy=False)
+        compact = values.astype(np.uint8, order="C")
+        return compact if np.array_equal(compact, values) else values.astype(np.float32, order="C")
 
 
 def _as_slice(positions: list[int]) -> slice | list[int]:

@@ -88,7 +88,8 @@ def _read_line(name: str, text: io.TextIOWrapper) -> str:
     line = text.readline(_LONGEST_LINE)
     if "\0" in line:
         raise DigitnetError(
-            f"{name} is not IDX, NumPy, Parquet, zip or plain text. If it is UTF-16 text, add --encoding utf-16."
+            f"{name} is not IDX, NumPy, Parquet, zip or plain text. "
+            "If it is UTF-16 text, add --encoding utf-16."
         )
     if len(line) == _LONGEST_LINE:
         raise DigitnetError(f"{name} has a line longer than the limit of {_LONGEST_LINE:,} characters.")
@@ -136,7 +137,8 @@ def _find_dialect(name: str, head: list[Line]) -> tuple[_Dialect, list[Line]]:
         titles = titles[1:] if len(titles) == width + 1 and not titles[0] else titles
         if len(titles) != width:
             raise DigitnetError(
-                f"{name}, line {head[start][0]}: the header has {len(first)} cells, but the rows have {width}."
+                f"{name}, line {head[start][0]}: "
+                f"the header has {len(first)} cells, but the rows have {width}."
             )
     body = [row for row in (rest if titles else rows[start:]) if len(row) == width]
     words = {at for at, cells in enumerate(zip(*body, strict=True)) if not any(map(_is_number, cells))}
@@ -147,7 +149,7 @@ def _find_dialect(name: str, head: list[Line]) -> tuple[_Dialect, list[Line]]:
 
 def _is_header(first: list[str], rest: list[list[str]]) -> bool:
     numbers = [parse_number(cell) for cell in first if _is_number(cell)]
-    if any(cell.casefold() in LABEL_TITLES - {"y"} for cell in first):
+    if any(cell.casefold() in LABEL_TITLES - {"y"} for cell in first) and len({*numbers}) == len(numbers):
         return True
     if len(numbers) >= 4 and numbers[0] in (0, 1) and all(b == a + 1 for a, b in pairwise(numbers)):
         return True  # pandas numbers the columns that have no names
@@ -227,7 +229,7 @@ def _explain(dialect: _Dialect, lines: list[Line]) -> NoReturn:
     place, cells = f"{dialect.name}, line {number}", _cells(line, dialect.delimiter)
     if len(cells) != dialect.width:
         raise DigitnetError(
-            f"{place}: it has {len(cells)} cells, where other rows have {dialect.width}. Mend it or remove it."
+            f"{place}: it has {len(cells)} cells, where other rows have {dialect.width}. Mend or remove it."
         )
     for position, cell in enumerate(cells):
         if position not in dialect.apart and not (_is_number(cell) and cell.isascii()):
