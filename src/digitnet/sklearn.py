@@ -166,7 +166,7 @@ weight_decay, schedule, batch_size, validation, patience
     def _outputs(self, X: Any) -> Floats:
         check_is_fitted(self)
         X = validate_data(self, X, reset=False, **_INPUT)
-        predictor: Predictor = self._model._predictor
+        predictor: Predictor = self._model.predictor
         return np.concatenate(
             [predictor.outputs(self._scaling.apply(X[rows])) for rows in chunks_of(X, 2**24)]
         )

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from digitnet.api.predictions import Predictions
 from digitnet.arrays import Floats, Rows
+from digitnet.data.dataset import Split
 from digitnet.data.loading import load_samples
 from digitnet.engines.interface import Activations
 from digitnet.engines.predictor import Predictor
@@ -73,7 +74,7 @@ class Model:
 
     def outputs(self, source: Any, **options: Any) -> Floats:
         """(n, classes) raw outputs of the last layer."""
-        return self._predictor.outputs(self._rows(source, options))
+        return self.predictor.outputs(self._rows(source, options))
 
     def predictions(self, source: Any = "mnist", rows: slice | None = None, **options: Any) -> Predictions:
         """Each row's answer, image and true label. A source with two splits gives its test split."""
@@ -82,7 +83,7 @@ class Model:
         numbers, split = range(len(samples.split))[rows], samples.split.take(rows)
         if not numbers:
             raise DigitnetError(f"No row is chosen: the data has rows 0 to {len(samples.split) - 1}.")
-        outputs, names = self._predictor.outputs(split.images), samples.names and samples.names[rows]
+        outputs, names = self.predictor.outputs(split.images), samples.names and samples.names[rows]
         images = split.images.reshape(-1, *self.trained.preparation.shape)
         probabilities = softmax(outputs, self.trained.temperature)
         return Predictions(
@@ -105,13 +106,13 @@ class Model:
     def inputs(self, source: Any, **options: Any) -> Floats:
         """(n, features): what the first layer receives, after deskew and scaling."""
         preparation = self.trained.preparation
-        pixels = self._predictor.deskewed(self._rows(source, options)).astype(np.float32)
+        pixels = self.predictor.deskewed(self._rows(source, options)).astype(np.float32)
         return pixels * np.float32(preparation.gain) + np.float32(preparation.offset)
 
     def activations(self, source: Any, member: int = 0, **options: Any) -> list[Activations]:
         """Every layer's weighted sums and outputs."""
-        return self._predictor.networks[member].activations(
-            self._predictor.deskewed(self._rows(source, options))
+        return self.predictor.networks[member].activations(
+            self.predictor.deskewed(self._rows(source, options))
         )
 
     def evidence(self, source: Any, member: int = 0, **options: Any) -> Floats:
@@ -121,10 +122,10 @@ class Model:
         """
         rows = self._rows(source, options)
         guesses, pixels = (
-            self._predictor.outputs(rows).argmax(axis=1).astype(np.int32),
-            self._predictor.deskewed(rows),
+            self.predictor.outputs(rows).argmax(axis=1).astype(np.int32),
+            self.predictor.deskewed(rows),
         )
-        gradients = self._predictor.networks[member].output_gradients(pixels, guesses)
+        gradients = self.predictor.networks[member].output_gradients(pixels, guesses)
         return np.asarray(gradients * pixels, np.float32)
 
     def save(self, path: PathLike, *, overwrite: bool = True) -> Path:
@@ -174,7 +175,7 @@ class Model:
         return Model, (self.trained, self.path)  # for joblib and copy: compiled parts are made again
 
     @cached_property
-    def _predictor(self) -> Predictor:
+    def predictor(self) -> Predictor:
         return Predictor(self.trained)
 
     @cached_property
@@ -183,14 +184,18 @@ class Model:
         return np.array([int(name) for name in self.classes] if whole else self.classes)
 
     def _rows(self, source: Any, options: dict[str, Any]) -> Rows:
-        if type(source) is np.ndarray and source.dtype == np.uint8 and not options and self._is_ready(source):
-            return np.ascontiguousarray(source).reshape(-1, self.architecture.inputs)
+        if type(source) is Split:
+            return np.ascontiguousarray(source.images)
+        plain = type(source) is np.ndarray and source.dtype == np.uint8 and source.size and not options
+        if plain and (source.shape in self._shapes or source.shape[1:] in self._shapes):
+            rows: Rows = np.ascontiguousarray(source).reshape(-1, self.trained.architecture.inputs)
+            first = rows[:64]  # bright ink on black paper leaves nothing to work out
+            if first.item(0) == 0 == first.item(-1) and first.item(first.argmax()) > 16:
+                return rows
         return np.ascontiguousarray(load_samples(source, self.trained, **options).split.images)
 
-    def _is_ready(self, pixels: NDArray[np.uint8]) -> bool:
-        """Whether bytes are plainly what the model learnt from: its shape, bright ink, and black paper."""
-        shape, flat = self.trained.preparation.shape, (self.architecture.inputs,)
-        if not (pixels.size and (pixels.shape in (shape, flat) or pixels.shape[1:] in (shape, flat))):
-            return False
-        on_black = pixels.item(0) == 0 == pixels.item(-1)
-        return on_black and self.trained.loading.get("verbatim", True) and bool(pixels[:64].max() > 16)
+    @cached_property
+    def _shapes(self) -> tuple[tuple[int, ...], ...]:
+        """Of one image whose bytes can be taken as they are."""
+        shapes = self.trained.preparation.shape, (self.architecture.inputs,)
+        return shapes if self.trained.loading.get("verbatim", True) else ()

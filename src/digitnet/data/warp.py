@@ -53,7 +53,12 @@ class Warper:
             if not np.isfinite(moves).all():
                 raise ValueError("A distortion is not finite.")
         results = np.empty((len(rows), self._size), np.uint8)
-        by_row = {"rows": rows, "moves": moves, "field_choices": choices, "pixels": results}
+        by_row: dict[str, NDArray[Any]] = {
+            "rows": rows,
+            "moves": moves,
+            "field_choices": choices,
+            "pixels": results,
+        }
         images, threads = self._checked(images), threads_for(results.size * _OPERATIONS_PER_PIXEL)
 
         def work(thread: int) -> None:
@@ -66,7 +71,9 @@ class Warper:
     def _checked(self, images: Rows) -> Rows:
         if images.shape[1:] != (self._size,):
             raise ValueError(f"Expected rows of {self._size}; got {images.shape}.")
-        return images if images.dtype == np.uint8 else np.rint(images).clip(0, 255).astype(np.uint8)
+        return np.ascontiguousarray(
+            images if images.dtype == np.uint8 else np.rint(images).clip(0, 255), np.uint8
+        )
 
     def _fill(self, kind: str, **arrays: NDArray[Any]) -> None:
         try:

@@ -76,7 +76,7 @@ def gpu_is_sooner(architecture: Architecture, recipe: Recipe, rows: int) -> bool
     first, *rest = architecture.layers
     passes = rows * recipe.epochs * recipe.members
     multiplications = passes * (first.parameters + 3 * sum(layer.parameters for layer in rest))
-    cpu = multiplications / (_CPU_MULTIPLICATIONS * available_threads() ** 0.75)
+    cpu: float = multiplications / (_CPU_MULTIPLICATIONS * available_threads() ** 0.75)
     batches = passes / (recipe.batch_size or rows)
     return _GPU_START_SECONDS + batches * len(architecture.layers) * _GPU_SECONDS_PER_LAYER < cpu
 

@@ -1,8 +1,10 @@
 """From raw rows to a model's outputs, on the CPU."""
 
+import dataclasses
+
 import numpy as np
 
-from digitnet.arrays import Floats, Rows
+from digitnet.arrays import Floats, Rows, Weights
 from digitnet.data.warp import Warper
 from digitnet.engines.numba.forward import Forward
 from digitnet.native.threads import on_threads, threads_for
@@ -16,7 +18,9 @@ class Predictor:
 
     def __init__(self, model: Trained) -> None:
         preparation = model.preparation
-        self.networks = [Forward(model.architecture, preparation, weights) for weights in model.members]
+        uncentred = dataclasses.replace(preparation, mean=0)
+        members = [_with_offset_in_bias(weights, preparation.offset) for weights in model.members]
+        self.networks = [Forward(model.architecture, uncentred, weights) for weights in members]
         self._warper = Warper(preparation.shape, deskew=True) if preparation.deskew else None
         self._classes, self._size = len(model.classes), model.architecture.parameters * len(model.members)
 
@@ -25,6 +29,8 @@ class Predictor:
 
     def outputs(self, rows: Rows) -> Floats:
         """(n, classes): the last layer's outputs, or their mean over a committee."""
+        if len(rows) == 1:
+            return self._piece(rows)
         rows = np.ascontiguousarray(rows, np.uint8 if rows.dtype == np.uint8 else np.float32)
         threads = threads_for(len(rows) * self._size)
         if threads == 1 and len(rows) <= _PIECE_ROWS:
@@ -49,3 +55,9 @@ class Predictor:
                 total += network.outputs(rows)
             total /= len(self.networks)
         return total
+
+
+def _with_offset_in_bias(weights: Weights, offset: float) -> Weights:
+    """(x + offset) W + b is x W + (offset ΣW + b), and with fixed weights that sum is made once."""
+    sums = weights["fc1.weight"].sum(axis=1, dtype=np.float64) if offset else 0
+    return weights | {"fc1.bias": (weights["fc1.bias"] + offset * sums).astype(np.float32)}

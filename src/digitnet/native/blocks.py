@@ -54,9 +54,9 @@ def _product(*, transposed: bool) -> Callable[[Vectors1, Vectors1, Vectors1, int
     def product(
         out: Vectors1, left: Vectors1, right: Vectors1, rows: int, depth: int, width: int, add: bool
     ) -> None:
-        row = 0
+        row, rows = 0, rows + rows % 2
         while row < rows:
-            is_tall = rows - row >= _TALL and rows - row != _TALL + 2  # 8 rows are 4 + 4, not 6 + 4
+            is_tall = rows - row >= _TALL and rows - row != _TALL + 2  # 8 rows are 4 + 4, not 6 + 2
             for lane in range(0, width, _HALF):
                 if is_tall:
                     tall(out, left, right, row, lane, depth, add)

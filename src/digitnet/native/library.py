@@ -62,7 +62,7 @@ def _object_code(module: str) -> bytes:
 def _compile(module: str) -> bytes:
     import subprocess
 
-    print(f"Compiling {module} for this processor. This happens once, and takes seconds.", file=sys.stderr)
+    print(f"Compiling kernels for this processor, once only ({module})...", file=sys.stderr)
     search_path = os.pathsep.join([str(_PACKAGES), *filter(None, sys.path)])
     # `build` optimises the whole kernel once; Numba would do so again at every level of calls.
     settings = {"PYTHONPATH": search_path, "NUMBA_OPT": "0", "NUMBA_DISABLE_JIT": "0"}

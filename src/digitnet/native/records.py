@@ -4,7 +4,7 @@ import ctypes
 import functools
 import math
 from dataclasses import dataclass
-from typing import Annotated, Any, ClassVar, TypeAlias, dataclass_transform, get_type_hints
+from typing import Annotated, Any, ClassVar, TypeAlias, get_type_hints
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -47,7 +47,6 @@ Shorts2: TypeAlias = Annotated[Any, ArrayOf("uint16", 2)]
 Counters: TypeAlias = Annotated[Any, ArrayOf("int64", 2)]
 
 
-@dataclass_transform(kw_only_default=True)
 class _RecordType(type(ctypes.Structure)):  # type: ignore[misc]
     def __init__(cls, *args: Any) -> None:
         super().__init__(*args)
@@ -65,7 +64,10 @@ def _c_type(kind: Any) -> Any:
     return {int: ctypes.c_int64, bool: ctypes.c_int64, float: ctypes.c_float}[kind]
 
 
-class Record(ctypes.Structure, metaclass=_RecordType):
+_Structure: Any = ctypes.Structure  # type checkers cannot follow a subclass of its metaclass
+
+
+class Record(_Structure, metaclass=_RecordType):  # type: ignore[misc]
     """Fields are int, bool, float (32 bits) or arrays; those left out are zero or empty.
 
     A kernel may write to a record's arrays, but the record itself is constant while the kernel runs.

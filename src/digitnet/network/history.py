@@ -1,7 +1,7 @@
 """What happened during training, as kept in the model file."""
 
-from dataclasses import dataclass, field
-from typing import Any, Self
+from dataclasses import dataclass, field, is_dataclass
+from typing import Any, Self, get_args, get_origin
 
 
 @dataclass(frozen=True)
@@ -54,5 +54,21 @@ class History:
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> Self:
         kinds = {"epochs": Epoch, "steps": Step, "layers": LayerSample}
-        lists = {name: [kind(**entry) for entry in fields[name]] for name, kind in kinds.items()}
-        return cls(**fields | lists)
+        lists: dict[str, Any] = {
+            name: [kind(**entry) for entry in fields[name]] for name, kind in kinds.items()
+        }
+        history = cls(**fields | lists)
+        _check_type("history", history, cls)
+        return history
+
+
+def _check_type(name: str, value: Any, kind: Any) -> None:
+    """A file's JSON may hold anything; what draws the history trusts its annotations."""
+    if not isinstance(value, list if get_origin(kind) is list else kind):
+        raise TypeError(f"{name} cannot be {value!r:.40}")
+    if isinstance(value, list):
+        for item in value:
+            _check_type(name, item, *get_args(kind))
+    elif is_dataclass(value):
+        for part, annotation in kind.__annotations__.items():
+            _check_type(part, getattr(value, part), annotation)

@@ -35,9 +35,9 @@ class Recipe:
     init_bias: float = setting(0.0, "network", "Initial bias with Xavier or Kaiming.", low=-math.inf)
     members: int = setting(1, "network", "Networks in a committee.", low=1, high=100)
 
-    scale: float = setting(255.0, "input", "The input is (pixel / scale - mean) / std.", above_low=True)
+    scale: float = setting(255.0, "input", "The input is (pixel / scale - mean) / std.", low=1e-9)
     mean: float = setting(0.0, "input", "Subtracted from the scaled pixel.", low=-math.inf)
-    std: float = setting(1.0, "input", "Divides the centred pixel.", above_low=True)
+    std: float = setting(1.0, "input", "Divides the centred pixel.", low=1e-9)
     deskew: bool = setting(False, "input", "Shear each image upright, in training and prediction.")
     distortion: float = setting(0.0, "input", "Strength of random distortion; 1 is full.", high=2)
 
@@ -72,6 +72,8 @@ class Recipe:
     def __post_init__(self) -> None:
         for name, declared in SETTINGS.items():
             object.__setattr__(self, name, declared.parse(getattr(self, name)))
+        if not (isinstance(self.name, str) and isinstance(self.about, str)):
+            raise DigitnetError("A recipe's name and description must be text.")
         if self.batchnorm and self.hidden and self.batch_size == 1:
             raise DigitnetError("BatchNorm needs at least two rows in a batch. Raise batch_size.")
 

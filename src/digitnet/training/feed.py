@@ -48,6 +48,11 @@ class Feed:
         batches = cut_epoch(len(self.rows), recipe, len(self.rows))
         self._update_ends = batches["stop"][batches["applies"]]
         self.updates_per_epoch = len(self._update_ends)
+        if recipe.distortion:
+            self._fields = elastic_fields(self._shape, random_for(recipe, FIELDS))
+            self._warper = Warper(self._shape, deskew=recipe.deskew, fields=self._fields)
+        elif recipe.deskew:
+            self._warper = Warper(self._shape, deskew=True)
 
     def raw(self, rows: NDArray[np.int32]) -> Split:
         return Split(self._images[rows], self._labels[rows])
@@ -116,16 +121,6 @@ class Feed:
                 f"Holding out {count:,} of {total:,} rows leaves none to train on. Lower validation."
             )
         return stratified_rows(self._labels, count, random_for(recipe, VALIDATION))
-
-    @cached_property
-    def _fields(self) -> Floats:
-        return elastic_fields(self._shape, random_for(self._recipe, FIELDS))
-
-    @cached_property
-    def _warper(self) -> Warper:
-        return Warper(
-            self._shape, deskew=self._recipe.deskew, fields=self._fields if self._recipe.distortion else None
-        )
 
     @cached_property
     def _undistorted(self) -> Rows:

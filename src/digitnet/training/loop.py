@@ -48,8 +48,8 @@ class Training:
         checkpoints: Checkpoints | None = None,
         resume: Checkpoint | None = None,
     ) -> None:
-        self.recipe, self.dataset, self.feed = recipe, dataset, Feed(recipe, dataset, row_weights)
         self.preparation = Preparation.from_recipe(recipe, dataset.shape)
+        self.recipe, self.dataset, self.feed = recipe, dataset, Feed(recipe, dataset, row_weights)
         self.architecture = Architecture.from_recipe(recipe, self.preparation.features, len(dataset.classes))
         self._choice, self._observer, self._start, self._checkpoints = choice, observer, start, checkpoints
         self._check_start()

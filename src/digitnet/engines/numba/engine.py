@@ -46,10 +46,13 @@ class NumbaEngine(Forward):
             store | {"running": store["running"].copy(), "gradients": blank_parameters(layer)}
             for layer, store in zip(self._layers, self._stores, strict=True)
         ]
-        settings = self._settings(loss or self._recipe.loss) | {"training": training, "input_gradients": True}
+        settings = self._settings(loss or self._recipe.loss) | self._scaling
+        settings |= {"training": training, "input_gradients": True}
         space = Workspace(self._layers, stores, count, sparse=is_sparse(images, count), **settings)
         rows, shares = np.arange(count, dtype=np.int32), np.full(count, 1 / count, np.float32)
-        losses, _ = space.learn(images, consecutive_steps(count, count), rows, labels, shares)
+        table = consecutive_steps(count, count).copy()
+        table["keeps"] = True
+        losses, _ = space.learn(images, table, rows, labels, shares)
         return Gradients(
             float(losses.mean()), self._unpack(stores, "gradients"), space.input_gradients(count)
         )
@@ -90,12 +93,12 @@ class NumbaEngine(Forward):
             affordable = _BATCH_COPIES_BYTES // (4 * rows * images.shape[1])
             threads = max(1, min(self._most_threads, worthwhile, affordable, panels))
             settings = self._settings(self._recipe.loss) | {"training": True, "threads": threads}
-            self._space = Workspace(self._layers, self._stores, rows, sparse=sparse, **settings)
+            self._space = self._workspace(rows, sparse, **settings)
         return self._space
 
     def _settings(self, loss: str) -> dict[str, Any]:
         recipe = self._recipe
-        return self._scaling | {
+        return {
             "learns": True,
             "loss": _LOSSES[loss],
             "smoothing": recipe.label_smoothing,

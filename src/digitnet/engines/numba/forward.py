@@ -1,6 +1,7 @@
 """A network with fixed weights, run on the calling thread. Any number of threads may call at once."""
 
 import functools
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +10,8 @@ from digitnet.arrays import Floats, Labels, Rows, Weights
 from digitnet.engines.interface import Activations
 from digitnet.engines.numba import layout
 from digitnet.engines.numba.packing import blank_parameters, pack, parameter_places, running_places
-from digitnet.engines.numba.workspace import STEP, Workspace, is_sparse
+from digitnet.engines.numba.workspace import KERNEL, LIST_LIMIT, STEP, Workspace, is_sparse
+from digitnet.native.library import kernel
 from digitnet.native.records import vectors_for, zeros
 from digitnet.native.target import LANES
 from digitnet.network.architecture import Architecture, Preparation
@@ -19,8 +21,8 @@ _BATCH_ROWS = 192
 
 class Forward:
     def __init__(self, architecture: Architecture, preparation: Preparation, weights: Weights) -> None:
-        self._layers, self._size = architecture.layers, architecture.parameters
-        self._scaling = {"gain": preparation.gain, "offset": preparation.offset}
+        self._layers, self._size, self._run = architecture.layers, architecture.parameters, kernel(KERNEL)
+        self._scaling: dict[str, Any] = {"gain": preparation.gain, "offset": preparation.offset}
         self._stores = [
             {
                 "parameters": pack(blank_parameters(layer), parameter_places(layer), weights),
@@ -29,43 +31,62 @@ class Forward:
             for layer in self._layers
         ]
         self._idle: dict[bool, list[Workspace]] = {True: [], False: []}  # by sparseness
+        self._idle_singles: list[tuple[layout.Job, Floats, Floats]] = []
 
     def outputs(self, images: Rows) -> Floats:
-        results = np.empty((len(images), self._layers[-1].units), np.float32)
-        sparse = is_sparse(images, _BATCH_ROWS)
+        if len(images) == 1:
+            return self._single(images)
+        results, sparse = self._results(len(images)), is_sparse(images, _BATCH_ROWS)
         try:
             space = self._idle[sparse].pop()
         except IndexError:
-            space = Workspace(self._layers, self._stores, _BATCH_ROWS, sparse=sparse, **self._scaling)
+            space = self._workspace(_BATCH_ROWS, sparse)
         space.run(images, consecutive_steps(len(images), _BATCH_ROWS), results=results)
         self._idle[sparse].append(space)
         return results
 
     def activations(self, images: Rows) -> list[Activations]:
-        count, last = len(images), len(self._layers)
-        results = np.empty((count, self._layers[-1].units), np.float32)
-        space = Workspace(self._layers, self._stores, count, sparse=is_sparse(images, count), **self._scaling)
+        count, results = len(images), self._results(len(images))
+        space = self._workspace(count, is_sparse(images, count))
         space.run(images, consecutive_steps(count, count), results=results)
-        hidden = [
-            Activations(space.read(n, "sums", count), space.read(n, "outputs", count)) for n in range(1, last)
-        ]
-        return [*hidden, Activations(results, results)]
+        hidden = range(1, len(self._layers))
+        read = [Activations(space.read(n, "sums", count), space.read(n, "outputs", count)) for n in hidden]
+        return [*read, Activations(results, results)]
 
     def output_gradients(self, images: Rows, labels: Labels) -> Floats:
         """(n, features): the gradient of each row's output for its label, by the unscaled pixel."""
-        count, asked = len(images), {"learns": True, "input_gradients": True, "loss": layout.LABELS_OUTPUT}
-        space = Workspace(
-            self._layers, self._stores, count, sparse=is_sparse(images, count), **asked, **self._scaling
-        )
-        steps = consecutive_steps(count, count).copy()
-        steps["keeps"] = False  # the parameters' gradients are dropped
+        count, steps = len(images), consecutive_steps(len(images), len(images))
+        settings = {"learns": True, "input_gradients": True, "loss": layout.LABELS_OUTPUT}
+        space = self._workspace(count, is_sparse(images, count), **settings)
         space.learn(images, steps, np.arange(count, dtype=np.int32), labels, np.ones(count, np.float32))
         return space.input_gradients(count)
+
+    def _single(self, image: Rows) -> Floats:
+        """Describing arrays to the kernel takes longer than one row does, so this job keeps its own."""
+        try:
+            job, row, results = self._idle_singles.pop()
+        except IndexError:
+            row, results = zeros(1, self._layers[0].inputs), self._results(1)
+            job = self._workspace(1, row.size <= LIST_LIMIT).job
+            job.update(features=row, results=results, steps=consecutive_steps(1, 1))
+        row[:] = image
+        self._run(job, 0)
+        outputs = results.copy()
+        self._idle_singles.append((job, row, results))
+        return outputs
+
+    def _workspace(self, rows: int, sparse: bool, **settings: Any) -> Workspace:
+        return Workspace(self._layers, self._stores, rows, sparse=sparse, **self._scaling, **settings)
+
+    def _results(self, rows: int) -> Floats:
+        return np.empty((rows, self._layers[-1].units), np.float32)
 
 
 @functools.lru_cache(maxsize=16)
 def consecutive_steps(count: int, batch_rows: int) -> NDArray[np.void]:
+    """Steps that neither keep nor apply a gradient."""
     starts = np.arange(0, count, max(batch_rows, 1))
     steps = np.zeros(len(starts), STEP)
-    steps["start"], steps["rows"], steps["keeps"] = starts, np.minimum(batch_rows, count - starts), True
+    steps["start"], steps["rows"] = starts, np.minimum(batch_rows, count - starts)
+    steps.flags.writeable = False
     return steps

@@ -98,7 +98,7 @@ class TorchEngine:
     def outputs(self, images: Rows) -> Floats:
         self.network.eval()
         return _array(
-            torch.cat([self.network(part) for part in self._tensor(images).split(self.largest_batch)])
+            torch.cat([self.network(part) for part in torch.split(self._tensor(images), self.largest_batch)])
         )
 
     @torch.no_grad()

@@ -1,0 +1,108 @@
+"""Compiling, caching and running kernels, in real processes."""
+
+import os
+import platform
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import digitnet
+
+HERE = Path(__file__).parent
+WARP = """
+import sys, numpy
+from digitnet.data.warp import Warper
+dot = numpy.eye(1, 16, dtype="u1") * 4
+print(Warper((4, 4), deskew=True).exact(dot).reshape(4, 4)[2, 2], "numba" in sys.modules)
+"""
+BEYOND = """
+import numpy as np
+from digitnet.engines.numba.forward import Forward, consecutive_steps
+from digitnet.network.architecture import Architecture, Preparation
+network = Architecture(40, (8,), 2)
+weights = {name: np.zeros(shape, "f4") for name, shape in network.tensor_shapes().items()}
+space = Forward(network, Preparation((40,)), weights)._workspace(4, sparse=False)
+space.run(np.ones((64, 40), "f4"), consecutive_steps(64, 64), results=np.zeros((64, 2), "f4"))
+"""
+
+
+def python(*words, **variables):
+    command, environment = [sys.executable, *map(str, words)], os.environ | variables
+    return subprocess.run(command, env=environment, capture_output=True, text=True)
+
+
+def engine_tests(*selection, **variables):
+    files = [HERE / name for name in ("test_against_torch.py", "test_dropout.py", "test_warp.py")]
+    result = python("-m", "pytest", "-x", "-p", "no:cacheprovider", *files, *selection, **variables)
+    assert result.returncode == 0, result.stdout[-3000:]
+
+
+def test_nothing_goes_out_of_bounds():
+    engine_tests(NUMBA_BOUNDSCHECK="1")
+    assert "IndexError" in python("-c", BEYOND, NUMBA_BOUNDSCHECK="1").stderr  # the checks are really on
+
+
+@pytest.mark.skipif(platform.machine().lower() not in ("x86_64", "amd64"), reason="names an x86 target")
+def test_a_processor_with_narrow_vectors():
+    engine_tests("-k", "not training_steps", NUMBA_CPU_NAME="x86-64")
+
+
+def test_two_first_runs_at_once_then_a_damaged_cache(tmp_path):
+    def run(_=None):
+        result = python("-c", WARP, DIGITNET_CACHE=str(tmp_path / "缓存"))
+        assert result.stdout == "4.0 False\n", result.stderr
+        return "Compiling" in result.stderr
+
+    with ThreadPoolExecutor(2) as pool:
+        assert any(list(pool.map(run, range(2))))
+    assert not run()
+    (cached,) = (tmp_path / "缓存" / "kernels").iterdir()
+    cached.write_bytes(cached.read_bytes()[:-100])
+    assert run()
+    assert not run()
+
+
+def test_a_cache_that_cannot_be_written(tmp_path):
+    (tmp_path / "file").touch()
+    assert python("-c", WARP, DIGITNET_CACHE=str(tmp_path / "file")).stdout == "4.0 False\n"
+
+
+def weights_of(data, **settings):
+    model = digitnet.train("deep", data, epochs=1, distortion=1, deskew=True, verbose=False, **settings)
+    return np.concatenate([tensor.ravel() for tensor in model.trained.members[0].values()])
+
+
+def test_any_number_of_threads_gives_the_same_weights(small_mnist, monkeypatch):
+    results = []
+    for threads in "1", "2", "7":
+        monkeypatch.setenv("NUMBA_NUM_THREADS", threads)
+        results.append(weights_of(small_mnist))
+    assert all(np.array_equal(results[0], other) for other in results[1:])
+    assert not np.array_equal(results[0], weights_of(small_mnist, seed=1))
+
+
+def test_threads_train_and_predict_at_once(small_mnist):
+    model, images = digitnet.train("quick", small_mnist, verbose=False), small_mnist.test.images
+    weights, outputs = weights_of(small_mnist), model.outputs(images)
+    with ThreadPoolExecutor(4) as pool:
+        trained = [pool.submit(weights_of, small_mnist) for _ in range(2)]
+        spans = [slice(start, start + 1 + start % 3 * 50) for start in range(300)]
+        for span, got in zip(spans, pool.map(lambda span: model.outputs(images[span]), spans), strict=True):
+            np.testing.assert_array_equal(got, outputs[span])
+    assert all(np.array_equal(run.result(), weights) for run in trained)
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="no fork")
+def test_training_after_a_fork():
+    script = """
+import os, digitnet
+def accuracy(): return digitnet.train("basic", epochs=1, train_rows=3000, verbose=False).history.test_accuracy
+before = accuracy()
+if os.fork() == 0: os._exit(accuracy() != before)
+print(os.wait()[1], accuracy() == before)
+"""
+    assert python("-c", script).stdout == "0 True\n"

@@ -1,0 +1,55 @@
+import numpy as np
+import pytest
+import torch
+
+from digitnet.data.distortion import draw_distortions, elastic_fields
+from digitnet.data.warp import Warper
+from digitnet.engines.torch.network import Deskew
+
+
+def awkward_images(shape):
+    images = np.random.default_rng(0).integers(0, 256, (8, *shape), np.uint8)
+    images[:5] = 0  # blank, a corner, a flat stroke, an upright one, and a diagonal
+    images[1, -1, -1] = images[2, 0] = images[3, :, -1] = 255
+    np.fill_diagonal(images[4], 200)
+    images[5] = 255
+    return images.reshape(8, -1)
+
+
+@pytest.mark.parametrize("shape", [(28, 28), (1, 1), (1, 9), (8, 8), (5, 17), (64, 33)])
+def test_deskew_equals_its_pytorch_twin(shape, mnist):
+    images = awkward_images(shape)
+    if shape == (28, 28):
+        images = np.concatenate([images, mnist.train.images[:200]])
+    twin = Deskew(*shape)(torch.tensor(images)).reshape(images.shape)
+    np.testing.assert_allclose(Warper(shape, deskew=True).exact(images), twin, atol=0.05)
+
+
+def test_deskew_stands_a_slanted_stroke_upright_in_the_middle():
+    image = np.zeros((28, 28), np.uint8)
+    image[np.arange(2, 20), np.arange(2, 20) // 2 + 3] = 255
+    by_column = Warper((28, 28), deskew=True).exact(image.reshape(1, -1)).reshape(28, 28).sum(axis=0)
+    assert by_column[13:16].sum() == pytest.approx(image.sum(), rel=0.01)
+
+
+@pytest.mark.parametrize("shape", [(28, 28), (9, 40)])
+def test_distortion_equals_grid_sample_and_never_mirrors(shape):
+    random, images = np.random.default_rng(1), awkward_images(shape)
+    fields, rows = elastic_fields(shape, random), random.integers(8, size=900, dtype=np.int32)
+    drawn = draw_distortions(np.full(len(rows), 2, np.float32), shape, len(fields), random)
+    ours = Warper(shape, deskew=False, fields=fields).pixels(images, rows, drawn)
+
+    matrices, shifts, bends = drawn.moves[:, :4].reshape(-1, 2, 2), drawn.moves[:, 4:6], drawn.moves[:, 6:]
+    size = np.array(shape[::-1])[:, None]
+    places = np.indices(shape)[::-1].reshape(2, -1) - size / 2
+    sources = matrices @ places + shifts[..., None] + bends[..., None] * fields[drawn.field_choices]
+    grid = torch.tensor((2 * sources + 1) / size).transpose(1, 2).reshape(-1, *shape, 2)
+    pictures = torch.tensor(images[rows]).double().reshape(-1, 1, *shape)
+    theirs = torch.nn.functional.grid_sample(pictures, grid, align_corners=False)
+    np.testing.assert_allclose(ours, theirs.reshape(ours.shape), atol=0.51)
+    assert np.linalg.det(matrices).min() > 0.4
+
+
+def test_rows_outside_the_images_never_reach_the_kernel():
+    with pytest.raises(ValueError, match="outside"):
+        Warper((2, 2), deskew=True).pixels(np.zeros((3, 4), np.uint8), np.array([3], np.int32))
