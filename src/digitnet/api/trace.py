@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from digitnet.api.model import Model
 from digitnet.arrays import Floats
+from digitnet.data.loading import load_samples
 from digitnet.engines.interface import Activations
 from digitnet.errors import DigitnetError
 from digitnet.network.architecture import BATCHNORM_EPSILON
@@ -86,8 +87,10 @@ class Trace:
 
 def trace(model: Model, picture: Any) -> Trace:
     """Follow one image, in any form that `Model.predict` takes, through every layer."""
-    inputs = model.inputs(picture)
-    if len(inputs) != 1:
-        raise DigitnetError(f"trace follows one image; this source has {len(inputs):,}.")
-    layers = tuple(Activations(sums[0], outputs[0]) for sums, outputs in model.activations(picture))
-    return Trace(model, inputs[0], layers, model.predict_proba(picture)[0], model.evidence(picture)[0])
+    image = load_samples(picture, model.trained).split  # prepared once, for all the calls below
+    if len(image) != 1:
+        raise DigitnetError(f"trace follows one image; this source has {len(image):,}.")
+    layers = tuple(Activations(sums[0], outputs[0]) for sums, outputs in model.activations(image))
+    return Trace(
+        model, model.inputs(image)[0], layers, model.predict_proba(image)[0], model.evidence(image)[0]
+    )

@@ -13,7 +13,7 @@ _LINES = ((4, 2), (3, 1, 2), (6,), (2, 3))  # the digits in each number
 def example_sheet(digits: Split, random: np.random.Generator) -> tuple[Image.Image, str]:
     """The picture, and the text that is written in it."""
     assert digits.labels is not None
-    sheet = Image.new("RGB", (820, _LINE_HEIGHT * (len(_LINES) + 1)), _PAPER)
+    sheet = Image.new("RGB", (780, _LINE_HEIGHT * len(_LINES) + _MARGIN), _PAPER)
     lines = []
     for line, lengths in enumerate(_LINES, 1):
         rule, left, numbers = line * _LINE_HEIGHT + 30, _MARGIN, []

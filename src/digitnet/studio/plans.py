@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from digitnet.cli.output import shell_words
+from digitnet.api.train import suited
 from digitnet.data.dataset import Dataset
 from digitnet.errors import DigitnetError
 from digitnet.recipe import RECIPES, SETTINGS, Recipe
-from digitnet.recipe.catalogue import TUNED
+from digitnet.shell import shell_words
 from digitnet.studio.limits import Refusal, check_size
 
 VALIDATION = 0.1  # held out unless the form says otherwise, so that no curve needs the test split
@@ -29,12 +29,9 @@ class Plan:
 
 class Planner:
     def __init__(self, source: str, dataset: Dataset) -> None:
-        self._dataset, self._bases = dataset, dict(RECIPES)
+        self._dataset = dataset
+        self._bases = {name: suited(name, source, dataset)[0] for name in RECIPES}
         self._data_words = [] if source == "mnist" else ["--data", source]
-        if self._data_words:
-            from digitnet.training.adapt import adapt
-
-            self._bases |= {recipe.name: adapt(recipe, dataset)[0] for recipe in TUNED}  # as `train` does
 
     def plan(self, name: str, settings: Mapping[str, object]) -> Plan:
         """`name` is never taken for a file's, as it would be by `train`."""

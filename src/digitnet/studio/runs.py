@@ -19,6 +19,7 @@ from digitnet.studio.plans import Plan
 from digitnet.training.loop import Training
 
 _PICTURES, _PICTURED_WEIGHTS = 24, 250_000  # the first layer's units that are shown: fewer, if they are large
+_CATCH_UP_SECONDS = 0.1  # at most, after a pause or a slow stretch
 
 
 class Controls:
@@ -73,11 +74,19 @@ class Run(CurveRecorder):
         super().advanced(training)
         if training.history.layers:
             self.gradient_sizes = training.history.layers[-1].gradient_sizes
-        share, self.fraction, controls = training.fraction - self.fraction, training.fraction, self._controls
+        share, self.fraction = training.fraction - self.fraction, training.fraction
+        self._keep_pace(share)
+
+    def _keep_pace(self, share: float) -> None:
+        """Wait while paused, and until this share of the run has had its time."""
+        controls = self._controls
         with controls.changed:
-            self._clock = max(self._clock + share * controls.seconds, time.monotonic() - 0.1)
-            controls.changed.wait(self._clock - time.monotonic())
-            controls.changed.wait_for(lambda: self.stopping or not controls.paused)
+            while not self.stopping:
+                left = self._clock + share * controls.seconds - time.monotonic()
+                if left <= 0 and not controls.paused:
+                    break
+                controls.changed.wait(None if controls.paused else left)
+            self._clock = max(self._clock + share * controls.seconds, time.monotonic() - _CATCH_UP_SECONDS)
 
     def should_stop(self) -> bool:
         return self.stopping

@@ -33,13 +33,13 @@ class CheckedNumber(BaseModel):
 
 
 @router.post("/read")
-def read_picture(picture: Upload, digits: int | None = None) -> Response:
+def read_picture(picture: Upload) -> Response:
     with _one_picture_at_a_time:
         try:
             pixels = open_picture(picture)
         except DigitnetError as error:
             raise Refusal(str(error), "picture", limit=MAX_PIXELS // 10**6) from error
-        return JSONResponse(read(pixels, digits=digits).to_json(images=True) | {"preview": preview(pixels)})
+        return JSONResponse(read(pixels).to_json(images=True) | {"preview": preview(pixels)})
 
 
 @router.post("/csv")
@@ -53,8 +53,8 @@ def numbers_as_csv(numbers: list[CheckedNumber]) -> Response:
 
 
 @router.get("/example-sheet")
-def example_picture(seed: int | None = None) -> Response:
+def example_picture() -> Response:
     digits, png = load_mnist(train=False).test, io.BytesIO()
     assert digits is not None
-    example_sheet(digits, np.random.default_rng(seed and abs(seed)))[0].save(png, "PNG", compress_level=1)
+    example_sheet(digits, np.random.default_rng())[0].save(png, "PNG", compress_level=1)
     return Response(png.getvalue(), media_type="image/png")

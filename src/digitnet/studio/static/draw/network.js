@@ -57,7 +57,7 @@ export class Network {
       const unit = this.shown[n];
       const [name, bar, share] = row.children;
       name.textContent = classes[unit];
-      bar.firstChild.style.width = percent(chance(unit));
+      bar.style.setProperty("--chance", percent(chance(unit)));
       share.textContent = trace ? percent(chance(unit)) : "";
       row.classList.toggle("answer", unit === trace?.answer);
       row.setAttribute("aria-pressed", unit === selectedClass);
@@ -80,7 +80,7 @@ export class Network {
   #drawLines() {
     if (!this.element.clientWidth) return;
     const origin = this.lines.getBoundingClientRect();
-    const isUpright = getComputedStyle(this.element).flexDirection === "column";
+    const isUpright = (this.isUpright = getComputedStyle(this.element).flexDirection === "column");
     const place = (layer, unit) => this.#place(layer, unit).map((at, n) => at - [origin.left, origin.top][n]);
     const lines = (this.#trace?.links ?? []).map(([layer, source, unit, strength]) => {
       const [[x0, y0], [x1, y1]] = [place(layer - 1, source), place(layer, unit)];
@@ -89,7 +89,7 @@ export class Network {
         d: `M${x0},${y0} C${isUpright ? [x0, y, x1, y] : [x, y0, x, y1]} ${x1},${y1}`,
         stroke: `rgb(${strength < 0 ? ORANGE : BLUE})`,
         "stroke-width": 0.4 + 2.2 * Math.abs(strength) ** 1.5,
-        opacity: 0.15 + 0.45 * Math.abs(strength),
+        "stroke-opacity": 0.15 + 0.45 * Math.abs(strength),
       });
     });
     this.lines.replaceChildren(...lines);
@@ -100,7 +100,7 @@ export class Network {
     if (this.grids[layer - 1]) return this.grids[layer - 1].place(unit);
     if (layer > 0) {
       const box = this.scores[this.shown.indexOf(unit)].firstChild.getBoundingClientRect();
-      return [box.left, box.top + box.height / 2];
+      return this.isUpright ? [box.left + box.width / 2, box.top] : [box.left, box.top + box.height / 2];
     }
     const [height, width] = this.model.shape;
     const box = this.input.getBoundingClientRect();

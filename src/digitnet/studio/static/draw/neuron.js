@@ -12,6 +12,7 @@ function number(value) {
 }
 
 const bracketed = (value) => (value < 0 ? `(${number(value)})` : number(value));
+const added = (value) => `${value < 0 ? "−" : "+"} ${number(Math.abs(value))}`;
 
 function line(name, working, result, kind) {
   const sign = result < 0 ? "negative" : result > 0 && "positive";
@@ -43,7 +44,7 @@ export function neuronWorking(neuron, model) {
   lines.push(line(say("neuron.bias"), "b", neuron.bias), line(say("neuron.sum"), "z = Σ x·w + b", neuron.sum, "total"));
   if (neuron.normalisation) {
     const { mean, spread, gain, shift, result } = neuron.normalisation;
-    const working = `(z − ${bracketed(mean)}) ÷ ${number(spread)} × ${bracketed(gain)} + ${bracketed(shift)}`;
+    const working = `(z ${added(-mean)}) ÷ ${number(spread)} × ${bracketed(gain)} ${added(shift)}`;
     lines.push(line("BatchNorm", working, result, "norm"));
   }
   if (neuron.activation !== "none") {

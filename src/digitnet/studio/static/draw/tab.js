@@ -57,6 +57,7 @@ export class DrawTab {
     const values = { widths: model.widths.join("–"), count: thousands(model.parameters), members: model.members };
     byId("model-facts").replaceChildren(say(model.members > 1 ? "draw.committee" : "draw.facts", values));
     byId("label").replaceChildren(...model.classes.map((name, position) => make("option", { value: position }, name)));
+    byId("answer").textContent = "";
     this.network.setModel(model);
     this.#select(null);
   }
@@ -84,11 +85,13 @@ export class DrawTab {
     const { model } = this;
     this.network.show(trace);
     const answer = trace ? model.classes[trace.answer] : "";
-    if (byId("answer").textContent !== answer) byId("answer").textContent = answer;
+    if (byId("answer").textContent !== answer) {
+      byId("answer").textContent = answer;
+      byId("label").value = trace?.answer ?? 0;
+    }
     byId("answer").classList.toggle("long", answer.length > 2);
     byId("confidence").textContent = trace ? percent(trace.probabilities[trace.answer]) : "";
     byId("keep-button").disabled = !this.pad.isOwnDrawing;
-    if (trace) byId("label").value = trace.answer;
 
     const blank = new Int8Array(model.shape[0] * model.shape[1]);
     const ink = trace ? decode(trace.pixels) : blank;

@@ -22,7 +22,7 @@ export class Sheet {
     this.numbers = reading.numbers.map((number) => ({ ...number, typed: number.text, checked: false }));
     this.detail = make("div", { class: "detail" });
     const picture = this.#picture(reading);
-    const lines = [...Map.groupBy(this.numbers, (number) => number.line).values()];
+    const lines = byLine(this.numbers);
     const fields = lines.map((line, n) => make("li", {}, line.map((number) => this.#field(number, n + 1))));
     const note = say(this.numbers.length ? "read.correct" : "read.nothing", {}, "p");
     note.className = "quiet";
@@ -46,8 +46,7 @@ export class Sheet {
   }
 
   get text() {
-    const lines = Map.groupBy(this.rows, (row) => row.line).values();
-    return [...lines].map((line) => line.map((row) => row.text).join(" ")).join("\n");
+    return byLine(this.rows).map((line) => line.map((row) => row.text).join(" ")).join("\n");
   }
 
   /** The picture, turned so that its writing is upright. */
@@ -126,6 +125,12 @@ export class Sheet {
     });
     this.detail.replaceChildren(say("read.seen", {}, "h3"), make("div", {}, digits));
   }
+}
+
+function byLine(numbers) {
+  const lines = [];
+  for (const number of numbers) (lines[number.line] ??= []).push(number);
+  return lines.filter(Boolean);
 }
 
 /** The digits to look at first in an unsure number: the least certain, and any nearly as weak. */

@@ -15,19 +15,19 @@ export function linearAxis(low, high, format, { count = 5, widen = true } = {}) 
   return { ticks, format, share: (value) => (value - from) / (to - from) };
 }
 
+const superscript = (power) => [...String(power)].map((letter) => "⁰¹²³⁴⁵⁶⁷⁸⁹"[letter] ?? "⁻").join("");
+
+/** Whole powers of ten. */
 export function logAxis(low, high) {
-  const [least, most] = [Math.floor(Math.log10(low)), Math.ceil(Math.log10(high) + 1e-9)];
-  const factors = Math.log10(high / low) < 2.2 ? [1, 2, 5] : [1];
-  const stride = Math.ceil((most - least) / 7);
-  const all = [];
-  for (let power = least; power < most + stride; power += stride) {
-    all.push(...factors.map((factor) => Number(`${factor}e${power}`)));
-  }
-  const ticks = all.slice(all.findLastIndex((tick) => tick <= low), all.findIndex((tick) => tick > high) + 1);
-  const span = Math.log(ticks.at(-1) / ticks[0]);
-  const isPlain = ticks[0] >= 0.001 && ticks.at(-1) <= 10_000;
-  const format = (value) => (isPlain ? String(value) : value.toExponential(0).replace("+", ""));
-  return { ticks, format, share: (value) => Math.log(Math.max(value, 1e-45) / ticks[0]) / span };
+  const least = Math.floor(Math.log10(low) + 1e-9);
+  const span = Math.ceil(Math.log10(high) - 1e-9) - least;
+  const stride = Math.ceil(span / 7);
+  const steps = Math.ceil(span / stride);
+  return {
+    ticks: Array.from({ length: steps + 1 }, (_, n) => 10 ** (least + n * stride)),
+    format: (value) => `10${superscript(Math.round(Math.log10(value)))}`,
+    share: (value) => (Math.log10(value) - least) / (steps * stride),
+  };
 }
 
 /** Each line has `points` as [x, y], a `colour`, and perhaps `dashed` or `dots`. */
@@ -52,11 +52,11 @@ export function drawChart(svg, { x, y, title, lines }) {
       ...marked.map(([cx, cy]) => makeSvg("circle", { cx, cy, r: 4, fill: colour })),
     ];
   });
-  const window = `0 0 ${svg.clientWidth} ${bottom + 5}`; // an inner svg cuts off what leaves the axes
+  const view = `0 0 ${svg.clientWidth} ${bottom + 5}`; // an inner svg cuts off what leaves the axes
   svg.replaceChildren(
     ...grid,
     ...labels,
     makeSvg("text", { x: MARGIN.left + width / 2, y: bottom + 37 }, title),
-    makeSvg("svg", { width: svg.clientWidth, height: bottom + 5, viewBox: window }, curves),
+    makeSvg("svg", { width: svg.clientWidth, height: bottom + 5, viewBox: view }, curves),
   );
 }

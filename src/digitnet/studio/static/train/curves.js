@@ -3,10 +3,9 @@
 import { byId } from "../dom.js";
 import { text } from "../text.js";
 import { drawChart, linearAxis, logAxis } from "./chart.js";
-import { runColour } from "./runs.js";
 
 const [EPOCHS, LOSS, ACCURACY, VALIDATION_LOSS, VALIDATION_ACCURACY] = [0, 1, 2, 3, 4]; // in a point
-const SETTLED = 0.06; // of a run; what comes before may leave the chart, so as not to squash the rest
+const SETTLED = 0.08; // of a run; what comes before may leave the chart, so as not to squash the rest
 
 function curves(runs, training, validation) {
   return runs.flatMap((run) =>
@@ -14,7 +13,7 @@ function curves(runs, training, validation) {
       const points = run.points.map((point) => [point[EPOCHS], point[column]]).filter(([, value]) => value !== null);
       const settled = points.filter(([epochs]) => epochs >= SETTLED * run.epochs);
       const values = (settled.length ? settled : points).map(([, value]) => value);
-      return { points, values, colour: runColour(run), dashed: column === training };
+      return { points, values, colour: run.colour, dashed: column === training };
     }),
   );
 }
@@ -29,7 +28,9 @@ export function drawCurves(runs) {
   const overEpochs = { x: linearAxis(0, epochs, String, { widen: false }), title: text("chart.epoch") };
 
   const losses = curves(runs, LOSS, VALIDATION_LOSS);
-  drawChart(byId("loss-chart"), { ...overEpochs, y: logAxis(...range(losses, [0.05, 1.9])), lines: losses });
+  const highest = range(losses, [0, 2.5])[1];
+  const lossAxis = linearAxis(0, highest, (loss) => (highest < 1e4 && highest > 1e-2 ? String(loss) : loss.toExponential(0)), { count: 6 });
+  drawChart(byId("loss-chart"), { ...overEpochs, y: lossAxis, lines: losses });
 
   const accuracies = curves(runs, ACCURACY, VALIDATION_ACCURACY);
   const [worst, best] = range(accuracies, [0, 1]);
@@ -40,7 +41,7 @@ export function drawCurves(runs) {
   const gradients = runs.map((run) => ({
     points: run.gradient_sizes.map((size, n) => [n + 1, size]),
     values: run.gradient_sizes,
-    colour: runColour(run),
+    colour: run.colour,
     dots: true,
   }));
   const layers = Math.max(...gradients.map((line) => line.values.length), 2);
@@ -48,7 +49,7 @@ export function drawCurves(runs) {
   const [least, most] = range(gradients, [1e-3, 1e-3]);
   drawChart(byId("gradient-chart"), {
     x: { ticks, format: String, share: (layer) => (layer - 0.7) / (layers - 0.4) },
-    y: logAxis(Math.min(least, 1e-4), Math.max(most, 0.09)), // an axis that stays still, as far as it can
+    y: logAxis(Math.min(least, 1e-4), Math.max(most, 0.1)), // an axis that stays still, as far as it can
     title: text("chart.layer"),
     lines: gradients,
   });

@@ -111,7 +111,8 @@ export class Form {
     byId("plan").textContent = refused
       ? this.#explain(plan, wrong)
       : text("train.parameters", { count: thousands(plan.parameters), data: this.studio.data.name });
-    byId("command").textContent = plan.command ?? "";
+    const words = plan.command?.split(/( )(?=--)/) ?? []; // so that no line breaks inside a flag
+    byId("command").replaceChildren(...words.map((word) => (word === " " ? word : make("span", {}, word))));
     byId("start").disabled = byId("copy-command").disabled = refused;
   }
 

@@ -6,7 +6,15 @@ import { labelled, language, say, text } from "../text.js";
 // Neither blue nor orange, which mean positive and negative.
 const COLOURS = ["#d6336c", "#0c9a76", "#6f42d9", "#3b4659", "#a38b00", "#c04fd0", "#8a4b2d"];
 
-export const runColour = (run) => COLOURS[(run.number - 1) % COLOURS.length];
+/** The colours of the runs on the charts. Each keeps the one it had, and a newcomer takes a free one. */
+export function shareColours(numbers, before) {
+  const colours = new Map([...before].filter(([number]) => numbers.includes(number)));
+  for (const number of numbers.filter((number) => !colours.has(number))) {
+    const free = COLOURS.find((colour) => ![...colours.values()].includes(colour));
+    colours.set(number, free ?? COLOURS[number % COLOURS.length]);
+  }
+  return colours;
+}
 
 export function runName({ label, recipe, changes }) {
   if (label) return say(`trial.${label}`);
@@ -28,7 +36,7 @@ export class RunList {
     this.actions = actions;
   }
 
-  show(runs, { hidden, selected, paused }) {
+  show(runs, { colours, selected, paused }) {
     for (const [number, { element }] of this.#rows) {
       if (runs.some((run) => run.number === number)) continue;
       element.remove();
@@ -39,8 +47,9 @@ export class RunList {
       const row = this.#rows.get(run.number);
       const [, , accuracy, , validated] = run.points.at(-1) ?? [];
       row.element.dataset.state = run.state;
-      row.element.classList.toggle("off", hidden.has(run.number));
-      row.shown.checked = !hidden.has(run.number);
+      row.element.classList.toggle("off", !colours.has(run.number));
+      row.element.style.setProperty("--run", colours.get(run.number) ?? "grey");
+      row.shown.checked = colours.has(run.number);
       row.name.ariaPressed = run.number === selected;
       row.progress.value = run.fraction;
       row.score.textContent = accuracy === undefined ? "" : `${text(validated === null ? "training" : "validation")} ${percent(validated ?? accuracy, 2)}`;
@@ -65,7 +74,6 @@ export class RunList {
       error: make("p", { class: "error" }),
     };
     const element = make("li", {}, Object.values(parts));
-    element.style.setProperty("--run", runColour(run));
     byId("runs").prepend(element);
     return { element, ...parts };
   }

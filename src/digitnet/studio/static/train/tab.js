@@ -7,15 +7,18 @@ import { decode, paint } from "../shades.js";
 import { say, text } from "../text.js";
 import { drawCurves } from "./curves.js";
 import { Form } from "./form.js";
-import { RunList, runName } from "./runs.js";
+import { RunList, runName, shareColours } from "./runs.js";
 
-const POLL_MILLISECONDS = 70;
+const POLL_MILLISECONDS = 80;
+const PICTURE_MILLISECONDS = 250; // weights change slowly, and cost most to show
 
 export class TrainTab {
   #state = { runs: [], paused: false };
   #hidden = new Set(); // runs that are off the charts
   #selected = null; // the run whose weights are shown; with none, the newest that has begun
+  #colours = new Map();
   #pictured = "";
+  #picturedAt = 0;
   #timer;
   #refresh = coalesced(() => this.#fetch());
 
@@ -68,6 +71,7 @@ export class TrainTab {
     await this.#refresh();
     const { runs } = this.#state;
     this.#hidden = new Set(runs.map((run) => run.number).filter((number) => !numbers.includes(number)));
+    this.#colours.clear();
     this.#selected = null;
     const first = runs.find((run) => run.number === numbers[0]);
     this.form.load(first.recipe, first.changes);
@@ -88,6 +92,7 @@ export class TrainTab {
     this.#selected = number;
     this.form.load(recipe, changes);
     address.experiment = { recipe, ...changes };
+    this.#show();
     this.#refresh();
   }
 
@@ -102,9 +107,10 @@ export class TrainTab {
 
   async #fetch() {
     clearTimeout(this.#timer);
+    const before = JSON.stringify(this.#state);
     this.#state = await ask("runs");
     this.runsChanged(this.#state.runs);
-    this.#show();
+    if (JSON.stringify(this.#state) !== before) this.#show();
     const isWatched = !byId("train").hidden;
     if (this.#active) this.#timer = setTimeout(this.#refresh, isWatched && !this.#state.paused ? POLL_MILLISECONDS : 500);
     if (isWatched) await this.#showWeights();
@@ -118,15 +124,19 @@ export class TrainTab {
       byId("pause").dataset.text = action;
       byId("pause").textContent = text(action);
     }
-    this.list.show(runs, { hidden: this.#hidden, selected: this.#picturedRun?.number, paused });
-    drawCurves(runs.filter((run) => !this.#hidden.has(run.number)));
+    const shown = runs.filter((run) => !this.#hidden.has(run.number));
+    const colours = (this.#colours = shareColours(shown.map((run) => run.number), this.#colours));
+    this.list.show(runs, { colours, selected: this.#picturedRun?.number, paused });
+    drawCurves(shown.map((run) => ({ ...run, colour: colours.get(run.number) })));
   }
 
   async #showWeights() {
     const run = this.#picturedRun;
     const path = run && `runs/${run.number}/weights?change=${byId("change").checked}`;
     const wanted = `${path} ${run?.points.at(-1)}`;
-    if (wanted === this.#pictured) return;
+    const isTooSoon = this.#active && performance.now() < this.#picturedAt + PICTURE_MILLISECONDS;
+    if (wanted === this.#pictured || isTooSoon) return;
+    this.#picturedAt = performance.now();
     const units = run ? await ask(path).catch(() => []) : []; // it may have been removed meanwhile
     this.#pictured = wanted;
     byId("weights-card").hidden = !units.length;
