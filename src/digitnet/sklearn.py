@@ -111,7 +111,8 @@ weight_decay, schedule, batch_size, validation, patience
         """Train afresh. A row of weight 2 counts in its batch as two rows would."""
         X, y = validate_data(self, X, y, ensure_all_finite=False, **_INPUT)  # find_scaling checks that
         check_classification_targets(y)
-        classes, labels = np.unique(y, return_inverse=True)
+        classes, positions = np.unique(y, return_inverse=True)
+        labels = positions.astype(np.int32)
         recipe, weights = self._recipe(len(y)), self._row_weights(y, sample_weight)
         if weights is not None and not weights.all():
             X, labels, weights = X[weights > 0], labels[weights > 0], weights[weights > 0]
@@ -119,7 +120,7 @@ weight_decay, schedule, batch_size, validation, patience
             X, labels, weights = _merge_copies(X, labels, weights)
 
         scaling = find_scaling(X, weights, rescale=self.rescale)
-        rows = Split(scaling.apply(X), labels.astype(np.int32))
+        rows = Split(scaling.apply(X), labels)
         names = tuple(map(str, classes))
         model = train(
             recipe.replace(scale=scaling.common),
@@ -192,7 +193,7 @@ weight_decay, schedule, batch_size, validation, patience
             )
             if weights.shape != y.shape:
                 raise DigitnetError(f"sample_weight needs the shape {y.shape}; got {weights.shape}.")
-        weights = weights * compute_sample_weight(self.class_weight, y)
+        weights = np.asarray(weights * compute_sample_weight(self.class_weight, y), np.float64)
         if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
             raise DigitnetError("Sample and class weights must be finite, not negative, and not all zero.")
         return weights

@@ -31,7 +31,8 @@ class Norm:
     def affine(self) -> tuple[Floats, Floats]:
         """In prediction, BatchNorm is gain * value + offset."""
         gain = self.tensors["weight"] / np.sqrt(self.tensors["running_var"] + np.float32(self.epsilon))
-        return gain, self.tensors["bias"] - gain * self.tensors["running_mean"]
+        offset = self.tensors["bias"] - gain * self.tensors["running_mean"]
+        return gain.astype(np.float32), offset.astype(np.float32)
 
 
 @dataclass(frozen=True, eq=False)

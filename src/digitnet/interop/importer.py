@@ -151,7 +151,7 @@ def _scoring_data(chain: Chain, told: Told, classes: tuple[str, ...]) -> Dataset
         return replace(load_data("mnist"), classes=classes)
     data = load_data(told.data, **told.options)
     if math.prod(data.shape) != chain.widths[0] and data.loading.get("prepared"):
-        data = load_data(told.data, **told.options | {"style": "plain"})
+        data = load_data(told.data, **dict[str, Any](told.options, style="plain"))
     if math.prod(data.shape) != chain.widths[0]:
         raise DigitnetError(
             f"Its network has {chain.widths[0]} inputs, but {data.name} has {math.prod(data.shape)} "

@@ -41,9 +41,9 @@ def facts_of(modules: list[Module]) -> Facts:
 
     head, *gaps = (part.split() for part in " ".join(steps).split("Linear"))
     tail = gaps.pop() if gaps else []
-    between = {tuple(kind for kind in gap if kind != "BatchNorm1d") for gap in gaps} or {()}
+    between = {" ".join(kind for kind in gap if kind != "BatchNorm1d") for gap in gaps} or {""}
     after = {gap[0] != "BatchNorm1d" for gap in gaps if "BatchNorm1d" in gap} or {False}
-    activation = {(): "none", **{(kind,): name for kind, name in _ACTIVATIONS.items()}}.get(between.pop())
+    activation = (_ACTIVATIONS | {"": "none"}).get(between.pop())
     odd_ends = set(head) - {"BatchNorm1d"} or "BatchNorm1d" in tail[1:]
     if activation is None or between or len(after) > 1 or odd_ends:
         raise DigitnetError(

@@ -90,7 +90,7 @@ def _saved(held: object) -> Saved:
         notes = _attributes(_attributes(getattr(held, "_metadata", None)).get(""))
         return Saved(_arrays(_attributes(held)), description=_attributes(notes.get("digitnet")) or None)
     modules: list[Module] = []
-    tensors = {}
+    tensors: dict[str, object] = {}
     waiting = [("", held)]
     while waiting:
         name, module = waiting.pop()

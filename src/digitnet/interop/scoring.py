@@ -88,7 +88,7 @@ class Scorer:
         def normalised(values: Tensor, place: int) -> Tensor:
             if (norm := self._chain.norms.get(place)) is None:
                 return values
-            surprises.append(_surprise(norm, values))
+            surprises.append(_surprise(norm, values, after_dropout=place > 1))
             gain, offset = map(torch.from_numpy, norm.affine())
             return values * gain + offset
 
@@ -112,9 +112,12 @@ class Scorer:
         return images.flatten(1)
 
 
-def _surprise(norm: Norm, values: Tensor) -> float:
-    """0 where a typical unit has the mean and variance that BatchNorm recorded. Dropout alters the latter."""
+def _surprise(norm: Norm, values: Tensor, *, after_dropout: bool) -> float:
+    """0 where a typical unit has the mean and variance that BatchNorm recorded.
+
+    A recorded mean lags behind the weights, and dropout adds to a variance, so those count for less.
+    """
     mean, variance = (torch.from_numpy(norm.tensors[f"running_{part}"]) for part in ("mean", "var"))
-    shift = (values.mean(dim=0) - mean).square() / (variance + norm.epsilon)
+    shift = ((values.mean(dim=0) - mean).square() / (variance + norm.epsilon)).log1p()
     stretch = ((values.var(dim=0, correction=0) + norm.epsilon) / (variance + norm.epsilon)).log().square()
-    return float((shift + 0.1 * stretch).nan_to_num(1e9, 1e9).median())
+    return float((shift + stretch * (0.1 if after_dropout else 1)).nan_to_num(1e9, 1e9).median())

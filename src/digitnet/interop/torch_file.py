@@ -13,8 +13,9 @@ import torch
 from digitnet.data.entries import natural_order
 from digitnet.errors import DigitnetError
 
-# Before this, a crafted file could get past the restricted loader: CVE-2025-32434 and CVE-2026-24747.
-SAFE_TORCH = (2, 10)
+# The first release that no advisory names. Before 2.10, a file could even get past the restricted loader
+# (CVE-2025-32434, CVE-2026-24747); CVE-2026-4538 and PYSEC-2025-194 concern other parts.
+SAFE_TORCH = "2.13"
 MAX_FILE_BYTES = 4 * 2**30  # unzipped: the largest network, with Adam's state
 MAX_PICKLE_BYTES = 16 * 2**20  # all but the tensors; a million logged losses take 9 MB
 MAX_CLASSES = 1000
@@ -37,11 +38,10 @@ class StandIn:
 
 def read_torch_file(path: Path) -> object:
     """The file's contents: containers, numbers, text, tensors and stand-ins."""
-    if torch.__version__ < SAFE_TORCH:
-        needed = ".".join(map(str, SAFE_TORCH))
+    if torch.__version__ < SAFE_TORCH:  # PyTorch's string compares as a version
         raise DigitnetError(
-            f"PyTorch {torch.__version__} can be made to run code from a file. "
-            f'Upgrade it first: pip install "torch>={needed}"'
+            f"PyTorch {torch.__version__} has published security holes, so no file is opened with it. "
+            f'Upgrade it first: pip install "torch>={SAFE_TORCH}"'
         )
     try:
         _check_size("It", path.stat().st_size, MAX_FILE_BYTES)

@@ -1,0 +1,216 @@
+import argparse
+import json
+import sys
+import types
+from collections import OrderedDict
+
+import numpy as np
+import pytest
+import safetensors.torch
+import torch
+from torch import nn
+
+import digitnet
+from digitnet.api.exchange import import_model
+
+STANDARD = {"scale": 255, "mean": 0.1307, "std": 0.3081}
+
+
+def trained(network, images, labels, *, loss=nn.functional.cross_entropy, epochs=3):
+    """Trained as a tutorial would, on images that are scaled already."""
+    optimizer = torch.optim.Adam(network.parameters(), 0.003, fused=True)
+    for _ in range(epochs):
+        for rows in torch.randperm(len(labels)).split(100):
+            optimizer.zero_grad()
+            loss(network(images[rows]), labels[rows]).backward()
+            optimizer.step()
+    return network.eval()
+
+
+def scaled(pixels, scale=255, mean=0, std=1):
+    return (torch.tensor(pixels).flatten(1) / scale - mean) / std
+
+
+def on_mnist(network, mnist, scaling, **options):
+    rows = mnist.train.take(slice(10_000))
+    return trained(network, scaled(rows.images, **scaling), torch.tensor(rows.labels).long(), **options)
+
+
+def assert_same(model, network, pixels, scaling):
+    expected = network(scaled(pixels, **scaling)).detach()
+    np.testing.assert_allclose(model.outputs(pixels), expected, rtol=1e-4, atol=2e-4)
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
+
+
+@pytest.fixture(scope="module")
+def pixels(mnist):
+    return mnist.test.images[:200]
+
+
+@pytest.fixture(scope="module")
+def tutorial(mnist):
+    """A network with a class of its own, whose layers are declared out of order."""
+    home = types.ModuleType("tutorial")
+
+    class Net(nn.Module):
+        __module__, __qualname__ = "tutorial", "Net"
+
+        def __init__(self):
+            super().__init__()
+            self.classifier = nn.Linear(24, 10)
+            self.layers = nn.ModuleList([nn.Sequential(nn.Flatten(), nn.Linear(784, 32)), nn.Linear(32, 24)])
+            self.drop, self.criterion, self.act = nn.Dropout(0.1), nn.CrossEntropyLoss(), nn.functional.relu
+
+        def forward(self, x):
+            for layer in self.layers:
+                x = self.drop(self.act(layer(x)))
+            return self.classifier(x)
+
+    home.Net = Net
+    torch.manual_seed(0)
+    return on_mnist(Net(), mnist, STANDARD), home
+
+
+def save(contents, path, home, **options):
+    """Saved where its class is known, to be read where it is not."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setitem(sys.modules, "tutorial", home)
+        torch.save(contents, path, **options)
+
+
+def checkpoint(network):
+    optimizer = torch.optim.Adam(network.parameters())
+    for parameter in network.parameters():
+        optimizer.state[parameter]["exp_avg"] = torch.zeros_like(parameter)
+    return {
+        "epoch": 3,
+        "accuracy": np.float64(0.9),
+        "losses": np.ones(5),
+        "args": argparse.Namespace(lr=0.1),
+        "confusion": torch.eye(10),
+        "optimizer_state": optimizer.state_dict(),
+        "optimizer": optimizer,
+        "run": {"model_state_dict": network.state_dict()},
+    }
+
+
+FORMS = {
+    "state_dict": lambda network: network.state_dict(),
+    "parallel": lambda network: {f"module.{name}": value for name, value in network.state_dict().items()},
+    "double": lambda network: {name: value.double() for name, value in network.state_dict().items()},
+    "checkpoint": checkpoint,
+    "whole": lambda network: network,
+    "whole in a checkpoint": lambda network: {"net": network, "epoch": 1},
+    "from scratch": lambda network: [parameter.detach().t() for parameter in network.parameters()],
+}
+
+
+@pytest.mark.parametrize("form", [*FORMS, "old format", "safetensors"])
+def test_every_way_of_saving_gives_the_same_model(form, tutorial, pixels, tmp_path):
+    (network, home), path = tutorial, tmp_path / "模型.pkl"
+    if form == "safetensors":
+        path.write_bytes(safetensors.torch.save(network.state_dict()))
+    elif form == "old format":
+        save(network.state_dict(), path, home, _use_new_zipfile_serialization=False)
+    else:
+        save(FORMS[form](network), path, home)
+    allowed = set(torch.serialization.get_safe_globals())
+    model = import_model(path, activation="relu", deskew=False, **STANDARD, verbose=False)
+    assert_same(model, network, pixels, STANDARD)
+    assert set(torch.serialization.get_safe_globals()) == allowed
+
+
+def test_the_command_finds_the_options_and_says_so(tutorial, pixels, cli, tmp_path):
+    network, home = tutorial
+    save(network, tmp_path / "net.pkl", home)
+    (tmp_path / "net.safetensors").write_text("earlier work")
+    result = cli("import", "net.pkl", "--json")
+    assert "--activation relu --scale 255 --mean 0.1307 --std 0.3081\n" in result.stderr
+    model = digitnet.load(tmp_path / json.loads(result.stdout)["model"])
+    expected = network(scaled(pixels, **STANDARD)).softmax(dim=1).detach()
+    np.testing.assert_allclose(model.predict_proba(pixels), expected, atol=1e-5)
+    assert (tmp_path / "net.safetensors").read_text() == "earlier work"
+
+
+def two_layers(*between):
+    return nn.Sequential(nn.Linear(784, 48), *between, nn.Linear(48, 10))
+
+
+@pytest.mark.parametrize(
+    ("build", "scaling"),
+    [
+        (lambda: two_layers(nn.ReLU()), {}),
+        (lambda: two_layers(nn.ReLU()), {"mean": 0.5, "std": 0.5}),
+        (lambda: two_layers(nn.Tanh()), {}),
+        (lambda: two_layers(nn.Sigmoid()), STANDARD),
+        (lambda: two_layers(), STANDARD),
+        (lambda: two_layers(nn.BatchNorm1d(48), nn.ReLU()), {"scale": 1}),
+        (lambda: two_layers(nn.ReLU(), nn.BatchNorm1d(48), nn.Dropout(0.2)), {}),
+        (lambda: nn.Linear(784, 10), {}),
+    ],
+)
+def test_scoring_tells_files_with_the_same_keys_apart(build, scaling, mnist, pixels, tmp_path):
+    network = on_mnist(build(), mnist, scaling)
+    torch.save(network.state_dict(), tmp_path / "net.pt")
+    assert_same(import_model(tmp_path / "net.pt", verbose=False), network, pixels, scaling)
+
+
+def test_a_squared_error_network_gets_honest_confidences(mnist, pixels, tmp_path):
+    def loss(outputs, labels):
+        return nn.functional.mse_loss(outputs, nn.functional.one_hot(labels, 10).float())
+
+    network = on_mnist(two_layers(nn.Sigmoid()), mnist, {}, loss=loss)
+    torch.save(network.state_dict(), tmp_path / "net.pt")
+    model = import_model(tmp_path / "net.pt", verbose=False)
+    assert_same(model, network, pixels, {})
+    accuracy = np.mean(model.predict(pixels) == mnist.test.labels[:200])
+    assert model.predict_proba(pixels).max(axis=1).mean() == pytest.approx(accuracy, abs=0.06)
+
+
+def test_a_mixture_of_activations_is_noticed(mnist, tmp_path):
+    layers = nn.Linear(784, 48), nn.ReLU(), nn.Linear(48, 32), nn.Tanh(), nn.Linear(32, 10)
+    torch.save(on_mnist(nn.Sequential(*layers), mnist, {}).state_dict(), tmp_path / "net.pt")
+    with pytest.raises(digitnet.DigitnetError, match="relu, tanh"):
+        import_model(tmp_path / "net.pt")
+
+
+@pytest.mark.parametrize("dark_ink", [False, True])
+def test_own_data_gives_the_size_the_classes_and_the_polarity(dark_ink, mnist, tmp_path):
+    chosen = np.flatnonzero(mnist.train.labels < 3)[:3000]
+    images, labels = mnist.train.images[chosen].reshape(-1, 28, 28)[:, ::2, ::2], mnist.train.labels[chosen]
+    images = 255 - images if dark_ink else images
+    network = nn.Sequential(nn.Linear(196, 16), nn.BatchNorm1d(16), nn.ReLU(), nn.Linear(16, 3))
+    trained(network, scaled(images), torch.tensor(labels).long())
+    torch.save(network.state_dict(), tmp_path / "net.pt")
+    model = import_model(tmp_path / "net.pt", data=(images, np.array(list("abc"))[labels]), verbose=False)
+    assert model.classes == ("a", "b", "c")
+    assert_same(model, network, images[:100], {})
+
+
+def test_a_sequential_model_needs_only_its_scaling(tmp_path):
+    layers = (
+        nn.BatchNorm1d(5),
+        nn.Linear(5, 8),
+        nn.Tanh(),
+        nn.BatchNorm1d(8, eps=0.1),
+        nn.Linear(8, 3, bias=False),
+    )
+    network, rows = nn.Sequential(*layers, nn.Softmax(dim=1)), torch.randn(20, 5) * 3 + 1
+    network(rows)
+    torch.save(network.eval(), tmp_path / "net.pt")
+    model = import_model(tmp_path / "net.pt", scale=1, classes="x, y, z", verbose=False)
+    assert model.classes == ("x", "y", "z")
+    np.testing.assert_allclose(model.predict_proba(rows.numpy()), network(rows).detach(), atol=1e-5)
+
+
+def test_key_chooses_among_networks(tmp_path):
+    first, second, rows = nn.Linear(5, 3), nn.Linear(5, 3), torch.randn(4, 5)
+    torch.save(OrderedDict(last=first.state_dict(), best=second.state_dict()), tmp_path / "two.pt")
+    with pytest.raises(digitnet.DigitnetError, match="--key: 'last', 'best'"):
+        import_model(tmp_path / "two.pt", scale=1)
+    model = import_model(tmp_path / "two.pt", scale=1, key="best", verbose=False)
+    np.testing.assert_allclose(model.outputs(rows.numpy()), second(rows).detach(), atol=1e-5)

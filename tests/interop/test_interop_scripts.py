@@ -1,0 +1,150 @@
+import ast
+import dataclasses
+import functools
+import http.server
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+import digitnet
+from digitnet.api.exchange import export, import_model
+from digitnet.data import mnist as mnist_package
+from digitnet.data.dataset import Dataset, Split
+from digitnet.data.distortion import draw_distortions, elastic_fields
+from digitnet.data.warp import Warper
+from digitnet.interop.script import model_script, recipe_script
+from digitnet.network.initial import initial_weights
+from digitnet.recipe import RECIPES, Recipe
+from digitnet.recipe.catalogue import CLASSIC
+from digitnet.training.feed import INITIAL, ORDER, random_for
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+SINGLE = [recipe for recipe in RECIPES.values() if recipe.members == 1]
+OTHERS = [
+    Recipe("step", optimizer="momentum", weight_decay=0.01, schedule="step", step_size=1, init="kaiming"),
+    Recipe("smooth", activation="tanh", loss="mse", label_smoothing=0.2, mean=-0.5, std=2, beta2=0.9),
+    Recipe("grouped", schedule="linear", warmup=0.3, accumulate=2, optimizer="adamw"),
+    Recipe("full", schedule="linear", batch_size=0, optimizer="sgd", learning_rate=0.5),
+    Recipe("period", schedule="cosine", cosine_period=5, hidden=()),
+]
+
+
+def loaded(source, folder):
+    names = {"__name__": "script", "__file__": str(folder / "script.py")}
+    exec(source, names)
+    return names
+
+
+@pytest.mark.parametrize("recipe", CLASSIC, ids=lambda recipe: recipe.name)
+def test_the_examples_are_current(recipe):
+    path = EXAMPLES / f"{recipe.name}.py"
+    assert path.read_text(encoding="utf-8") == recipe_script(recipe), f"digitnet export {recipe.name} {path}"
+
+
+@pytest.mark.parametrize("recipe", SINGLE + OTHERS, ids=lambda recipe: recipe.name)
+def test_a_script_learns_what_digitnet_learns(recipe, small_mnist, tmp_path, monkeypatch):
+    """From the same weights and the same order of rows, with nothing else left to chance."""
+    size = recipe.batch_size and 32
+    recipe = recipe.replace(
+        hidden=(12,) * len(recipe.hidden), epochs=3, batch_size=size, dropout=0, distortion=0
+    )
+    rows = small_mnist.train.take(slice(161))  # leaves one row over
+    model = digitnet.train(recipe, dataclasses.replace(small_mnist, train=rows), verbose=False)
+
+    script, lines = loaded(recipe_script(recipe), tmp_path), []
+    script["print"] = lines.append
+
+    def order(count, device):
+        return torch.tensor(random_for(recipe, ORDER, 0, len(lines)).permutation(count), device=device)
+
+    monkeypatch.setattr(torch, "randperm", order)
+    start = initial_weights(model.architecture, recipe, random_for(recipe, INITIAL))
+    network, device = script["Network"](), script["DEVICE"]
+    network.load_state_dict({name: torch.tensor(tensor) for name, tensor in start.items()})
+    script["train"](
+        network.to(device),
+        torch.tensor(rows.images, device=device),
+        torch.tensor(rows.labels).long().to(device),
+    )
+    # digitnet rounds deskewed training images to bytes, and Adam magnifies small differences.
+    tolerance = 0.02 if recipe.deskew else 1e-3
+    losses = [float(line.split()[-1]) for line in lines]
+    np.testing.assert_allclose(losses, [epoch.loss for epoch in model.history.epochs], tolerance, 1e-4)
+    network.load_state_dict(model.to_torch().state_dict())
+    found = network.cpu().eval()(torch.tensor(rows.images)).detach()
+    np.testing.assert_allclose(found, model.outputs(rows.images), rtol=1e-4, atol=1e-3)
+
+
+def test_a_script_distorts_as_much_as_digitnet(small_mnist, tmp_path):
+    images, random = small_mnist.train.images, np.random.default_rng(0)
+    fields = elastic_fields((28, 28), random)
+    moves = draw_distortions(np.ones(len(images), np.float32), (28, 28), len(fields), random)
+    ours = Warper((28, 28), deskew=False, fields=fields).pixels(
+        images, np.arange(2000, dtype=np.int32), moves
+    )
+    script = loaded(recipe_script(Recipe(distortion=1)), tmp_path)
+    torch.manual_seed(0)
+    theirs = script["distort"](torch.tensor(images, device=script["DEVICE"]), 1).flatten(1).cpu().numpy()
+    change = [np.abs(result.astype(float) - images).mean() for result in (ours, theirs)]
+    assert change[1] == pytest.approx(change[0], rel=0.04)
+
+
+def test_a_script_runs_alone_and_its_weights_come_back(cli, mnist, tmp_path):
+    (tmp_path / "mine.toml").write_text(
+        'base = "default"\nhidden = [48]\nbatchnorm = true\ndeskew = true\ndistortion = 0.5\ndropout = 0.1\n'
+        'init = "xavier"\nepochs = 2\nbatch_size = 64\ntrain_rows = 6000\npatience = 1\n'
+    )
+    cli("export", "mine.toml", "脚本.py")
+    assert "import digitnet" not in (tmp_path / "脚本.py").read_text(encoding="utf-8")
+    output = subprocess.check_output(
+        [sys.executable, "-X", "utf8", "脚本.py"], cwd=tmp_path, encoding="utf-8"
+    )
+    accuracy = float(output.split("Test accuracy ")[1].split("%")[0]) / 100
+    assert accuracy > 0.92 and "validation accuracy" in output
+
+    model = import_model(tmp_path / "脚本-weights.pt", verbose=False)
+    assert model.trained.preparation.deskew
+    assert np.mean(model.predict(mnist.test.images) == mnist.test.labels) == pytest.approx(accuracy, abs=3e-4)
+
+
+def test_without_digitnet_a_script_downloads_mnist_once(mnist, tmp_path, monkeypatch):
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=mnist_package.__path__[0])
+    script = loaded(recipe_script(RECIPES["basic"]), tmp_path)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        script |= {"find_spec": lambda name: None, "MNIST_URL": f"http://127.0.0.1:{server.server_port}/"}
+        script["load"]("t10k")
+        server.shutdown()
+    images, labels = script["load"]("t10k")
+    np.testing.assert_array_equal(images.flatten(1).cpu(), mnist.test.images)
+    np.testing.assert_array_equal(labels.cpu(), mnist.test.labels)
+
+
+@pytest.mark.parametrize("kind", ["images", "features"])
+def test_the_script_of_a_model_of_other_data_trains_on_that(kind, small_mnist, tmp_path, monkeypatch, capsys):
+    images, labels = small_mnist.train.images.reshape(-1, 28, 28)[:, ::2, ::2], small_mnist.train.labels % 2
+    rows = images.reshape(2000, -1)
+    x = images if kind == "images" else rows
+    np.savez(
+        tmp_path / "data.npz", x_train=x[:1500], y_train=labels[:1500], x_test=x[1500:], y_test=labels[1500:]
+    )
+    features = Dataset("table", (196,), ("0", "1"), Split(rows, labels), None, {"kind": "features"})
+    data = tmp_path / "data.npz" if kind == "images" else features
+    model = digitnet.train("basic", data, epochs=2, verbose=False)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "argv", ["script.py", "data.npz"])
+    loaded(export(model, "script.py").read_text(encoding="utf-8"), tmp_path)["main"]()
+    assert float(capsys.readouterr().out.split("Test accuracy ")[1].split("%")[0]) > 78
+
+
+def test_words_from_a_model_file_do_not_become_code(basic_model):
+    words = '"""\nraise SystemExit\n"""\\'
+    trained = dataclasses.replace(basic_model.trained, recipe=Recipe(words, words))
+    assert not any(isinstance(node, ast.Raise) for node in ast.walk(ast.parse(model_script(trained))))
