@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from digitnet.api.narrator import Narrator
+from digitnet.api.train import suited
 from digitnet.data.loading import LOADING_OPTIONS, load_data
 from digitnet.engines.choice import choose
 from digitnet.errors import DigitnetError
 from digitnet.files import PathLike, csv_bytes, write_atomically
 from digitnet.network.architecture import Architecture, Preparation
 from digitnet.recipe import Recipe, find_recipe
-from digitnet.recipe.catalogue import TUNED
 from digitnet.report.destination import check_destination, save_page
 from digitnet.training.compare import Results, Run, Variant, expand
 from digitnet.training.compare_runs import jobs_for, run_all
@@ -100,21 +100,11 @@ def compare(
         raise DigitnetError(
             f"{dataset.name} needs labelled training and test rows. Name some with --test-data."
         )
-    notes = list(dataset.notes)
-    for number, (source, base) in enumerate(zip(sources, bases, strict=True)):
-        if (
-            not isinstance(source, Recipe)
-            and base in TUNED
-            and not (isinstance(data, str) and data == "mnist")
-        ):
-            from digitnet.training.adapt import adapt
-
-            bases[number], changes = adapt(base, dataset)  # as `train` does
-            notes += changes
-    for text in notes:
+    adapted = [suited(source, data, dataset) for source in sources]
+    for text in (*dataset.notes, *(change for _, changes in adapted for change in changes)):
         note(text)
 
-    variants = expand([base.replace(**options) for base in bases], vary)
+    variants = expand([base.replace(**options) for base, _ in adapted], vary)
     sizes = {
         name: recipe.members
         * Architecture.from_recipe(

@@ -97,6 +97,8 @@ def _score(model: "Model", data: Any, options: dict[str, Any], *, verbose: bool)
     predictions = model.predictions(data, **options)
     notes = () if held_out else predictions.notes
     tell(*notes)
+    if isinstance(data, str | os.PathLike) and name:  # a page that is handed in should not show folders
+        notes = tuple(note.replace(str(Path(data)), name) for note in notes)
 
     predictor, images = Predictor(trained), predictions.images
     probe = images[:: -(-len(images) // _PROBE_ROWS)].reshape(-1, trained.preparation.features).copy()

@@ -18,10 +18,10 @@ def _sweeps(
     sweeps: dict[str, list[str]] = {}
     for text in texts:
         name, _, values = text.partition("=")
-        if not values:
+        words = [word.strip() for word in values.replace("，", ",").split(",")]
+        if not all(words):
             raise click.BadParameter(f"write it like activation=relu,sigmoid,tanh; got {text!r}.")
         name = name.strip().replace("-", "_")
-        words = [word.strip() for word in values.replace("，", ",").split(",")]
         sweeps.setdefault(name, []).extend(w.replace("-", ",") if name == "hidden" else w for w in words)
     return sweeps
 

@@ -50,7 +50,6 @@ _STYLE = {
     "lines.linewidth": 2,
     "lines.markersize": 4.5,
 }
-_SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
 class Figure(matplotlib.figure.Figure):
@@ -125,7 +124,7 @@ def finish(axes: Axes, title: str, across: str, *, percent: bool = False, log: b
         axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 130 * low else (1,), numticks=7))
         axes.yaxis.set_minor_locator(NullLocator())
     if not log or high < 4 * low:
-        axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        axes.yaxis.set_major_locator(MaxNLocator(7 if log else 5, steps=[1, 2, 5, 10]))
     axes.yaxis.set_major_formatter(FuncFormatter(_percent if percent else _number))
 
 
@@ -160,4 +159,4 @@ def _number(value: float, position: int | None) -> str:
     if value == 0 or 1e-4 <= abs(value) < 1e5:
         return f"{value:,.6g}"
     digits, power = f"{value:.1e}".split("e")
-    return f"{float(digits):g}×".removeprefix("1×") + "10" + str(int(power)).translate(_SUPERSCRIPTS)
+    return f"{float(digits):g}e{int(power)}"

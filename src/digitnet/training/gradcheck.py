@@ -21,6 +21,7 @@ _ROWS = 16
 _STEP = 1e-6  # of a tensor's typical entry
 _FLOOR = 0.03  # of nearby gradients' size: a bias before BatchNorm has a true gradient of 0
 _ATTEMPTS = 30
+_FAINT = 0.3  # of the layer's typical deviation
 _KINK_MARGIN = 10  # times float32's typical error
 _MOST_ROUNDING = 1e-4
 
@@ -105,8 +106,10 @@ def check_gradients(
     sizes = {name: float(np.abs(probe.numerical).max()) for name, probe in probes.items()}
     checks, norms = [], {}
     for number, name in reference.names():
-        nearby = (number, len(network.layers)) if number else (0,)  # pixels have units of their own
+        nearby = {number, len(network.layers)} - {0}  # its own layer and the last
         floor = _FLOOR * max(sizes[other] for n, other in reference.names() if n in nearby) or 1e-12
+        if name == INPUT:  # a pixel acts through the scaling and a weight
+            floor *= preparation.gain * math.sqrt(np.mean(weights["fc1.weight"] ** 2))
         probe, gradient = probes[name], gradients[name]
         norms[name] = max(float(np.linalg.norm(gradient)), floor * math.sqrt(gradient.size))
         errors = np.abs(probe.backpropagated - probe.numerical) / max(sizes[name], floor)
@@ -183,9 +186,17 @@ def _lively_weights(network: Architecture, recipe: Recipe, x: Array, random: np.
     """Random weights, scaled so that no layer is dead or saturated: a gradient of 0 would prove nothing."""
     weights = initial_weights(network, dataclasses.replace(recipe, init="default"), random)
     for layer in network.layers:
-        sums = x @ weights[f"{layer.name}.weight"].T
-        gain = 1 / (math.sqrt(sums.var(axis=0).mean()) or 1)
-        weights[f"{layer.name}.weight"] *= np.float32(gain)
+        weight = weights[f"{layer.name}.weight"]
+        for _ in range(_ATTEMPTS):
+            sums = x @ weight.T
+            typical = math.sqrt(sums.var(axis=0).mean())
+            # After a narrow layer, a unit's terms may all but cancel, which leaves mostly rounding error.
+            faint = sums.std(axis=0) < _FAINT * typical
+            if not faint.any():
+                break
+            weight[faint] = random.uniform(-1, 1, weight[faint].shape) / math.sqrt(layer.inputs)
+        gain = 1 / (typical or 1)
+        weight *= np.float32(gain)
         shifts = random.normal(0.3, 0.3, (2, layer.units)).astype(np.float32)
         weights[f"{layer.name}.bias"] = (shifts[0] - gain * sums.mean(axis=0)).astype(np.float32)
         if layer.batchnorm:  # at their usual 1 and 0, a formula could leave them out and still pass
