@@ -61,6 +61,11 @@ def test_sixteen_levels_and_a_sets_own_standardisation(digits, model_of):
         assert np.abs(load_samples(values, model_of()).split.images - images).max() <= error
 
 
+def test_added_noise_is_clipped_and_does_not_change_the_scale(digits, model_of):
+    noisy = digits[0].reshape(-1, 784) / 255 + np.random.default_rng(0).normal(0, 0.1, (120, 784))
+    assert np.abs(load_samples(noisy, model_of()).split.images - 255 * noisy.clip(0, 1)).max() < 0.51
+
+
 def test_the_scale_of_the_training_data_serves_one_dim_image(model_of):
     images, labels = clothes(40, np.random.default_rng(0))
     model = model_of(load_data(((images - 73.0) / 90, labels)))

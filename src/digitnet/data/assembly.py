@@ -90,6 +90,8 @@ def assemble_samples(
 
 
 def _open(source: Any, options: Options, *, siblings: bool) -> Parts:
+    if isinstance(source, str) and not source:
+        raise DigitnetError("The name of the data is empty. Give a file or a folder.")
     if isinstance(source, str) and source == "mnist":
         return {
             "train": lambda _: _raw(load_mnist(), "train"),

@@ -6,10 +6,11 @@ MAX_FILE_BYTES = 16 * 2**30  # one file, or all the files of an archive, unzippe
 MAX_PICTURE_BYTES = 2**29  # one picture inside an archive
 MAX_VALUES = 4_000_000_000  # in one split: a million images of 64×64, nearly
 MAX_COLUMNS = 70_000  # of a table: 256×256 pixels and some more
+MAX_LINES = 10_000_000  # of a text table
 MAX_FILES = 2_000_000  # in a folder or an archive
 MAX_CLASSES = 10_000
 MAX_EXPANSION = 500  # real images unzip to 5 to 200 times their size; a file of one repeated byte to 1,000
-FREE_EXPANSION_BYTES = 256 * 2**20  # up to here, any expansion is accepted
+FREE_EXPANSION_BYTES = 16 * 2**20  # up to here, any expansion is accepted
 
 
 def check_bytes(name: str, size: int, packed: int | None = None) -> None:

@@ -55,8 +55,10 @@ def _is_picture(item: Any) -> bool:
 
 def _is_pair(source: Any) -> bool:
     """(images, labels), as against two images."""
-    if not isinstance(source, tuple) or len(source) != 2:
+    if not isinstance(source, tuple | list) or len(source) != 2:
         return False
+    if isinstance(source, list):
+        return getattr(source[0], "ndim", 0) > 1 and getattr(source[1], "ndim", 0) == 1
     if any(_is_picture(half) or not hasattr(half, "__len__") for half in source):
         return False
     return getattr(source[0], "shape", None) != getattr(source[1], "shape", ()) and not _is_pair(source[1])

@@ -111,6 +111,8 @@ def find_range(values: Array, extremes: Range, known: Range | None) -> Range:
 
     fitting = [scale for scale in _SCALES if holds(scale)]
     likely = [scale for scale in fitting if is_exact(scale)] or [scale for scale in fitting if scale.common]
+    if low == high:  # a blank lies on the steps of many scales
+        likely = [scale for scale in likely if scale.common] or likely
     # Black is nearly always present, so the scale that starts at it is preferred; then the narrowest.
     best = min(likely, key=lambda scale: (low - scale.low > 0.4 * scale.span, scale.span), default=None)
     well_used = best is not None and (high - best.low >= best.span / 2 or low == high)
@@ -121,6 +123,10 @@ def find_range(values: Array, extremes: Range, known: Range | None) -> Range:
             return known
     if best and (well_used or (best.low < 0 and is_exact(best))):
         return float(best.low), float(best.high)
+    for scale in _SCALES if best is None else ():  # noise or resampling overshoots a little
+        paper, ink = (np.quantile(sample, (0.5, 0.99)) - scale.low) / scale.span
+        if scale.common and low < scale.low and abs(paper) < 0.08 and 0.75 < ink < 1.3:
+            return float(scale.low), float(scale.high)
     low = 0.0 if low > 0 and low < high / 2 else low
     usual = float(np.quantile(sample[sample > low], 0.999)) if (sample > low).any() else high
     high = usual if high - low > 2 * (usual - low) else high  # a few wild values must not flatten the rest

@@ -107,8 +107,8 @@ def arrow_matrix(columns: Any) -> Array:
     if values.dtype == np.uint8:
         return values.copy(order="C")  # out of Arrow's pool, which is slow to give memory back
     with np.errstate(invalid="ignore", over="ignore"):
-        compact = values.astype(np.uint8, order="C")
-        return compact if np.array_equal(compact, values) else values.astype(np.float32, order="C")
+        are_bytes = all(np.array_equal(part.astype(np.uint8), part) for part in (values[:8], values))
+        return values.astype(np.uint8 if are_bytes else np.float32, order="C")
 
 
 def _as_slice(positions: list[int]) -> slice | list[int]:

@@ -26,7 +26,7 @@ from digitnet.data.formats.table import (
     not_a_number,
     parse_number,
 )
-from digitnet.data.limits import MAX_COLUMNS, check_count
+from digitnet.data.limits import MAX_COLUMNS, MAX_LINES, check_count
 from digitnet.data.raw import Array
 from digitnet.errors import DigitnetError
 
@@ -167,7 +167,8 @@ def _parse_rest(dialect: _Dialect, text: io.TextIOWrapper, number: int) -> Itera
             count = np.count_nonzero(np.frombuffer(content, np.uint8)[:-1] == ord("\n")) + 1
             waiting.append(pool.submit(_parse_block, dialect, content, np.arange(number, number + count)))
             number += int(count)
-            check_count(dialect.name, number * dialect.width)
+            check_count(dialect.name, number - 1, "lines", MAX_LINES)
+            check_count(dialect.name, (number - 1) * dialect.width)
             if len(waiting) > threads:
                 yield waiting.popleft().result()
         yield from (future.result() for future in waiting)
@@ -216,7 +217,10 @@ def _parse(dialect: _Dialect, content: bytes, numbers: Array) -> Block | None:
 
 def _text_column(column: Any) -> Array:
     """Cells are cut to a length that no label reaches, since NumPy pads all to the longest."""
-    return np.array([cell.strip()[:200] for cell in column.to_pylist()], str)
+    coded = column.combine_chunks().dictionary_encode()
+    cells = np.array([cell.strip()[:200] for cell in coded.dictionary.to_pylist()], str)
+    positions: Array = np.from_dlpack(coded.indices)
+    return np.take(cells, positions)
 
 
 def _explain(dialect: _Dialect, lines: list[Line]) -> NoReturn:
