@@ -104,14 +104,15 @@ def test_the_command_keeps_a_diverged_run_as_a_row(cli, tmp_path):
     assert "=方案" in (tmp_path / "comparison-2.html").read_text(encoding="utf-8")
 
 
-def test_ctrl_c_in_a_run_ends_the_whole_comparison(small_mnist, monkeypatch):
-    def started(self, training):
+@pytest.mark.parametrize(("moment", "kept"), [("started", [1, 1]), ("ended", [2, 1])])
+def test_ctrl_c_in_a_run_ends_the_whole_comparison(small_mnist, monkeypatch, moment, kept):
+    def press(self, training):
         if training.recipe.seed == 1:
             signal.raise_signal(signal.SIGINT)
 
-    monkeypatch.setattr(Observer, "started", started)
+    monkeypatch.setattr(Observer, moment, press)
     result = compare("linear", "relu", data=small_mnist, seeds=3, **SMALL)
-    assert result.interrupted and [len(variant.runs) for variant in result.variants] == [1, 1]
+    assert result.interrupted and [len(variant.runs) for variant in result.variants] == kept
 
 
 @pytest.mark.skipif(os.name == "nt", reason="needs process groups")

@@ -70,7 +70,7 @@ def command(
     comparison = compare(*recipes, **given(options))
     if as_json:
         print_json(comparison.to_json())
-    else:
+    elif comparison.variants:
         print_table(*comparison.table(), left=[0])
     if comparison.variants:
         if csv:

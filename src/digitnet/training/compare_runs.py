@@ -1,7 +1,10 @@
 """Training many recipes at once, each in a process of its own."""
 
 import signal
-from collections.abc import Generator, Sequence
+import threading
+import warnings
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import contextmanager
 
 import numpy as np
 
@@ -13,6 +16,7 @@ from digitnet.metrics import mean_loss
 from digitnet.native.threads import available_threads
 from digitnet.recipe import Recipe
 from digitnet.training.compare import Run
+from digitnet.training.interrupts import stop_requests
 from digitnet.training.loop import Training
 from digitnet.training.observer import Observer
 
@@ -29,7 +33,11 @@ def run_all(
 ) -> Generator[tuple[int, Run]]:
     """Each recipe's position and its run, as they end."""
     if jobs == 1:
-        yield from (_run(number, recipe, dataset, choice) for number, recipe in enumerate(recipes))
+        with stop_requests() as requested:  # also hears a Ctrl-C that comes too late to stop a run
+            for number, recipe in enumerate(recipes):
+                yield _run(number, recipe, dataset, choice, requested)
+                if requested.is_set():
+                    raise KeyboardInterrupt
         return
     import joblib
 
@@ -42,12 +50,38 @@ def run_all(
             initializer=signal.signal,
             initargs=(signal.SIGINT, signal.SIG_IGN),
         )
-        runs = parallel(joblib.delayed(_run)(n, recipe, dataset, choice) for n, recipe in enumerate(recipes))
-    yield from runs
+        with _ignoring_ctrl_c():  # new processes inherit this, for the time before their initializer
+            runs = parallel(
+                joblib.delayed(_run)(n, recipe, dataset, choice) for n, recipe in enumerate(recipes)
+            )
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", r"\d+ tasks", UserWarning)  # joblib's, on being stopped early
+        yield from runs
 
 
-def _run(number: int, recipe: Recipe, dataset: Dataset, choice: Choice) -> tuple[int, Run]:
-    training, test = Training(recipe, dataset, choice, Observer()), dataset.test
+@contextmanager
+def _ignoring_ctrl_c() -> Iterator[None]:
+    in_charge = threading.current_thread() is threading.main_thread()
+    before = signal.signal(signal.SIGINT, signal.SIG_IGN) if in_charge else None
+    try:
+        yield
+    finally:
+        if before is not None:
+            signal.signal(signal.SIGINT, before)
+
+
+class _Stopper(Observer):
+    def __init__(self, requested: threading.Event | None) -> None:
+        self._requested = requested
+
+    def should_stop(self) -> bool:
+        return self._requested is not None and self._requested.is_set()
+
+
+def _run(
+    number: int, recipe: Recipe, dataset: Dataset, choice: Choice, requested: threading.Event | None = None
+) -> tuple[int, Run]:
+    training, test = Training(recipe, dataset, choice, _Stopper(requested)), dataset.test
     assert test is not None and test.labels is not None
     history = training.history
     try:
