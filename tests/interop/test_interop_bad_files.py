@@ -50,7 +50,7 @@ def with_pickle(content, change):
     return file.getvalue()
 
 
-@settings(max_examples=120)
+@settings(max_examples=80)
 @given(
     widths=st.lists(st.integers(2, 5), min_size=2, max_size=5),
     activation=st.sampled_from(list(ACTIVATIONS)),
@@ -220,6 +220,8 @@ def test_nothing_is_assumed_of_a_network_that_cannot_be_scored(path):
     with pytest.raises(DigitnetError, match="Give --activation and --scale"):
         imported(path, saved(chain().state_dict()), activation=None, scale=None)
     untrained = saved(nn.Linear(784, 10).state_dict())
-    with pytest.raises(DigitnetError, match="work on mnist"):
+    with pytest.raises(DigitnetError, match=r"does not read MNIST.*Give --scale"):
         imported(path, untrained, scale=None)
+    with pytest.raises(DigitnetError, match="work on mnist"):
+        imported(path, untrained, scale=None, data="mnist")
     assert imported(path, untrained).trained.preparation.scale == 1

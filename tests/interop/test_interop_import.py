@@ -136,6 +136,15 @@ def test_the_command_finds_the_options_and_says_so(tutorial, pixels, cli, tmp_pa
     assert (tmp_path / "net.safetensors").read_text() == "earlier work"
 
 
+def test_a_half_trained_network_is_not_guessed_at(mnist, pixels, tmp_path):
+    network, rows = two_layers(nn.Tanh()), mnist.train.take(slice(1000))
+    trained(network, scaled(rows.images), torch.tensor(rows.labels).long(), epochs=1)
+    torch.save(network.state_dict(), tmp_path / "net.pt")
+    with pytest.raises(digitnet.DigitnetError, match="cannot settle"):
+        import_model(tmp_path / "net.pt")
+    assert_same(import_model(tmp_path / "net.pt", activation="tanh", scale=255), network, pixels, {})
+
+
 def two_layers(*between):
     return nn.Sequential(nn.Linear(784, 48), *between, nn.Linear(48, 10))
 

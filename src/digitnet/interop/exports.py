@@ -15,7 +15,7 @@ from digitnet.interop.description import describe
 from digitnet.network.trained import Trained
 
 MAX_ONNX_PARAMETERS = 500_000_000  # one file holds 2 GiB
-_OPSET = 18  # the oldest that PyTorch writes without converting; ONNX Runtime has read it since 1.14
+_OPSET = 18  # the oldest that PyTorch writes without converting
 
 
 def state_dict_bytes(model: Trained) -> bytes:

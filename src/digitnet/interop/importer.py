@@ -88,9 +88,9 @@ def _imported(chain: Chain, facts: Facts, told: Told) -> tuple[Trained, list[str
         try:
             best, note = search(chain, _choices(chain, facts, told, data.shape), data)
         except NoFitError:
-            if told.data is not None or len(known) != 1:
+            if told.data is not None:
                 raise
-            notes.append("It does not read MNIST's digits, so the options could not be checked.")
+            notes.append("It does not read MNIST's digits, so nothing could be measured on those.")
         else:
             model = _model(chain, facts, best.candidate, data.classes, data.loading)
             if best.one_hot:
@@ -101,7 +101,7 @@ def _imported(chain: Chain, facts: Facts, told: Told) -> tuple[Trained, list[str
         needed = ["--activation"] * (len(choices.activations) > 1) + ["--scale"] * (not choices.scalings)
         needed += ["--batchnorm"] * (len(choices.norms_after) > 1)
         raise DigitnetError(
-            f"The file does not say all that its network needs. Give {' and '.join(needed)}, "
+            f"{' '.join(notes)} The file does not say how it ran. Give {' and '.join(needed)}, "
             "or name labelled data with --data so that it can be measured."
         )
     loading = {"kind": "features"} if len(shape) == 1 else Style(shape, "plain", paper=False).to_loading()

@@ -64,8 +64,8 @@ def search(chain: Chain, choices: Choices, data: Dataset) -> tuple[Score, str]:
     if best.accuracy < chance + 0.4 * (1 - chance):
         raise NoFitError(
             f"No activation and scaling make its network work on {data.name}: the likeliest scores "
-            f"{best.accuracy:.0%}. Name the data that it learnt from with --data, "
-            "or give --activation and --scale."
+            f"{best.accuracy:.0%}. Name the data that it learnt from, "
+            "or leave out --data and give the options."
         )
     if len(choices.activations) > 1:
         _check_rivals(scorer, best)
@@ -96,7 +96,7 @@ def _scalings(sample: Split, data: Dataset) -> list[Scaling]:
     low, high = data.loading.get("pixel_range", (0, 255))
     mean, std = float(pixels.mean()), round(float(pixels.std()), 4) or 1
     means = (mean, 1 - mean) if data.loading.get("inverted") else (mean,)
-    own = [*((255, round(one, 4), std) for one in means), (255 / (high - low), -low, 1)]
+    own = [*((255, round(one, 4), std) for one in means), (255 / (high - low), 0 - low, 1)]
     scalings = list(_USUAL_SCALINGS)
     for scaling in own:
         if not any(np.allclose(_ends(scaling), _ends(known), rtol=0.05, atol=0.05) for known in scalings):
@@ -130,6 +130,8 @@ def _check_ties(best: Score, others: list[Score], chain: Chain) -> None:
     """A half-trained network is nearly linear and works with many candidates, so it needs a wider margin."""
     margin = 1.02 + min(max(0.92 - best.accuracy, 0), 0.3)
     for other in others:
+        if other.candidate.preparation.deskew != best.candidate.preparation.deskew:
+            continue  # its handicap has settled that
         if other.cost < margin * best.cost and np.mean(other.guesses != best.guesses) > _ALIKE:
             raise DigitnetError(
                 "Scoring cannot settle how its network ran, so give the options. These two, for instance, do "
