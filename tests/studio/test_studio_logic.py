@@ -7,6 +7,7 @@ from PIL import Image
 
 import digitnet
 from digitnet import DigitnetError
+from digitnet.api.evidence import pixel_evidence
 
 
 def enlarged(row):
@@ -40,6 +41,16 @@ def test_a_neurons_arithmetic_is_pytorchs(small_mnist, activation, batchnorm):
             assert neuron.normalisation.result == pytest.approx(float(seen[f"bn{layer}"][1][unit]), abs=1e-4)
         else:
             assert neuron.normalisation is None
+
+
+def test_the_evidence_adds_up_to_what_the_ink_did_to_the_winning_output(small_mnist):
+    model = digitnet.train(digitnet.RECIPES["default"], small_mnist, hidden=(32, 32), epochs=3, verbose=False)
+    rows = small_mnist.test.images[:20]
+    outputs, blank = model.outputs(rows), model.predictor.outputs(np.zeros_like(rows[:1]))[0]
+    rise = outputs.max(axis=1) - blank[outputs.argmax(axis=1)]
+    evidence = pixel_evidence(model.predictor, rows)
+    np.testing.assert_allclose(evidence.sum(axis=1), rise, atol=0.1 * rise.mean())
+    np.testing.assert_allclose(digitnet.trace(model, rows[-1]).evidence, evidence[-1], atol=1e-4)
 
 
 def test_trace_refuses_many_images_and_missing_neurons(basic_model, mnist):

@@ -40,7 +40,7 @@ def test_a_trace_shows_what_the_python_api_computes(client, basic_model, seven):
     )
     evidence, exact = (
         np.frombuffer(base64.b64decode(trace["evidence"]), np.int8),
-        basic_model.evidence(seven)[0],
+        digitnet.trace(basic_model, seven).evidence,
     )
     assert np.corrcoef(evidence, exact)[0, 1] > 0.98
 

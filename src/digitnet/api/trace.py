@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from digitnet.api.evidence import pixel_evidence
 from digitnet.api.model import Model
 from digitnet.arrays import Floats
 from digitnet.data.loading import load_samples
@@ -91,6 +92,5 @@ def trace(model: Model, picture: Any) -> Trace:
     if len(image) != 1:
         raise DigitnetError(f"trace follows one image; this source has {len(image):,}.")
     layers = tuple(Activations(sums[0], outputs[0]) for sums, outputs in model.activations(image))
-    return Trace(
-        model, model.inputs(image)[0], layers, model.predict_proba(image)[0], model.evidence(image)[0]
-    )
+    evidence = pixel_evidence(model.predictor, image.images)[0]
+    return Trace(model, model.inputs(image)[0], layers, model.predict_proba(image)[0], evidence)

@@ -12,7 +12,7 @@ from digitnet.api.model import Model
 from digitnet.api.trace import Trace
 from digitnet.imaging.pictures import Pixels
 
-_LINKS, _FOLLOWED = 36, 3  # lines drawn into a layer; how many of them are followed further back
+_LINKS, _FOLLOWED = 30, 3  # lines drawn into a layer; how many of them are followed further back
 _TERMS = 4  # of a weighted sum, worked out in numbers
 _DETECTORS = 9
 _PREVIEW_SIDE = 2100  # at most

@@ -30,11 +30,14 @@ export class Network {
     const steps = [model.batchnorm && "BN", ACTIVATION_NAMES[model.activation]].filter(Boolean);
     const size = { size: shape.join("×") };
     this.element.classList.toggle("crowded", this.grids.length > 2);
+    const isNarrow = this.grids.length > 4; // too many columns for words
     this.element.replaceChildren(
       this.lines,
       column("input", say("layer.input"), say(model.deskew ? "layer.deskewed" : "layer.pixels", size), make("div", {}, this.input)),
       ...this.grids.map((grid, n) =>
-        column("hidden", say("layer.hidden", { number: n + 1 }), [grid.units, ...steps].join(" · "), grid.element),
+        isNarrow
+          ? column("hidden", n + 1, grid.units, grid.element)
+          : column("hidden", say("layer.hidden", { number: n + 1 }), [grid.units, ...steps].join(" · "), grid.element),
       ),
       column("output", say("layer.output"), say("layer.scores", { count: classes.length }), make("div", { id: "scores" }, this.scores)),
     );

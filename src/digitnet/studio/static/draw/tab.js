@@ -6,7 +6,7 @@ import { decode, paint, signed } from "../shades.js";
 import { say, text } from "../text.js";
 import { runName } from "../train/runs.js";
 import { Network } from "./network.js";
-import { neuronTitle, neuronWorking } from "./neuron.js";
+import { showNeuron } from "./neuron.js";
 import { Pad } from "./pad.js";
 
 const DETECTORS = 9;
@@ -108,8 +108,7 @@ export class DrawTab {
       button.onclick = () => this.#select({ layer: 1, unit: detector.unit });
     });
 
-    byId("neuron-title").replaceChildren(trace ? neuronTitle(trace.neuron, model) : say("neuron.title"));
-    byId("neuron").replaceChildren(...(trace ? neuronWorking(trace.neuron, model) : [say("neuron.empty", {}, "p")]));
+    showNeuron(trace?.neuron, model);
   }
 
   async #keep() {

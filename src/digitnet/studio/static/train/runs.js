@@ -4,7 +4,7 @@ import { byId, make, percent } from "../dom.js";
 import { labelled, language, say, text } from "../text.js";
 
 // Neither blue nor orange, which mean positive and negative.
-const COLOURS = ["#d6336c", "#0c9a76", "#6f42d9", "#3b4659", "#a38b00", "#c04fd0", "#8a4b2d"];
+const COLOURS = ["#7440dc", "#0c9a76", "#d6336c", "#3b4659", "#a38b00", "#c04fd0", "#8a4b2d"];
 
 /** The colours of the runs on the charts. Each keeps the one it had, and a newcomer takes a free one. */
 export function shareColours(numbers, before) {
