@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from digitnet.api.trace import trace as trace
     from digitnet.api.train import train as train
     from digitnet.data.loading import load_data as load_data
+    from digitnet.data.summary import summarise_data as summarise_data
     from digitnet.errors import DigitnetError as DigitnetError
     from digitnet.errors import DivergedError as DivergedError
     from digitnet.recipe import RECIPES as RECIPES
@@ -42,6 +43,7 @@ _HOMES = {
     "load_data": "data.loading",
     "read": "api.read",
     "save_drawing": "api.drawings",
+    "summarise_data": "data.summary",
     "trace": "api.trace",
     "train": "api.train",
 }

@@ -5,11 +5,9 @@ from typing import Any
 import click
 
 from digitnet.cli.data_options import data_options, test_data_option
-from digitnet.cli.output import print_json, print_notes, print_table
+from digitnet.cli.output import INTERRUPTED, print_json, print_notes, print_table
 from digitnet.cli.report import page_options
 from digitnet.cli.settings import given, setting_options
-
-_INTERRUPTED = 130
 
 
 def _sweeps(
@@ -77,4 +75,4 @@ def command(
             print_notes([f"Saved {comparison.save_csv(csv)}"])
         print_notes([f"Saved {comparison.report(out, language=language, png=png)}"])
     if comparison.interrupted:
-        raise SystemExit(_INTERRUPTED)
+        raise SystemExit(INTERRUPTED)

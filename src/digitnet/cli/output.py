@@ -7,6 +7,8 @@ import click
 
 from digitnet.shell import printable
 
+INTERRUPTED = 130  # the exit status that shells give to Ctrl-C
+
 
 def print_json(value: object) -> None:
     click.echo(json.dumps(value))

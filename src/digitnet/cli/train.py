@@ -6,11 +6,9 @@ from typing import Any
 import click
 
 from digitnet.cli.data_options import data_options, test_data_option
-from digitnet.cli.output import print_json, print_notes
+from digitnet.cli.output import INTERRUPTED, print_json, print_notes
 from digitnet.cli.settings import given, setting_options
 from digitnet.shell import shell_words
-
-_INTERRUPTED = 130  # the status that shells give to Ctrl-C
 
 
 @click.command()
@@ -59,13 +57,17 @@ def command(recipe: str | None, out: str | None, log_every: int, as_json: bool, 
         )
     if history.interrupted:
         print_notes(["To go on, repeat the command with --resume."] if model.path else [])
-        raise SystemExit(_INTERRUPTED)
+        raise SystemExit(INTERRUPTED)
     if model.path:
-        data = options["data"]
-        elsewhere = [] if data == "mnist" else ["--data", data]
-        suggestions = [
-            ["predict", model.path, data, "--rows", "0:5", "--show"],
-            ["eval", model.path, *elsewhere],
-            ["report", model.path, *elsewhere],
-        ]
-        print_notes(["Try next:", *(f"  {shell_words('digitnet', *words)}" for words in suggestions)])
+        _suggest(model.path, options, held_out="trained_on" in model.trained.loading)
+
+
+def _suggest(path: Path, options: dict[str, Any], *, held_out: bool) -> None:
+    source = options["test_data"] or options["data"]
+    names = ("encoding", "shape", "pixel_range") + (() if options["test_data"] else ("labels",))
+    reading = [f"--{name.replace('_', '-')}={options[name]}" for name in names if options[name]]
+    data = [] if source == "mnist" else ["--data", source, *reading]
+    commands = [["predict", path, source, *reading, "--rows", "0:5", "--show"], ["report", path, *data]]
+    if source == "mnist" or options["test_data"] or (Path(source).is_dir() and not held_out):
+        commands.insert(1, ["eval", path, *data])  # any other source may be the training rows again
+    print_notes(["Try next:", *(f"  {shell_words('digitnet', *words)}" for words in commands)])
