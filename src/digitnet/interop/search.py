@@ -59,6 +59,8 @@ def search(chain: Chain, choices: Choices, data: Dataset) -> tuple[Score, str]:
     if data.loading.get("inverted"):
         candidates += [replace(one, dark_ink=True) for one in candidates if not one.preparation.deskew]
     best, *others = scorer.ranked(candidates)
+    deskew = best.candidate.preparation.deskew  # its handicap has settled that
+    others = [other for other in others if other.candidate.preparation.deskew == deskew]
 
     chance = np.bincount(sample.labels).max() / len(sample)
     if best.accuracy < chance + 0.4 * (1 - chance):
@@ -74,8 +76,9 @@ def search(chain: Chain, choices: Choices, data: Dataset) -> tuple[Score, str]:
         f"{flags(best.candidate, chain)}\n  {best.accuracy:.2%} right on {len(sample):,} rows of {data.name}"
     )
     note += ", with dark ink" * best.candidate.dark_ink
-    if others:
+    if len(candidates) > 1:
         note = f"Chosen from {len(candidates)} candidates: {note}"
+    if others:
         note += f"; the next likeliest, with {others[0].accuracy:.2%}, is {flags(others[0].candidate, chain)}"
     return best, note
 
@@ -130,8 +133,6 @@ def _check_ties(best: Score, others: list[Score], chain: Chain) -> None:
     """A half-trained network is nearly linear and works with many candidates, so it needs a wider margin."""
     margin = 1.02 + min(max(0.92 - best.accuracy, 0), 0.3)
     for other in others:
-        if other.candidate.preparation.deskew != best.candidate.preparation.deskew:
-            continue  # its handicap has settled that
         if other.cost < margin * best.cost and np.mean(other.guesses != best.guesses) > _ALIKE:
             raise DigitnetError(
                 "Scoring cannot settle how its network ran, so give the options. These two, for instance, do "
