@@ -7,7 +7,6 @@ from PIL import Image
 
 import digitnet
 from digitnet import DigitnetError
-from digitnet.api.evidence import pixel_evidence
 
 
 def enlarged(row):
@@ -48,7 +47,7 @@ def test_the_evidence_adds_up_to_what_the_ink_did_to_the_winning_output(small_mn
     rows = small_mnist.test.images[:20]
     outputs, blank = model.outputs(rows), model.predictor.outputs(np.zeros_like(rows[:1]))[0]
     rise = outputs.max(axis=1) - blank[outputs.argmax(axis=1)]
-    evidence = pixel_evidence(model.predictor, rows)
+    evidence = model.evidence(rows)
     np.testing.assert_allclose(evidence.sum(axis=1), rise, atol=0.1 * rise.mean())
     np.testing.assert_allclose(digitnet.trace(model, rows[-1]).evidence, evidence[-1], atol=1e-4)
 

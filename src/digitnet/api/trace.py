@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from digitnet.api.evidence import pixel_evidence
 from digitnet.api.model import Model
 from digitnet.arrays import Floats
 from digitnet.data.loading import load_samples
@@ -92,5 +91,5 @@ def trace(model: Model, picture: Any) -> Trace:
     if len(image) != 1:
         raise DigitnetError(f"trace follows one image; this source has {len(image):,}.")
     layers = tuple(Activations(sums[0], outputs[0]) for sums, outputs in model.activations(image))
-    evidence = pixel_evidence(model.predictor, image.images)[0]
+    evidence = model.evidence(image)[0]
     return Trace(model, model.inputs(image)[0], layers, model.predict_proba(image)[0], evidence)

@@ -23,7 +23,7 @@ def example_sheet(digits: Split, random: np.random.Generator) -> tuple[Image.Ima
             for row in rows:
                 ink = Image.fromarray(digits.images[row].reshape(28, 28))
                 ink = ink.resize((_SIDE, _SIDE), Image.Resampling.BICUBIC)
-                ink = ink.point(lambda value: min(max(3 * (value - 110), 0), 255))  # a finer pen
+                ink = ink.point(lambda value: min(max(3 * (value - 70), 0), 255))  # sharp edges
                 start, _, end, _ = ink.getbbox() or (0, 0, 0, 0)
                 sheet.paste(_INK, (left - start, rule - _SIDE), ink)
                 left += end - start + 12

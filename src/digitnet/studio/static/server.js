@@ -18,7 +18,9 @@ export class Refusal extends Error {
 /** Bytes and files are sent as they are, and anything else as JSON. JSON comes back parsed, and a file as a Blob. */
 export async function ask(path, body, method = body === undefined ? "GET" : "POST") {
   const raw = body === undefined || body instanceof Blob || ArrayBuffer.isView(body);
-  const sent = raw ? { body } : { body: JSON.stringify(body), headers: { "content-type": "application/json" } };
+  const sent = raw
+    ? { body }
+    : { body: JSON.stringify(body), headers: { "content-type": "application/json" } };
   const response = await fetch(`api/${path}`, { method, ...sent }).catch(() => {
     throw new Refusal({ key: "offline" });
   });

@@ -21,7 +21,9 @@ export class LayerGrid {
       if (unit >= 0 && unit < units) select(unit);
     };
     this.canvas.onkeydown = (event) => {
-      const step = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -this.columns, ArrowDown: this.columns }[event.key];
+      const step = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -this.columns, ArrowDown: this.columns }[
+        event.key
+      ];
       if (!step) return;
       event.preventDefault();
       this.#selected = this.#selected === null ? 0 : Math.min(Math.max(this.#selected + step, 0), units - 1);
@@ -51,7 +53,12 @@ export class LayerGrid {
     if (!this.cell) return;
     const context = this.canvas.getContext("2d");
     context.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
-    context.clearRect(0, 0, this.canvas.width / devicePixelRatio + 1, this.canvas.height / devicePixelRatio + 1);
+    context.clearRect(
+      0,
+      0,
+      this.canvas.width / devicePixelRatio + 1,
+      this.canvas.height / devicePixelRatio + 1,
+    );
     const dots = new Map(); // one path for each shade, since a layer may have thousands of units
     const radius = 0.41 * this.cell;
     for (let unit = 0; unit < this.units; unit++) {

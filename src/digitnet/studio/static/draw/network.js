@@ -25,7 +25,9 @@ export class Network {
     this.#trace = null;
     this.lines = makeSvg("svg", { "aria-hidden": "true" });
     this.input = make("canvas", { id: "input", class: "picture", role: "img", ...labelled("layer.input") });
-    this.grids = widths.slice(1, -1).map((units, n) => new LayerGrid(n + 1, units, (unit) => this.select(n + 1, unit)));
+    this.grids = widths
+      .slice(1, -1)
+      .map((units, n) => new LayerGrid(n + 1, units, (unit) => this.select(n + 1, unit)));
     this.scores = classes.slice(0, MOST_SCORES).map(() => this.#scoreRow());
     const steps = [model.batchnorm && "BN", ACTIVATION_NAMES[model.activation]].filter(Boolean);
     const size = { size: shape.join("×") };
@@ -33,13 +35,28 @@ export class Network {
     const isNarrow = this.grids.length > 4; // too many columns for words
     this.element.replaceChildren(
       this.lines,
-      column("input", say("layer.input"), say(model.deskew ? "layer.deskewed" : "layer.pixels", size), make("div", {}, this.input)),
+      column(
+        "input",
+        say("layer.input"),
+        say(model.deskew ? "layer.deskewed" : "layer.pixels", size),
+        make("div", {}, this.input),
+      ),
       ...this.grids.map((grid, n) =>
         isNarrow
           ? column("hidden", n + 1, grid.units, grid.element)
-          : column("hidden", say("layer.hidden", { number: n + 1 }), [grid.units, ...steps].join(" · "), grid.element),
+          : column(
+              "hidden",
+              say("layer.hidden", { number: n + 1 }),
+              [grid.units, ...steps].join(" · "),
+              grid.element,
+            ),
       ),
-      column("output", say("layer.output"), say("layer.scores", { count: classes.length }), make("div", { id: "scores" }, this.scores)),
+      column(
+        "output",
+        say("layer.output"),
+        say("layer.scores", { count: classes.length }),
+        make("div", { id: "scores" }, this.scores),
+      ),
     );
     this.#fit();
   }
@@ -55,7 +72,10 @@ export class Network {
     const chance = (unit) => trace?.probabilities[unit] ?? 0;
     const selectedClass = selected(this.grids.length + 1);
     const rank = (unit) => (unit === selectedClass ? 2 : chance(unit));
-    this.shown = [...classes.keys()].sort((a, b) => rank(b) - rank(a)).slice(0, MOST_SCORES).sort((a, b) => a - b);
+    this.shown = [...classes.keys()]
+      .sort((a, b) => rank(b) - rank(a))
+      .slice(0, MOST_SCORES)
+      .sort((a, b) => a - b);
     this.scores.forEach((row, n) => {
       const unit = this.shown[n];
       const [name, bar, share] = row.children;
@@ -69,7 +89,13 @@ export class Network {
   }
 
   #scoreRow() {
-    const row = make("button", { class: "score" }, make("b"), make("span", { class: "bar" }, make("i")), make("span"));
+    const row = make(
+      "button",
+      { class: "score" },
+      make("b"),
+      make("span", { class: "bar" }, make("i")),
+      make("span"),
+    );
     row.onclick = () => this.select(this.grids.length + 1, this.shown[this.scores.indexOf(row)]);
     return row;
   }

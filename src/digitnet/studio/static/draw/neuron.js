@@ -7,7 +7,8 @@ import { ACTIVATION_NAMES } from "./network.js";
 
 function number(value) {
   const size = Math.abs(value);
-  const digits = size && (size < 0.001 || size >= 1e5) ? size.toExponential(1) : size.toFixed(size < 100 ? 3 : 1);
+  const digits =
+    size && (size < 0.001 || size >= 1e5) ? size.toExponential(1) : size.toFixed(size < 100 ? 3 : 1);
   return value < 0 ? `−${digits}` : digits;
 }
 
@@ -16,7 +17,11 @@ const added = (value) => `${value < 0 ? "−" : "+"} ${number(Math.abs(value))}`
 
 function line(name, formula, result, kind) {
   const sign = result < 0 ? "negative" : result > 0 && "positive";
-  const cells = [make("th", { scope: "row" }, name), make("td", {}, formula), make("td", { class: sign }, number(result))];
+  const cells = [
+    make("th", { scope: "row" }, name),
+    make("td", {}, formula),
+    make("td", { class: sign }, number(result)),
+  ];
   return make("tr", { class: kind }, cells);
 }
 
@@ -26,10 +31,15 @@ function working(neuron, model) {
     neuron.layer === 1
       ? say("neuron.pixel", { row: Math.floor(n / width), column: n % width })
       : say("neuron.unit", { unit: n });
-  const lines = neuron.terms.map(([n, x, w, product]) => line(source(n), `${number(x)} × ${bracketed(w)}`, product));
+  const lines = neuron.terms.map(([n, x, w, product]) =>
+    line(source(n), `${number(x)} × ${bracketed(w)}`, product),
+  );
   const others = model.widths[neuron.layer - 1] - neuron.terms.length;
   if (others) lines.push(line(say("neuron.rest", { count: others }), "", neuron.rest));
-  lines.push(line(say("neuron.bias"), "b", neuron.bias), line(say("neuron.sum"), "z = Σ x·w + b", neuron.sum, "total"));
+  lines.push(
+    line(say("neuron.bias"), "b", neuron.bias),
+    line(say("neuron.sum"), "z = Σ x·w + b", neuron.sum, "total"),
+  );
   if (neuron.normalisation) {
     const { mean, spread, gain, shift, result } = neuron.normalisation;
     const formula = `(z ${added(-mean)}) ÷ ${number(spread)} × ${bracketed(gain)} ${added(shift)}`;
@@ -46,14 +56,18 @@ function title(neuron, model) {
   if (!neuron) return say("neuron.title");
   const { layer, unit } = neuron;
   const isOutput = layer === model.widths.length - 1;
-  return isOutput ? say("neuron.output", { name: model.classes[unit] }) : say("neuron.hidden", { layer, unit });
+  return isOutput
+    ? say("neuron.output", { name: model.classes[unit] })
+    : say("neuron.hidden", { layer, unit });
 }
 
 /** With no neuron, the card is empty. */
 export function showNeuron(neuron, model) {
   const side = neuron && Math.ceil(Math.sqrt(model.widths[neuron.layer - 1]));
   const shape = neuron?.layer > 1 ? [side, side] : model.shape;
-  byId("neuron").querySelectorAll("canvas").forEach((canvas, n) => paint(canvas, decode(neuron?.pictures[n] ?? ""), shape));
+  byId("neuron")
+    .querySelectorAll("canvas")
+    .forEach((canvas, n) => paint(canvas, decode(neuron?.pictures[n] ?? ""), shape));
   byId("neuron-title").replaceChildren(title(neuron, model));
   byId("working").replaceChildren(...(neuron ? working(neuron, model) : []));
 }

@@ -94,7 +94,9 @@ export class Pad {
 
   #press(event) {
     if (event.key in ARROWS) {
-      this.#tip = this.#tip.map((share, n) => Math.min(Math.max(share + STEP * ARROWS[event.key][n], 0.05), 0.95));
+      this.#tip = this.#tip.map((share, n) =>
+        Math.min(Math.max(share + STEP * ARROWS[event.key][n], 0.05), 0.95),
+      );
       if (this.#stroke) this.#extend(this.#tip);
     } else if (event.key === " ") {
       if (this.#stroke) this.#stroke = null;

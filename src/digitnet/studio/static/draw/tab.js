@@ -20,7 +20,9 @@ export class DrawTab {
     this.studio = studio;
     this.pad = new Pad(byId("pad"), byId("pen-tip"), this.#refresh);
     this.network = new Network(byId("network"), (layer, unit) => this.#select({ layer, unit }));
-    this.detectors = Array.from({ length: DETECTORS }, () => make("button", {}, make("canvas", { class: "picture" }), make("span")));
+    this.detectors = Array.from({ length: DETECTORS }, () =>
+      make("button", {}, make("canvas", { class: "picture" }), make("span")),
+    );
     byId("detectors").append(...this.detectors);
     byId("kept").append(say("keep.about", { folder: studio.digits }));
     byId("model").append(make("option", { value: 0 }, studio.model));
@@ -45,7 +47,9 @@ export class DrawTab {
     const numbers = finished.map((run) => run.number);
     if (String(numbers) === this.#offered) return;
     this.#offered = String(numbers);
-    const options = finished.map((run) => make("option", { value: run.number }, `${run.number} · `, runName(run)));
+    const options = finished.map((run) =>
+      make("option", { value: run.number }, `${run.number} · `, runName(run)),
+    );
     byId("model").replaceChildren(byId("model").firstChild, ...options);
     if (this.model?.number && !numbers.includes(this.model.number)) this.use(0);
     else byId("model").value = this.model?.number ?? 0;
@@ -54,9 +58,15 @@ export class DrawTab {
   async use(number) {
     const model = (this.model = { number, ...(await ask(`models/${number}`)) });
     byId("model").value = number;
-    const values = { widths: model.widths.join("–"), count: thousands(model.parameters), members: model.members };
+    const values = {
+      widths: model.widths.join("–"),
+      count: thousands(model.parameters),
+      members: model.members,
+    };
     byId("model-facts").replaceChildren(say(model.members > 1 ? "draw.committee" : "draw.facts", values));
-    byId("label").replaceChildren(...model.classes.map((name, position) => make("option", { value: position }, name)));
+    byId("label").replaceChildren(
+      ...model.classes.map((name, position) => make("option", { value: position }, name)),
+    );
     byId("answer").textContent = "";
     this.network.setModel(model);
     this.#select(null);
@@ -95,7 +105,11 @@ export class DrawTab {
 
     const blank = new Int8Array(model.shape[0] * model.shape[1]);
     const ink = trace ? decode(trace.pixels) : blank;
-    const overInk = (value, n) => signed(value, [243, 245, 249].map((shade) => shade - ink[n] / 5));
+    const overInk = (value, n) =>
+      signed(
+        value,
+        [243, 245, 249].map((shade) => shade - ink[n] / 5),
+      );
     paint(byId("evidence"), trace ? decode(trace.evidence) : blank, model.shape, overInk);
 
     this.detectors.forEach((button, n) => {
@@ -114,7 +128,10 @@ export class DrawTab {
   async #keep() {
     byId("keep-button").disabled = true;
     try {
-      const saved = await ask(`models/${this.model.number}/drawings?label=${byId("label").value}`, this.pad.pixels());
+      const saved = await ask(
+        `models/${this.model.number}/drawings?label=${byId("label").value}`,
+        this.pad.pixels(),
+      );
       byId("kept").replaceChildren(say("keep.saved", saved));
       this.pad.clear();
     } finally {

@@ -33,8 +33,15 @@ export class ReadTab {
       take(event, event.target.files);
       event.target.value = "";
     };
-    byId("example-sheet").onclick = async () => this.#add([new File([await ask("example-sheet")], "example.png")]);
-    byId("copy-text").onclick = () => copy(this.#sheets.map((sheet) => sheet.text).filter(Boolean).join("\n\n"));
+    byId("example-sheet").onclick = async () =>
+      this.#add([new File([await ask("example-sheet")], "example.png")]);
+    byId("copy-text").onclick = () =>
+      copy(
+        this.#sheets
+          .map((sheet) => sheet.text)
+          .filter(Boolean)
+          .join("\n\n"),
+      );
     byId("save-csv").onclick = async () => download(await ask("csv", this.#rows), "numbers.csv");
   }
 
@@ -44,7 +51,10 @@ export class ReadTab {
 
   #add(files) {
     const sheets = files.map((file) => {
-      const sheet = new Sheet(file.name, { changed: () => this.#summarise(), removed: () => this.#remove(sheet) });
+      const sheet = new Sheet(file.name, {
+        changed: () => this.#summarise(),
+        removed: () => this.#remove(sheet),
+      });
       this.#queue = this.#queue.then(() => this.#read(file, sheet));
       return sheet;
     });

@@ -9,8 +9,13 @@ export function linearAxis(low, high, format, { count = 5, widen = true } = {}) 
   const rough = (high - low) / count;
   const power = 10 ** Math.floor(Math.log10(rough));
   const step = power * [1, 2, 5, 10].find((factor) => factor * power >= rough * 0.999);
-  const [first, last] = [Math.floor(low / step + 1e-9), (widen ? Math.ceil : Math.floor)(high / step + (widen ? -1e-9 : 1e-9))];
-  const ticks = Array.from({ length: last - first + 1 }, (_, n) => Number(((first + n) * step).toPrecision(10)));
+  const [first, last] = [
+    Math.floor(low / step + 1e-9),
+    (widen ? Math.ceil : Math.floor)(high / step + (widen ? -1e-9 : 1e-9)),
+  ];
+  const ticks = Array.from({ length: last - first + 1 }, (_, n) =>
+    Number(((first + n) * step).toPrecision(10)),
+  );
   const [from, to] = widen ? [ticks[0], ticks.at(-1)] : [low, high];
   return { ticks, format, share: (value) => (value - from) / (to - from) };
 }

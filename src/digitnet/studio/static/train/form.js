@@ -4,7 +4,16 @@ import { byId, make, thousands } from "../dom.js";
 import { Refusal, ask, coalesced } from "../server.js";
 import { addEnglish, labelled, language, say, text } from "../text.js";
 
-const MAIN = ["activation", "batchnorm", "dropout", "loss", "optimizer", "learning_rate", "batch_size", "epochs"];
+const MAIN = [
+  "activation",
+  "batchnorm",
+  "dropout",
+  "loss",
+  "optimizer",
+  "learning_rate",
+  "batch_size",
+  "epochs",
+];
 const inWords = (name) => name[0].toUpperCase() + name.slice(1).replaceAll("_", " ");
 
 export class Form {
@@ -27,7 +36,8 @@ export class Form {
       const field = this.#field(setting);
       if (MAIN.includes(setting.name)) byId("main-settings").append(field);
       else {
-        if (group !== setting.group) byId("more-settings").append(say(`group.${(group = setting.group)}`, {}, "h3"));
+        if (group !== setting.group)
+          byId("more-settings").append(say(`group.${(group = setting.group)}`, {}, "h3"));
         byId("more-settings").append(field);
       }
     }
@@ -42,7 +52,9 @@ export class Form {
   load(recipe, changes) {
     this.recipe = byId("recipe").value = Object.hasOwn(this.studio.recipes, recipe) ? recipe : "basic";
     const { values } = this.studio.recipes[this.recipe];
-    this.values = Object.fromEntries(Object.keys(values).map((name) => [name, changes[name] ?? values[name]]));
+    this.values = Object.fromEntries(
+      Object.keys(values).map((name) => [name, changes[name] ?? values[name]]),
+    );
     byId("recipe-about").replaceChildren(say(`recipe.${this.recipe}`));
     for (const [name, input] of this.#fields) {
       if (input.type === "checkbox") input.checked = this.values[name] === "true";
@@ -61,8 +73,16 @@ export class Form {
 
   #field({ name, kind, choices }) {
     const input = choices.length
-      ? make("select", { name }, choices.map((choice) => make("option", {}, choice)))
-      : make("input", { name, autocomplete: "off", ...(kind === "bool" ? { type: "checkbox" } : { inputmode: "decimal" }) });
+      ? make(
+          "select",
+          { name },
+          choices.map((choice) => make("option", {}, choice)),
+        )
+      : make("input", {
+          name,
+          autocomplete: "off",
+          ...(kind === "bool" ? { type: "checkbox" } : { inputmode: "decimal" }),
+        });
     input.oninput = () => {
       this.values[name] = kind === "bool" ? String(input.checked) : input.value.trim();
       this.#changed();
@@ -83,12 +103,25 @@ export class Form {
       this.#changed();
     };
     const layers = this.widths.map((width, n) => {
-      const input = make("input", { value: width, inputmode: "numeric", ...labelled("layers.width", { number: n + 1 }) });
+      const input = make("input", {
+        value: width,
+        inputmode: "numeric",
+        ...labelled("layers.width", { number: n + 1 }),
+      });
       input.oninput = edit(() => (this.widths[n] = input.value.trim()));
       const remove = { type: "button", onclick: edit(() => this.widths.splice(n, 1), true) };
-      return make("span", { class: "layer" }, input, make("button", { ...remove, ...labelled("layers.remove", { number: n + 1 }) }, "×"));
+      return make(
+        "span",
+        { class: "layer" },
+        input,
+        make("button", { ...remove, ...labelled("layers.remove", { number: n + 1 }) }, "×"),
+      );
     });
-    const add = { id: "add-layer", type: "button", onclick: edit(() => this.widths.push(this.widths.at(-1) ?? "128"), true) };
+    const add = {
+      id: "add-layer",
+      type: "button",
+      onclick: edit(() => this.widths.push(this.widths.at(-1) ?? "128"), true),
+    };
     byId("layers").replaceChildren(
       make("b", {}, shape[0] * shape[1]),
       ...layers,
@@ -118,8 +151,13 @@ export class Form {
 
   #explain(refusal, name) {
     if (!name || language === "en") return refusal.explanation;
-    const { kind, low, high, above_low, below_high } = this.studio.settings.find((setting) => setting.name === name);
-    const bounds = [low !== null && `${above_low ? ">" : "≥"} ${low}`, high !== null && `${below_high ? "<" : "≤"} ${high}`];
+    const { kind, low, high, above_low, below_high } = this.studio.settings.find(
+      (setting) => setting.name === name,
+    );
+    const bounds = [
+      low !== null && `${above_low ? ">" : "≥"} ${low}`,
+      high !== null && `${below_high ? "<" : "≤"} ${high}`,
+    ];
     const range = bounds.filter(Boolean).join(", ");
     return text(`error.setting.${kind}`, { name: text(`setting.${name}`), range });
   }

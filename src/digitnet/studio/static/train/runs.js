@@ -23,7 +23,8 @@ export function runName({ label, recipe, changes }) {
 }
 
 function status(run, paused) {
-  if (run.state === "done" && run.test_accuracy !== null) return text("run.test", { share: percent(run.test_accuracy, 2) });
+  if (run.state === "done" && run.test_accuracy !== null)
+    return text("run.test", { share: percent(run.test_accuracy, 2) });
   if (run.state !== "training") return text(`run.${run.state}`);
   return text(paused ? "run.paused" : "run.training", { share: percent(run.fraction, 0) });
 }
@@ -52,9 +53,13 @@ export class RunList {
       row.shown.checked = colours.has(run.number);
       row.name.ariaPressed = run.number === selected;
       row.progress.value = run.fraction;
-      row.score.textContent = accuracy === undefined ? "" : `${text(validated === null ? "training" : "validation")} ${percent(validated ?? accuracy, 2)}`;
+      row.score.textContent =
+        accuracy === undefined
+          ? ""
+          : `${text(validated === null ? "training" : "validation")} ${percent(validated ?? accuracy, 2)}`;
       row.status.textContent = status(run, paused);
-      row.error.textContent = run.state === "diverged" && language !== "en" ? text("error.diverged") : run.error;
+      row.error.textContent =
+        run.state === "diverged" && language !== "en" ? text("error.diverged") : run.error;
       row.use.disabled = row.save.disabled = !run.has_model;
     }
     byId("no-runs").hidden = runs.length > 0;
@@ -63,14 +68,27 @@ export class RunList {
   #row(run) {
     const act = (name) => ({ onclick: () => this.actions[name](run) });
     const parts = {
-      shown: make("input", { type: "checkbox", ...act("toggle"), ...labelled("run.show", { number: run.number }) }),
-      name: make("button", { class: "name", title: run.command, ...act("select") }, make("b", {}, run.number), runName(run)),
+      shown: make("input", {
+        type: "checkbox",
+        ...act("toggle"),
+        ...labelled("run.show", { number: run.number }),
+      }),
+      name: make(
+        "button",
+        { class: "name", title: run.command, ...act("select") },
+        make("b", {}, run.number),
+        runName(run),
+      ),
       progress: make("progress", { "aria-hidden": "true" }),
       score: make("span", { class: "accuracy" }),
       status: make("span", { class: "status quiet" }),
       use: make("button", { class: "small use", ...act("use") }, say("run.use")),
       save: make("button", { class: "small save", ...act("save") }, say("run.save")),
-      remove: make("button", { class: "remove", ...act("remove"), ...labelled("run.remove", { number: run.number }) }, "×"),
+      remove: make(
+        "button",
+        { class: "remove", ...act("remove"), ...labelled("run.remove", { number: run.number }) },
+        "×",
+      ),
       error: make("p", { class: "error" }),
     };
     const element = make("li", {}, Object.values(parts));

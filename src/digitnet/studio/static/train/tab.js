@@ -35,12 +35,15 @@ export class TrainTab {
       },
       select: (run) => this.#select(run),
       use: ({ number }) => use(number),
-      save: async ({ number, recipe }) => download(await ask(`models/${number}/file`), `${recipe}-${number}.safetensors`),
+      save: async ({ number, recipe }) =>
+        download(await ask(`models/${number}/file`), `${recipe}-${number}.safetensors`),
       remove: ({ number }) => ask(`runs/${number}`, undefined, "DELETE").finally(this.#refresh),
     });
     for (const name of studio.lessons) {
       const words = [say(`lesson.${name}.title`, {}, "b"), say(`lesson.${name}.question`)];
-      byId("lessons").append(make("button", { "data-lesson": name, onclick: () => this.#startLesson(name) }, words));
+      byId("lessons").append(
+        make("button", { "data-lesson": name, onclick: () => this.#startLesson(name) }, words),
+      );
     }
 
     const control = (change) => ask("runs", change, "PATCH").then(this.#refresh);
@@ -112,7 +115,8 @@ export class TrainTab {
     this.runsChanged(this.#state.runs);
     if (JSON.stringify(this.#state) !== before) this.#show();
     const isWatched = !byId("train").hidden;
-    if (this.#active) this.#timer = setTimeout(this.#refresh, isWatched && !this.#state.paused ? POLL_MILLISECONDS : 500);
+    if (this.#active)
+      this.#timer = setTimeout(this.#refresh, isWatched && !this.#state.paused ? POLL_MILLISECONDS : 500);
     if (isWatched) await this.#showWeights();
   }
 
@@ -125,7 +129,10 @@ export class TrainTab {
       byId("pause").textContent = text(action);
     }
     const shown = runs.filter((run) => !this.#hidden.has(run.number));
-    const colours = (this.#colours = shareColours(shown.map((run) => run.number), this.#colours));
+    const colours = (this.#colours = shareColours(
+      shown.map((run) => run.number),
+      this.#colours,
+    ));
     this.list.show(runs, { colours, selected: this.#picturedRun?.number, paused });
     drawCurves(shown.map((run) => ({ ...run, colour: colours.get(run.number) })));
   }
@@ -141,7 +148,8 @@ export class TrainTab {
     this.#pictured = wanted;
     byId("weights-card").hidden = !units.length;
     byId("weights-run").replaceChildren(...(run ? [`${run.number} · `, runName(run)] : []));
-    const picture = (unit) => paint(make("canvas", { class: "picture" }), decode(unit), this.studio.data.shape);
+    const picture = (unit) =>
+      paint(make("canvas", { class: "picture" }), decode(unit), this.studio.data.shape);
     byId("weights").replaceChildren(...units.map(picture));
   }
 }
