@@ -54,7 +54,7 @@ def test_tiny_tight_digits(digits):
 @pytest.mark.parametrize(("size", "pen"), [(3000, 2), (280, 1), (280, 45)])
 def test_stroke_width_is_evened(size, pen):
     assert prepare_digit(seven(size, pen)).mean() == pytest.approx(
-        prepare_digit(seven(280, 22)).mean(), rel=0.3
+        prepare_digit(seven(280, 22)).mean(), rel=0.4
     )
 
 

@@ -15,6 +15,7 @@ Ink: TypeAlias = NDArray[np.float32]
 
 FAINTEST_INK = 0.035
 
+_VOTES = np.clip(np.arange(256, dtype=np.float32) - 3, 0, 100) ** 2  # by a pixel's change; grain has none
 _Value = TypeVar("_Value", np.uint8, np.float32)
 
 
@@ -39,27 +40,24 @@ def shrink(grey: Pixels, scale: float) -> Pixels:
 def darkness_of_ink(picture: Pixels) -> float:
     """Return from 1, for clearly dark ink on light paper, to -1, for light ink on a dark ground.
 
-    Beside a stroke, most of the neighbourhood has the paper's shade. The edge of a shadow or a
-    table has as much of one shade as of the other, and so casts no vote.
+    A median filter wipes out strokes but keeps the edges of shadows and tables, so the pixels
+    that it changes are ink. It is tried at every scale, as the pen's width is not known.
     """
-    step = max(picture.shape[:2]) // 1024 + 1
+    step = max(picture.shape[:2]) // 1200 + 1
     grey = picture[::step, ::step]
     if grey.ndim == 3:
         grey = cast(Pixels, cv2.cvtColor(grey, cv2.COLOR_RGB2GRAY))
-    height, width = grey.shape
-    scale = min(1.0, 160 / (height * width) ** 0.5)
-    grey = resize(grey, width * scale, height * scale)
-    if max(height, width) <= 32:  # a tight, bold digit may cover more than its paper does
-        usual = np.full_like(grey, np.median(np.r_[grey[0], grey[-1], grey[:, 0], grey[:, -1]]))
-    else:
-        size = max(16, min(16 * width // height, 256)), max(16, min(16 * height // width, 256))
-        coarse = cv2.resize(grey, size, interpolation=cv2.INTER_NEAREST_EXACT)
-        usual = resize(cast(Pixels, cv2.medianBlur(coarse, 15)), grey.shape[1], grey.shape[0])
-    near = np.ones((3, 3), np.uint8)
-    lightest, darkest = cv2.dilate(grey, near).astype(np.float32), cv2.erode(grey, near).astype(np.float32)
-    contrast = lightest - darkest
-    lean = np.clip(2 * usual.astype(np.float32) - lightest - darkest, -contrast, contrast)
-    return float((lean * contrast).sum() / ((contrast * contrast).sum() + 1e-6))
+    if max(grey.shape) <= 32:  # a tight, bold digit may cover more than its paper does
+        border = np.concatenate([grey[0], grey[-1], grey[:, 0], grey[:, -1]])
+        return 1.0 if np.median(border) > (int(grey.min()) + int(grey.max())) / 2 else -1.0
+    darker = lighter = 0.0
+    while True:
+        usual = cv2.medianBlur(grey, 5 if grey.size > 2500 else 9)
+        darker += cv2.sumElems(cv2.LUT(cv2.subtract(usual, grey), _VOTES))[0] / grey.size**0.3
+        lighter += cv2.sumElems(cv2.LUT(cv2.subtract(grey, usual), _VOTES))[0] / grey.size**0.3
+        if min(grey.shape) < 24:
+            return float((darker - lighter) / (darker + lighter + 1e-6))
+        grey = resize(grey, grey.shape[1] / 2, grey.shape[0] / 2)
 
 
 def dark_on_light(picture: Pixels, *, invert: bool) -> Pixels:
@@ -73,11 +71,16 @@ def dark_on_light(picture: Pixels, *, invert: bool) -> Pixels:
     return cast(Pixels, cv2.addWeighted(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY), 0.6, darkest, 0.4, 0))
 
 
+def find_paper(grey: Pixels, widest_stroke: float) -> Pixels:
+    """Return dark-on-light pixels as they would be without their ink."""
+    size = max(3, int(widest_stroke) | 1)
+    closed = cv2.morphologyEx(cv2.blur(grey, (2, 2)), cv2.MORPH_CLOSE, np.ones((size, size), np.uint8))
+    return cast(Pixels, cv2.max(closed, grey))
+
+
 def find_ink(grey: Pixels, widest_stroke: float) -> Ink:
     """Measure dark-on-light pixels against the paper around them, which takes shadows away."""
-    size = max(3, int(widest_stroke) | 1)
-    paper = cv2.morphologyEx(cv2.blur(grey, (2, 2)), cv2.MORPH_CLOSE, np.ones((size, size), np.uint8))
-    paper = cv2.max(paper, grey).astype(np.float32)
+    paper = find_paper(grey, widest_stroke).astype(np.float32)
     ink = (paper - grey) / (paper + 16)  # the constant keeps noise in black areas from counting
     grain = quantile(ink[::2, ::2], 0.4)
     return np.maximum(ink - np.float32(grain), 0, dtype=np.float32)

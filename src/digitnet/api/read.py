@@ -1,0 +1,49 @@
+"""Read the numbers in a picture."""
+
+from __future__ import annotations
+
+from numbers import Integral
+from typing import TYPE_CHECKING
+
+from digitnet.errors import DigitnetError
+from digitnet.files import PathLike
+from digitnet.imaging.pictures import PictureSource, open_picture
+from digitnet.reading.numbers import Classifier
+from digitnet.reading.reader import read_picture
+from digitnet.reading.result import Reading
+
+if TYPE_CHECKING:
+    from digitnet.api.model import Model
+
+
+def read(
+    picture: PictureSource, *, digits: int | None = None, model: Model | PathLike | None = None
+) -> Reading:
+    """Read the handwritten numbers in a path, a file's bytes, a Pillow image or an array.
+
+    `digits` says how many digits the whole picture holds. `model` is a model of single digits,
+    or its file, that names the digits once they are found.
+    """
+    if digits is not None and (not isinstance(digits, Integral) or digits < 1):
+        raise DigitnetError(f"digits must be a whole number from 1 up; got {digits!r}.")
+    classifier = None if model is None else _classifier(digit_model(model))
+    return read_picture(open_picture(picture), digits, classifier)
+
+
+def digit_model(model: Model | PathLike) -> Model:
+    """Open a model if it is a file, and check that it can name a picture of a digit."""
+    from digitnet.api.model import Model, load
+
+    opened = model if isinstance(model, Model) else load(model)
+    shape = opened.trained.preparation.shape
+    if len(shape) != 2 or len(opened.classes) < 2:
+        raise DigitnetError(
+            f"Reading needs a model of grey images with two classes or more; this one takes "
+            f"inputs of shape {shape} and has {len(opened.classes)}. `digitnet train` makes one."
+        )
+    return opened
+
+
+def _classifier(model: Model) -> Classifier:
+    height, width = model.trained.preparation.shape
+    return Classifier((height, width), model.classes, model.predict_proba)

@@ -1,0 +1,153 @@
+"""Try the likely ways of seeing a picture, and keep the one that reads best.
+
+It may have dark ink or light, lie any way up, and hold one line or a page of them.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from digitnet.imaging.ink import dark_on_light, darkness_of_ink
+from digitnet.imaging.pictures import Pixels
+from digitnet.reading.layout import find_regions
+from digitnet.reading.line import CAREFUL, EXHAUSTIVE, QUICK, SURE, Effort, Line, read_line
+from digitnet.reading.marks import Marks, find_marks
+from digitnet.reading.region import Region
+from digitnet.reading.strip import region_ink
+
+_LOW_PICTURE = 128  # pixels; a picture no taller than this is first taken for a single line
+_PROBES = 4  # phrases read to tell which way up a page is
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """The picture seen one way."""
+
+    lines: list[tuple[Region, Line]]
+    rotation: int
+
+    @cached_property
+    def read(self) -> float:
+        """About how many digits were read rightly."""
+        return sum(line.read for _, line in self.lines)
+
+    @cached_property
+    def area(self) -> float:
+        """About how much of the picture those digits cover."""
+        return sum(
+            line.read * (line.height * region.height / len(line.ink)) ** 2 for region, line in self.lines
+        )
+
+    @cached_property
+    def quality(self) -> float:
+        """The share of the writing that was read as clear digits."""
+        digits = sum(len(candidates[0].digits) for _, line in self.lines for candidates in line.numbers)
+        words = sum(
+            max(1, (word[2] - word[0]) / line.height) for _, line in self.lines for word in line.words
+        )
+        return self.read / max(1, digits + words)
+
+    @property
+    def has_words(self) -> bool:
+        return any(line.words for _, line in self.lines)
+
+    @property
+    def score(self) -> float:
+        return self.read * self.quality**2
+
+
+def best_attempt(picture: Pixels, *, exhaustive: bool) -> Attempt:
+    """`exhaustive` keeps unlikely readings too, for a search by length."""
+    darkness = darkness_of_ink(picture)
+    attempt = _Page(dark_on_light(picture, invert=darkness < 0), exhaustive).read()
+    if abs(darkness) < (0.7 if len(picture) > _LOW_PICTURE else 0.25) and attempt.quality < 0.7:
+        other = _Page(dark_on_light(picture, invert=darkness >= 0), exhaustive).read()
+        if other.quality > 0.55 and other.score > 1.3 * attempt.score + 0.5:
+            return other
+    return attempt
+
+
+class _Page:
+    """A picture as dark ink on light paper."""
+
+    def __init__(self, grey: Pixels, exhaustive: bool) -> None:
+        self.grey, self.exhaustive = grey, exhaustive
+
+    @cached_property
+    def marks(self) -> Marks:
+        return find_marks(self.grey)
+
+    def read(self) -> Attempt:
+        upright = self._read_turned(0)
+        # Turned digits pass for letters, so a small picture without any is the right way up.
+        if upright.quality > 0.85 or not (upright.has_words or len(self.grey) > _LOW_PICTURE):
+            return upright
+        if not self.marks.mask.any():
+            return upright
+        # Some digits look like others upside down, so upright wins unless it is clearly worse.
+        best = max((self._probe(degrees) for degrees in (90, 270, 180)), key=lambda attempt: attempt.score)
+        if best.quality < max(0.5, upright.quality + 0.1):
+            return upright
+        turned = self._read_turned(best.rotation)
+        return turned if turned.score > 1.5 * upright.score + 0.4 and turned.quality > 0.6 else upright
+
+    def _probe(self, degrees: int) -> Attempt:
+        """Read only the longest phrases."""
+        regions = sorted(
+            find_regions(self.marks.mask, self.grey.shape, degrees), key=lambda region: -region.width
+        )
+        return self._read(
+            self.marks.cleaned, regions[:_PROBES] or [Region.whole(self.grey.shape, degrees)], degrees, QUICK
+        )
+
+    def _read_turned(self, degrees: int) -> Attempt:
+        """Read the picture as one line or as a page of them, or where that is unclear, as both."""
+        picture = Region.whole(self.grey.shape, degrees)
+        low = picture.height <= _LOW_PICTURE
+        effort = QUICK if low else CAREFUL
+        whole = self._read(self.grey, [picture], degrees, effort)
+        line = whole.lines[0][1]
+        share = line.height / len(line.ink)  # of the picture's height, that the line takes up
+        likely = whole.quality > (0.3 if picture.width > 2.2 * picture.height else 0.8)
+        if picture.height < 40 or (low and share > 0.45 and likely):  # no room for a second line
+            return whole
+        regions = find_regions(self.marks.mask, self.grey.shape, degrees)
+        if low and len({region.row for region in regions}) < 2 and whole.quality > 0.8:
+            return whole
+        page = self._read(self.marks.cleaned, regions, degrees, effort)
+        tallest = max((region.height for region in regions), default=0)
+        if (
+            share < 0.28
+            or not whole.area
+            or (not low and tallest < 0.4 * picture.height and whole.quality < 0.8)
+        ):
+            return page if page.area or page.has_words or whole.quality < 0.9 else whole
+        # Pieces of a large digit pass for small ones, so it is the ground covered that counts.
+        clearer = page.quality > whole.quality + 0.15 or (page.quality > 0.75 and page.read > whole.read + 2)
+        return page if page.area > (0.4 if clearer else 1.35) * whole.area else whole
+
+    def _read(self, grey: Pixels, regions: list[Region], degrees: int, effort: Effort) -> Attempt:
+        lines = []
+        for region in regions:
+            piece = region.cut(grey)
+            ink = region_ink(piece)
+            margin = region.margin * ink.shape[1] / region.width
+            line = read_line(ink, EXHAUSTIVE if self.exhaustive else effort, margin)
+            lines.append((region, line if region.is_whole else _without_clutter(line, piece)))
+        return Attempt(lines, degrees)
+
+
+def _without_clutter(line: Line, piece: Pixels) -> Line:
+    """Drop short, weak numbers that do not stand on plain paper: wood grain, a sheet's edge, the room."""
+    darkest, dim, bright = np.percentile(piece, (1, 30, 95))
+    if bright - dim < 0.5 * (bright - darkest):  # plain, but a crease may still pass for a weak 1
+        return replace(line, numbers=[n for n in line.numbers if n[0].text != "1" or n[0].probability > 0.7])
+    clear = [
+        [best, *rest]
+        for best, *rest in line.numbers
+        if len(best.digits.replace("1", "")) > (0 if best.probability > SURE else 2)
+    ]
+    return replace(line, numbers=clear, words=[])

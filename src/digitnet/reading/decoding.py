@@ -1,0 +1,70 @@
+"""From each step's symbol probabilities to the likeliest texts: CTC prefix beam search."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+from operator import itemgetter
+
+import numpy as np
+
+from digitnet.reading.strip import SYMBOLS, Floats
+
+_NUMBER = re.compile(r"-?[.,]?[0-9](?:.*[0-9])?")
+
+
+@dataclass(frozen=True)
+class Path:
+    """A text, its probability over all alignments, and the step at which each symbol is clearest."""
+
+    text: str
+    probability: float
+    steps: tuple[int, ...]
+
+
+def likeliest_paths(probabilities: Floats, *, beam: int = 6, floor: float = 0.005) -> list[Path]:
+    """Decode (steps, symbols), best first. What is less likely than `floor` is not followed up.
+
+    A symbol repeated on neighbouring steps counts once; a blank between them makes two.
+    """
+    options: dict[int, list[tuple[str, float]]] = defaultdict(list)
+    steps, indices = np.nonzero(probabilities[:, 1:] > floor)
+    chances = probabilities[steps, indices + 1].tolist()
+    for step, index, chance in zip(steps.tolist(), indices.tolist(), chances, strict=True):
+        options[step].append((SYMBOLS[index + 1], chance))
+    # For each text: its probability, and the part of that in which its last symbol is still going on.
+    texts = [("", [1.0, 0.0])]
+    places: dict[str, tuple[float, tuple[int, ...]]] = {"": (1.0, ())}
+    for step, blank in enumerate(probabilities[:, 0].tolist()):
+        following = {text: [total * blank, 0.0] for text, (total, _) in texts}
+        least = texts[0][1][0] * floor
+        for symbol, chance in options.get(step, ()):
+            for text, (total, ongoing) in texts:
+                if text.endswith(symbol):
+                    following[text][0] += ongoing * chance
+                    following[text][1] += ongoing * chance
+                    total -= ongoing
+                if (gain := total * chance) > least / 4:
+                    longer = text + symbol
+                    sums = following.setdefault(longer, [0.0, 0.0])
+                    sums[0] += gain
+                    sums[1] += gain
+                    if longer not in places or gain > places[longer][0]:
+                        places[longer] = gain, (*places[text][1], step)
+        texts = sorted(following.items(), key=itemgetter(1), reverse=True)[:beam]
+        while texts[-1][1][0] < texts[0][1][0] * floor / 4:
+            texts.pop()
+    return [Path(text, total, places[text][1]) for text, (total, _) in texts]
+
+
+def tidy(path: Path) -> Path:
+    """Keep a leading minus or point and marks between digits; drop full stops and closing dashes."""
+    text, steps = path.text, path.steps
+    if text.isdigit():
+        return path
+    for mark in reversed(list(re.finditer(r"(?<=[.,])[.,]|(?<=-)-", text))):  # one mark, seen twice
+        text, steps = text[: mark.start()] + text[mark.end() :], steps[: mark.start()] + steps[mark.end() :]
+    found = _NUMBER.search(text)
+    start, end = found.span() if found else (0, 0)
+    return Path(text[start:end], path.probability, steps[start:end])

@@ -1,0 +1,88 @@
+"""A turned rectangle of a picture, and the way between its pixels and the picture's."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, TypeAlias, cast
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from digitnet.imaging.ink import shrink
+from digitnet.imaging.pictures import Pixels
+from digitnet.reading.result import Box
+from digitnet.reading.strip import TALLEST_REGION, Floats
+
+Matrix: TypeAlias = NDArray[
+    np.floating[Any]
+]  # 3x3, acting on (x, y, 1); a pixel's corner is at whole numbers
+
+
+@dataclass(frozen=True)
+class Region:
+    """A turned rectangle of the picture that holds one phrase, in the picture's own scale."""
+
+    to_picture: Matrix
+    width: float
+    height: float
+    row: int = 0
+    margin: float = 0.0  # at each end; what lies there belongs to another phrase
+    is_whole: bool = False
+
+    @classmethod
+    def whole(cls, shape: tuple[int, ...], degrees: float) -> Region:
+        """Return the whole picture, turned anticlockwise."""
+        if degrees == 0:
+            return cls(np.eye(3), shape[1], shape[0], is_whole=True)
+        to_turned, (width, height) = turn(shape, degrees)
+        return cls(np.linalg.inv(to_turned), width, height, is_whole=True)
+
+    def cut(self, grey: Pixels) -> Pixels:
+        """Return the region's pixels, upright and no larger than is useful."""
+        scale = min(1.0, TALLEST_REGION / self.height)
+        left, top, right, bottom = self.box(np.array([0, 0, self.width, self.height], np.float32), grey.shape)
+        piece = shrink(grey[top:bottom, left:right], scale)
+        if self.to_picture[0, 0] == 1:
+            return piece
+        size = max(1, round(self.width * scale)), max(1, round(self.height * scale))
+        to_piece = np.diag([piece.shape[1] / (right - left), piece.shape[0] / (bottom - top), 1])
+        to_piece = to_piece @ shift(-left, -top) @ self.to_picture @ np.diag([1 / scale, 1 / scale, 1])
+        return warp(piece, to_piece, size, cv2.INTER_LINEAR, cv2.BORDER_REPLICATE)
+
+    def box(self, box: Floats, shape: tuple[int, ...]) -> Box:
+        """Return the picture's box around a box of the region."""
+        left, top, right, bottom = box.tolist()
+        xs, ys = (
+            [across * x + down * y + offset for x in (left, right) for y in (top, bottom)]
+            for across, down, offset in self.to_picture[:2].tolist()
+        )
+        left, top = min(max(round(min(xs)), 0), shape[1] - 1), min(max(round(min(ys)), 0), shape[0] - 1)
+        return Box(
+            left,
+            top,
+            min(max(round(max(xs)), left + 1), shape[1]),
+            min(max(round(max(ys)), top + 1), shape[0]),
+        )
+
+
+def turn(shape: tuple[int, ...], degrees: float) -> tuple[Matrix, tuple[float, float]]:
+    """The way from a picture to its turned copy, and that copy's width and height."""
+    spin = rotation(degrees)
+    corners = spin[:2, :2] @ [[0, shape[1], 0, shape[1]], [0, 0, shape[0], shape[0]]]
+    width, height = np.ptp(corners, axis=1).tolist()
+    return shift(*-corners.min(axis=1)) @ spin, (width, height)
+
+
+def rotation(degrees: float) -> Matrix:
+    cos, sin = np.cos(np.radians(degrees)).round(12), np.sin(np.radians(degrees)).round(12)
+    return np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]])
+
+
+def shift(x: float, y: float) -> Matrix:
+    return np.array([[1, 0, x], [0, 1, y], [0, 0, 1]], np.float64)
+
+
+def warp(image: Pixels, to_source: Matrix, size: tuple[int, int], method: int, border: int) -> Pixels:
+    centred = shift(-0.5, -0.5) @ to_source @ shift(0.5, 0.5)  # OpenCV counts from a pixel's centre
+    return cast(Pixels, cv2.warpAffine(image, centred[:2], size, None, method | cv2.WARP_INVERSE_MAP, border))
