@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from digitnet.api.evidence import pixel_evidence
 from digitnet.api.predictions import Predictions
 from digitnet.arrays import Floats, Rows
 from digitnet.data.dataset import Split
@@ -116,17 +117,8 @@ class Model:
         )
 
     def evidence(self, source: Any, member: int = 0, **options: Any) -> Floats:
-        """(n, features): how much each deskewed pixel spoke for the answer, or if negative, against it.
-
-        It is the pixel times the gradient of the winning output.
-        """
-        rows = self._rows(source, options)
-        guesses, pixels = (
-            self.predictor.outputs(rows).argmax(axis=1).astype(np.int32),
-            self.predictor.deskewed(rows),
-        )
-        gradients = self.predictor.networks[member].output_gradients(pixels, guesses)
-        return np.asarray(gradients * pixels, np.float32)
+        """(n, features): how much each deskewed pixel spoke for the answer, or if negative, against it."""
+        return pixel_evidence(self.predictor, self._rows(source, options), member)
 
     def save(self, path: PathLike, *, overwrite: bool = True) -> Path:
         """Write the model file, whole or not at all. Without `overwrite`, a taken name gets a number."""
