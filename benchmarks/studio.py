@@ -169,7 +169,7 @@ def measure(
     rows["Pen move to its frame, in Chromium"] = [pen_moves(studio), ""]
     studio.ask("POST", "/api/runs", ENDLESS)
     studio.runs_when(lambda runs: runs[-1]["points"])
-    rows["Trace a drawing while `deep` trains at full speed"] = milliseconds(tracing[0], None)
+    rows["Trace a drawing while `deep` trains"] = milliseconds(tracing[0], None)
     rows["Pen move to its frame, meanwhile"] = [pen_moves(studio), ""]
     return rows
 

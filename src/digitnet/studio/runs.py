@@ -2,6 +2,7 @@
 
 import itertools
 import logging
+import math
 import threading
 import time
 from collections.abc import Sequence
@@ -20,6 +21,7 @@ from digitnet.training.loop import Training
 
 _PICTURES, _PICTURED_WEIGHTS = 24, 250_000  # the first layer's units that are shown: fewer, if they are large
 _CATCH_UP_SECONDS = 0.1  # at most, after a pause or a slow stretch
+_GIVE_WAY_SECONDS = 0.25  # training's rest between runs of steps, while someone draws
 
 
 class Controls:
@@ -29,6 +31,7 @@ class Controls:
         self.changed = threading.Condition()
         self.paused = False
         self.seconds = 5.0  # a run lasts at least so long
+        self.drawn_at = -math.inf
 
 
 class Run(CurveRecorder):
@@ -81,8 +84,9 @@ class Run(CurveRecorder):
         """Wait while paused, and until this share of the run has had its time."""
         controls = self._controls
         with controls.changed:
+            rested = controls.drawn_at + _GIVE_WAY_SECONDS
             while not self.stopping:
-                left = self._clock + share * controls.seconds - time.monotonic()
+                left = max(self._clock + share * controls.seconds, rested) - time.monotonic()
                 if left <= 0 and not controls.paused:
                     break
                 controls.changed.wait(None if controls.paused else left)
@@ -149,6 +153,11 @@ class Runs:
             if seconds is not None:
                 self._controls.seconds = seconds
             self._controls.changed.notify_all()
+
+    def give_way(self) -> None:
+        """Someone is drawing, so leave most of the processor to that."""
+        with self._controls.changed:
+            self._controls.drawn_at = time.monotonic()
 
     def remove(self, number: int) -> None:
         with self._controls.changed:

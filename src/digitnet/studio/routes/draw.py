@@ -29,6 +29,7 @@ def download_model(studio: Studio, number: int) -> Response:
 
 @router.post("/models/{number}/trace")
 def trace_drawing(studio: Studio, drawing: Upload, number: int, layer: int = 0, unit: int = 0) -> Response:
+    studio.runs.give_way()
     traced = trace(studio.model(number), _picture(drawing))
     return JSONResponse(trace_json(traced, (layer, unit) if layer else None))
 

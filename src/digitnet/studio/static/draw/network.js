@@ -5,7 +5,7 @@ import { BLUE, ORANGE, decode, inkOnNight, paint } from "../shades.js";
 import { labelled, say } from "../text.js";
 import { LayerGrid } from "./layer.js";
 
-const MOST_SCORES = 12; // of more classes, the likeliest are shown
+const MOST_SCORES = 10; // of more classes, the likeliest are shown
 export const ACTIVATION_NAMES = { relu: "ReLU", sigmoid: "sigmoid", tanh: "tanh", none: "" };
 
 const column = (kind, title, about, body) =>
