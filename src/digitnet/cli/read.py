@@ -4,7 +4,7 @@ import io
 import re
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -50,25 +50,26 @@ def command(
     if folder:
         check_writable(folder / "annotated.png")
     rows, failures = [], 0
-    with _progress(len(files)) as advance:
-        for file in files:
-            try:
+    progress = _progress(len(files))
+    for file in files:
+        try:
+            with progress():
                 reading = read(file, digits=digits, model=model)
                 if folder:
                     _save_annotated(file, reading, folder)
-            except DigitnetError as error:
-                failures += 1
-                print_notes([f"Error: {printable(str(error) if file in str(error) else f'{file}: {error}')}"])
-                if as_json:
-                    print_json({"file": file, "text": "", "unsure": True, "numbers": [], "error": str(error)})
-            else:
-                if as_json:
-                    print_json({"file": file} | reading.to_json())
-                elif as_csv:
-                    rows += reading.csv_rows(file)
-                else:
-                    _print(reading, printable(file) if len(files) > 1 or file not in pictures else None)
-            advance()
+        except DigitnetError as error:
+            failures += 1
+            message = str(error) if file in str(error) else f"{file}: {error}"
+            print_notes([f"Error: {printable(message)}"])
+            if as_json:
+                print_json({"file": file, "text": "", "unsure": True, "numbers": [], "error": message})
+            continue
+        if as_json:
+            print_json({"file": file} | reading.to_json())
+        elif as_csv:
+            rows += reading.csv_rows(file)
+        else:
+            _print(reading, printable(file) if len(files) > 1 or file not in pictures else None)
     if as_csv:
         click.echo(csv_bytes(CSV_COLUMNS, rows), nl=False)
     if failures:
@@ -117,18 +118,20 @@ def _save_annotated(file: str, reading: "Reading", folder: Path) -> None:
     write_atomically(folder / f"{Path(file).stem}-read.png", content.getvalue(), overwrite=False)
 
 
-@contextmanager
-def _progress(total: int) -> Iterator[Callable[[], None]]:
-    """A bar on a terminal's standard error."""
+def _progress(total: int) -> Callable[[], AbstractContextManager[None]]:
+    """A bar on a terminal, shown while each picture is read and cleared before its text is printed."""
     if total < 2 or not sys.stderr.isatty():
-        yield lambda: None
-        return
+        return nullcontext
     from rich.console import Console
     from rich.progress import Progress
 
-    # Results bound for the same terminal are printed above the bar.
-    with Progress(
-        console=Console(stderr=True, soft_wrap=True), transient=True, redirect_stdout=sys.stdout.isatty()
-    ) as progress:
-        task = progress.add_task("Reading", total=total)
-        yield lambda: progress.advance(task)
+    bar = Progress(console=Console(stderr=True), transient=True, auto_refresh=False, redirect_stdout=False)
+    task = bar.add_task("Reading", total=total)
+
+    @contextmanager
+    def step() -> Iterator[None]:
+        with bar:
+            bar.advance(task)
+            yield
+
+    return step

@@ -115,16 +115,16 @@ class _Page:
         if picture.height < 40 or (low and share > 0.45 and likely):  # no room for a second line
             return whole
         regions = find_regions(self.marks.mask, self.grey.shape, degrees)
-        if low and len({region.row for region in regions}) < 2 and whole.quality > 0.8:
+        if low and len({region.row for region in regions}) < 2 and whole.quality > 0.3:
             return whole
-        page = self._read(self.marks.cleaned, regions, degrees, effort)
+        page = _without_stray_strokes(self._read(self.marks.cleaned, regions, degrees, effort))
         tallest = max((region.height for region in regions), default=0)
         if (
             share < 0.28
             or not whole.area
             or (not low and tallest < 0.4 * picture.height and whole.quality < 0.8)
         ):
-            return page if page.area or page.has_words or whole.quality < 0.9 else whole
+            return whole if low and not page.area and not page.has_words else page
         # Pieces of a large digit pass for small ones, so it is the ground covered that counts.
         clearer = page.quality > whole.quality + 0.15 or (page.quality > 0.75 and page.read > whole.read + 2)
         return page if page.area > (0.4 if clearer else 1.35) * whole.area else whole
@@ -138,6 +138,21 @@ class _Page:
             line = read_line(ink, EXHAUSTIVE if self.exhaustive else effort, margin)
             lines.append((region, line if region.is_whole else _without_clutter(line, piece)))
         return Attempt(lines, degrees)
+
+
+def _without_stray_strokes(page: Attempt) -> Attempt:
+    """Any straight mark reads as a 1. Drop a lone one that is of quite another size than the writing."""
+    texts = ["".join(rivals[0].digits for rivals in line.numbers) for _, line in page.lines]
+    heights = [line.height * region.height / len(line.ink) for region, line in page.lines]
+    others = [height for text, height in zip(texts, heights, strict=True) if text.strip("1")]
+    if not others:
+        return page
+    lines = [
+        line
+        for line, text, height in zip(page.lines, texts, heights, strict=True)
+        if text != "1" or 0.6 * min(others) < height < 1.7 * max(others)
+    ]
+    return replace(page, lines=lines)
 
 
 def _without_clutter(line: Line, piece: Pixels) -> Line:

@@ -46,7 +46,8 @@ def _phrases(mask: Pixels, shape: tuple[int, ...], degrees: float) -> tuple[list
     heights = boxes[:, 3] - boxes[:, 1]
     boxes, heights = boxes[heights >= _SMALLEST_DIGIT], heights[heights >= _SMALLEST_DIGIT]
     usual = weighty_median(heights)
-    large = boxes[heights >= 0.3 * usual]
+    sliver = (heights > 2 * usual) & (heights > 5 * (boxes[:, 2] - boxes[:, 0]))  # a margin or an edge
+    large = boxes[(heights >= 0.3 * usual) & ~sliver]
     # Much smaller marks are specks and points, unless several stand in a row away from the rest.
     reach = large + np.array([-0.8, -0.3, 0.8, 0.3], np.float32) * (large[:, 3] - large[:, 1])[:, None]
     small = [
@@ -146,7 +147,7 @@ def _slant_of_neighbours(phrases: list[Floats]) -> float:
     ways = centres - centres[sample, None]
     distances = np.where(ways.real > 1.2 * abs(ways.imag), abs(ways), np.inf)
     nearest = ways[np.arange(len(ways)), distances.argmin(axis=1)]
-    angles = np.angle(nearest[distances.min(axis=1) < 2.2 * (boxes[sample, 3] - boxes[sample, 1])], deg=True)
+    angles = np.angle(nearest[distances.min(axis=1) < 2.8 * (boxes[sample, 3] - boxes[sample, 1])], deg=True)
     if len(angles) < 4 or np.median(abs(angles - np.median(angles))) > 0.5 * abs(np.median(angles)):
         return 0.0
     return float(np.median(angles))

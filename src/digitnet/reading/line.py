@@ -140,12 +140,14 @@ def _find_spaces(look: Look, band: Band) -> list[float]:
     if len(steps) < 2:
         return []
     rights, lefts = look.boxes[steps[:-1], 2], look.boxes[steps[1:], 0]
-    gaps = (lefts - rights) / band.height
+    widths = (look.boxes[steps, 2] - look.boxes[steps, 0]) / band.height
+    spare = np.maximum(0.5 - widths, 0) / 2  # a 1 or a point is given as much room as any digit
+    gaps = (lefts - rights) / band.height - spare[:-1] - spare[1:]
     usual = statistics.median(gaps.tolist()) if len(gaps) > 2 else np.inf
     wide = gaps > min(max(0.55 + 1.5 * usual, 0.75), 1.15)
     # A comma and then a space ends an item of a list; a mark never starts one.
     is_point = np.array([SYMBOLS[index] in ".," for index in best[steps]])
-    wide = (wide | (is_point[:-1] & (gaps > 0.9))) & ~(is_point[1:] & (gaps < 1.15))
+    wide = (wide | (is_point[:-1] & (gaps > 0.75))) & ~(is_point[1:] & (gaps < 1.15))
     return [float(column) for column in (lefts + rights)[wide] / 2]
 
 

@@ -56,7 +56,7 @@ def _separate(grey: Pixels) -> tuple[Pixels, Pixels, Pixels]:
 
     height, width = grey.shape
     rules = find_frames(ink, outside(np.zeros_like(ink)))
-    rules = np.maximum(rules, find_lines(ink, strokes & (rules == 0), 0.4 * width, 0.6 * height))
+    rules = np.maximum(rules, find_lines(ink, _sprawling(strokes & (rules == 0)), 0.4 * width, 0.6 * height))
     mask = outside(rules)
     size = _usual_size(mask)
     if size and (3.5 * size < 0.4 * width or 3 * size < 0.6 * height):
@@ -69,7 +69,7 @@ def _separate(grey: Pixels) -> tuple[Pixels, Pixels, Pixels]:
     printed = strokes & (rules > quantile(ink[mask > 0], 0.5))
     # Mend the strokes where a removed line crossed them, and skips of the pen no wider than it is.
     mask |= _close(mask, (11, 11)) & strokes & (rules > 0)
-    pen = 2 * int(mask.sum()) // int((mask > cv2.erode(mask, np.ones((3, 3), np.uint8))).sum() + 1)
+    pen = 2 * int(mask.sum()) // int(_outline(mask).sum() + 1)
     return _close(mask, (min(pen, 6) | 1, 1)), printed.astype(np.uint8), paper
 
 
@@ -89,6 +89,16 @@ def _strong(ink: Ink, strokes: NDArray[np.bool_], nearby: Ink, clear: NDArray[np
     kept[labels[clear & (ink > 0.38 * dark)]] = 1
     kept[0] = 0
     return kept[labels]
+
+
+def _sprawling(strokes: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Leave out the marks that could be one digit, however large: a 7's bar is no ruled line."""
+    mask = strokes.astype(np.uint8)
+    labels, sizes, _, at_edge = _components(mask)
+    outlines = np.bincount(labels[_outline(mask)], minlength=len(sizes))
+    long, short = sizes.max(axis=1), sizes.min(axis=1)
+    drawn_out = (long > 2.5 * short) & (at_edge | (sizes[:, 0] > sizes[:, 1]))  # but not as a 1 is
+    return cast("NDArray[np.bool_]", strokes & (drawn_out | (outlines > 8 * long))[labels])
 
 
 def _on_the_sheet(mask: Pixels, paper: Pixels) -> Pixels:
@@ -127,13 +137,20 @@ def _usual_size(mask: Pixels) -> float:
     """The size of a typical mark, in whichever direction the writing runs; 0 if there is none."""
     sides = _components(mask)[1][1:]
     long, short = sides.max(axis=1), sides.min(axis=1)
-    return weighty_median(np.minimum(long, 2.5 * short + 4)[long > 7].astype(np.float32))
+    plump = (long > 7) & (long < 4 * short)  # a bare stroke may be a 1, or a piece of a line
+    return weighty_median(
+        (np.minimum(long, 2.5 * short)[plump] if plump.any() else sides[long > 7, 1]).astype(np.float32)
+    )
 
 
 def weighty_median(sizes: NDArray[np.float32]) -> float:
     """The median where each size counts by itself, so that many specks do not outvote a few digits."""
     ordered = np.sort(sizes)
     return float(ordered[np.searchsorted(np.cumsum(ordered), ordered.sum() / 2)]) if len(sizes) else 0.0
+
+
+def _outline(mask: Pixels) -> NDArray[np.bool_]:
+    return mask > cv2.erode(mask, cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3)))
 
 
 def _widen(image: Pixels, size: int) -> Pixels:

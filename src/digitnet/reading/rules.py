@@ -20,7 +20,7 @@ def find_lines(ink: Ink, strokes: NDArray[np.bool_], across: float, down: float)
     """Straight lines that reach at least `across` pixels across, or `down` pixels down."""
     rules = np.zeros_like(ink)
     shortest = min(across, down)
-    found = cv2.HoughLinesP(strokes.astype(np.uint8), 1, np.pi / 180, int(shortest / 2), None, shortest, 3)
+    found = cv2.HoughLinesP(strokes.astype(np.uint8), 1, np.pi / 360, int(shortest / 2), None, shortest, 3)
     for x0, y0, x1, y1 in [] if found is None else found.reshape(-1, 4).astype(np.int32).tolist():
         if abs(x1 - x0) >= across or abs(y1 - y0) >= down:
             along = np.linspace((y0, x0), (y1, x1), 32).round().astype(int)
