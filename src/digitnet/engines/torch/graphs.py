@@ -1,5 +1,6 @@
 """Replaying a training step as a CUDA graph: one launch in place of dozens of tiny ones."""
 
+import gc
 from collections.abc import Callable
 from typing import Any
 
@@ -29,6 +30,7 @@ class Replayed:
             return result
         if key not in self._graphs:
             graph, inputs = torch.cuda.CUDAGraph(), [tensor.clone() for tensor in tensors]
+            gc.collect()  # an earlier run's graph, if it were freed during the capture, would spoil it
             with torch.cuda.graph(graph, stream=self._stream, capture_error_mode="thread_local"):
                 result = self._step(*inputs, **flags)
             self._graphs[key] = graph, inputs, result
