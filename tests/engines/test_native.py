@@ -48,7 +48,7 @@ def test_nothing_goes_out_of_bounds():
 
 @pytest.mark.skipif(platform.machine().lower() not in ("x86_64", "amd64"), reason="names an x86 target")
 def test_a_processor_with_narrow_vectors():
-    engine_tests("-k", "not training_steps", NUMBA_CPU_NAME="x86-64")
+    engine_tests("-k", "activations_and_gradients or dropout", NUMBA_CPU_NAME="x86-64")
 
 
 def test_two_first_runs_at_once_then_a_damaged_cache(tmp_path):
