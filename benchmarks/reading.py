@@ -20,7 +20,7 @@ from collections import Counter
 from pathlib import Path
 
 LOOK_ALIKES = str.maketrans("OoDQIl|i/\\!ZzSsbGTBgq，。一—", "000011111112255667899,.--")
-TURN_SIZE = 25  # pictures that one contender reads before the other takes over
+TURN_SIZE = 100  # pictures that one contender reads before the other takes over
 
 
 def rapidocr_reader():

@@ -1,6 +1,6 @@
 """Rebuild the reader's weights from MNIST's training images, extra digits and synthetic writing.
 
-    python scripts/reader/train.py EXTRA_DIGITS --seconds 600
+    python scripts/reader/train.py EXTRA_DIGITS --seconds 300
 
 EXTRA_DIGITS is an .npz file with `images` and `labels`, or a folder of <digit>/<picture>.
 Processor cores write the examples, and a GPU, if there is one, learns from each several times.
@@ -130,7 +130,7 @@ def main() -> None:
     parser.add_argument("extra", type=Path, help="more handwritten digits: an .npz file or a folder")
     parser.add_argument("--out", type=Path, default=Path(digitnet.reading.__file__).with_name("weights"))
     parser.add_argument("--from", dest="start", type=Path, help="a folder of weights to go on from")
-    parser.add_argument("--seconds", type=float, default=600, help="how long to train")
+    parser.add_argument("--seconds", type=float, default=300, help="how long to train")
     parser.add_argument("--batch-size", type=int, default=1280)
     parser.add_argument("--learning-rate", type=float, default=0.003)
     parser.add_argument("--limit", type=int, help="use only so many digits of each source, for a trial")

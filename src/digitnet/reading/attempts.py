@@ -10,10 +10,10 @@ from functools import cached_property
 
 import numpy as np
 
-from digitnet.imaging.ink import dark_on_light, darkness_of_ink
+from digitnet.imaging.ink import Ink, dark_on_light, darkness_of_ink
 from digitnet.imaging.pictures import Pixels
 from digitnet.reading.layout import find_regions
-from digitnet.reading.line import CAREFUL, EXHAUSTIVE, QUICK, SURE, Effort, Line, read_line
+from digitnet.reading.line import CAREFUL, EXHAUSTIVE, QUICK, SURE, Candidate, Effort, Line, read_line
 from digitnet.reading.marks import Marks, find_marks
 from digitnet.reading.region import Region
 from digitnet.reading.strip import region_ink
@@ -82,8 +82,9 @@ class _Page:
 
     def read(self) -> Attempt:
         upright = self._read_turned(0)
+        low = len(self.grey) <= _LOW_PICTURE
         # Turned digits pass for letters, so a small picture without any is the right way up.
-        if upright.quality > 0.85 or not (upright.has_words or len(self.grey) > _LOW_PICTURE):
+        if upright.quality > (0.3 if low else 0.85) or (low and not upright.has_words):
             return upright
         if not self.marks.mask.any():
             return upright
@@ -107,10 +108,12 @@ class _Page:
         """Read the picture as one line or as a page of them, or where that is unclear, as both."""
         picture = Region.whole(self.grey.shape, degrees)
         low = picture.height <= _LOW_PICTURE
-        effort = QUICK if low else CAREFUL
-        whole = self._read(self.grey, [picture], degrees, effort)
-        line = whole.lines[0][1]
-        share = line.height / len(line.ink)  # of the picture's height, that the line takes up
+        effort = (
+            QUICK if low and picture.width > 1.3 * picture.height else CAREFUL
+        )  # more looks cost little in a square
+        whole = self._read_whole(picture, degrees, effort)
+        ((read_from, line),) = whole.lines
+        share = line.height / len(line.ink) * read_from.height / picture.height
         likely = whole.quality > (0.3 if picture.width > 2.2 * picture.height else 0.8)
         if picture.height < 40 or (low and share > 0.45 and likely):  # no room for a second line
             return whole
@@ -122,12 +125,26 @@ class _Page:
         if (
             share < 0.28
             or not whole.area
-            or (not low and tallest < 0.4 * picture.height and whole.quality < 0.8)
+            or (not low and tallest < 0.4 * picture.height and whole.quality < (0.8 if regions else 0.4))
         ):
             return whole if low and not page.area and not page.has_words else page
         # Pieces of a large digit pass for small ones, so it is the ground covered that counts.
+        if share > 0.6 and page.read < 2.5 and whole.read > 0.1:
+            return whole
         clearer = page.quality > whole.quality + 0.15 or (page.quality > 0.75 and page.read > whole.read + 2)
         return page if page.area > (0.4 if clearer else 1.35) * whole.area else whole
+
+    def _read_whole(self, picture: Region, degrees: int, effort: Effort) -> Attempt:
+        whole = self._read(self.grey, [picture], degrees, effort)
+        line = whole.lines[0][1]
+        if whole.has_words or "".join(rivals[0].digits for rivals in line.numbers) not in ("", "1"):
+            return whole
+        if picture.height > _LOW_PICTURE and not _is_plain(picture.cut(self.grey)):  # a shadow's edge
+            return replace(whole, lines=[(picture, replace(line, numbers=[]))])
+        # A 1 nearly as tall as its picture passes for a ruled line, until there is paper beyond its ends.
+        if whole.quality < 0.8 and _is_one_upright_stroke(line.ink):
+            return self._read(self.grey, [picture.grown(0.3 * picture.height)], degrees, effort)
+        return whole
 
     def _read(self, grey: Pixels, regions: list[Region], degrees: int, effort: Effort) -> Attempt:
         lines = []
@@ -141,7 +158,7 @@ class _Page:
 
 
 def _without_stray_strokes(page: Attempt) -> Attempt:
-    """Any straight mark reads as a 1. Drop a lone one that is of quite another size than the writing."""
+    """Any straight mark reads as a 1. Drop one or two that are of quite another size than the writing."""
     texts = ["".join(rivals[0].digits for rivals in line.numbers) for _, line in page.lines]
     heights = [line.height * region.height / len(line.ink) for region, line in page.lines]
     others = [height for text, height in zip(texts, heights, strict=True) if text.strip("1")]
@@ -150,19 +167,41 @@ def _without_stray_strokes(page: Attempt) -> Attempt:
     lines = [
         line
         for line, text, height in zip(page.lines, texts, heights, strict=True)
-        if text != "1" or 0.6 * min(others) < height < 1.7 * max(others)
+        if text not in ("1", "11") or 0.6 * min(others) < height < 1.7 * max(others)
     ]
     return replace(page, lines=lines)
 
 
 def _without_clutter(line: Line, piece: Pixels) -> Line:
-    """Drop short, weak numbers that do not stand on plain paper: wood grain, a sheet's edge, the room."""
+    """Drop short, weak numbers: creases, and off plain paper also wood grain, edges and the room."""
+    plain = _is_plain(piece)
+
+    def stands(best: Candidate) -> bool:
+        curved = len(best.digits.replace("1", ""))
+        if not best.text or len(best.digits) > 2:
+            return plain or curved > 0
+        if plain:
+            return best.probability > (0.1 if curved else 0.4 if len(best.digits) > 1 else 0.7)
+        return curved > 0 and best.probability > SURE
+
+    numbers = [rivals for rivals in line.numbers if stands(rivals[0])]
+    return replace(line, numbers=numbers, words=line.words if plain else [])
+
+
+def _is_plain(piece: Pixels) -> bool:
+    """Whether the paper varies much less than the ink differs from it."""
     darkest, dim, bright = np.percentile(piece, (1, 30, 95))
-    if bright - dim < 0.5 * (bright - darkest):  # plain, but a crease may still pass for a weak 1
-        return replace(line, numbers=[n for n in line.numbers if n[0].text != "1" or n[0].probability > 0.7])
-    clear = [
-        [best, *rest]
-        for best, *rest in line.numbers
-        if len(best.digits.replace("1", "")) > (0 if best.probability > SURE else 2)
-    ]
-    return replace(line, numbers=clear, words=[])
+    return bool(bright - dim <= 0.5 * (bright - darkest))
+
+
+def _is_one_upright_stroke(ink: Ink) -> bool:
+    """Whether all the ink is one dark stroke down the middle."""
+    height, width = ink.shape
+    rows, columns = np.nonzero(ink > max(0.3, 0.4 * float(ink.max())))
+    if not len(rows):
+        return False
+    return bool(
+        np.ptp(rows) > 0.7 * height
+        and np.ptp(columns) < 0.4 * height
+        and abs(columns.mean() / width - 0.5) < 0.2
+    )

@@ -36,9 +36,7 @@ def find_regions(mask: Pixels, shape: tuple[int, ...], degrees: float) -> list[R
 def _phrases(mask: Pixels, shape: tuple[int, ...], degrees: float) -> tuple[list[Floats], Matrix]:
     """Each phrase's (n, 4) boxes in the turned mask, and the way from there, scaled, to the picture."""
     to_turned, (width, height) = turn(mask.shape, degrees)
-    turned = warp(
-        mask, np.linalg.inv(to_turned), (round(width), round(height)), cv2.INTER_NEAREST, cv2.BORDER_CONSTANT
-    )
+    turned = warp(mask, np.linalg.inv(to_turned), (round(width), round(height)), cv2.INTER_NEAREST, beyond=0)
     to_picture = np.linalg.inv(turn(shape, degrees)[0])
     stats = cv2.connectedComponentsWithStats(turned)[2][1:].astype(np.float32)
     stats = stats[(stats[:, 2:4].max(axis=1) > 3)]

@@ -15,8 +15,9 @@ from digitnet.reading.decoding import likeliest_paths, tidy
 from digitnet.reading.networks import Look, find_band, look_along
 from digitnet.reading.strip import OTHER, SYMBOLS, Band, Floats
 
-SURE = 0.9  # a number less likely than this is marked unsure
-_WORD = 0.7  # how sure the looks must be that writing is not a number
+SURE = 0.85  # a number less likely than this is marked unsure
+# How sure the looks must be that writing is not a number. A lone letter may be an odd digit.
+_WORD, _LETTER = 0.7, 0.92
 _OTHER = SYMBOLS.index(OTHER)
 _MARKS = [SYMBOLS.index(mark) for mark in ".,-"]
 
@@ -94,7 +95,22 @@ def _weigh(ink: Ink, band: Band, looks: list[Look], margin: float, effort: Effor
     looks = [_without(look, words, band.height, margin, ink.shape[1]) for look in looks]
     cuts = sorted([-np.inf, *_find_spaces(looks[0], band), *(word[0] for word in words), np.inf])
     numbers = [_candidates(looks, left, right, effort) for left, right in pairwise(cuts)]
-    return Line(ink, band.height, [rivals for rivals in numbers if rivals[0].text or len(rivals) > 1], words)
+    numbers = [_beside(words, rivals, band.height) for rivals in numbers if rivals[0].text or len(rivals) > 1]
+    return Line(ink, band.height, numbers, words)
+
+
+def _beside(words: list[Floats], rivals: list[Candidate], height: float) -> list[Candidate]:
+    """Doubt a number that touches a lone letter, which may be an odd digit, and a digit inside a word."""
+    best = rivals[0]
+    if not (words and best.text):
+        return rivals
+    start, end = best.look.boxes[best.steps[0], 0], best.look.boxes[best.steps[-1], 2]
+    for left, _, right, _ in words:
+        if max(left - end, start - right) < 0.4 * height and (
+            right - left < 1.3 * height or len(best.text) == 1
+        ):
+            return [replace(rival, probability=0.7 * rival.probability) for rival in rivals]
+    return rivals
 
 
 def _without(look: Look, words: list[Floats], height: float, margin: float, width: int) -> Look:
@@ -124,7 +140,8 @@ def _find_words(looks: list[Look], band: Band) -> list[Floats]:
     edges = np.flatnonzero(np.diff(chance > 0.3, prepend=False, append=False)).reshape(-1, 2)
     words = []
     for start, end in edges:
-        if chance[start:end].max() > _WORD:
+        lone = columns[end - 1] - columns[start] < 0.9 * band.height
+        if chance[start:end].max() > (_LETTER if lone else _WORD):
             left, right = columns[start] - 0.2 * band.height, columns[end - 1] + 0.2 * band.height
             middle = band.middle_at(columns[start:end]).mean()
             words.append(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias, cast
 
 import cv2
@@ -38,17 +38,22 @@ class Region:
         to_turned, (width, height) = turn(shape, degrees)
         return cls(np.linalg.inv(to_turned), width, height, is_whole=True)
 
+    def grown(self, margin: float) -> Region:
+        """Return the region with a margin all round; beyond the picture there is blank paper."""
+        width, height = self.width + 2 * margin, self.height + 2 * margin
+        return replace(self, to_picture=self.to_picture @ shift(-margin, -margin), width=width, height=height)
+
     def cut(self, grey: Pixels) -> Pixels:
         """Return the region's pixels, upright and no larger than is useful."""
         scale = min(1.0, TALLEST_REGION / self.height)
         left, top, right, bottom = self.box(np.array([0, 0, self.width, self.height], np.float32), grey.shape)
         piece = shrink(grey[top:bottom, left:right], scale)
-        if self.to_picture[0, 0] == 1:
+        if self.to_picture[0, 0] == 1 and (right - left, bottom - top) == (self.width, self.height):
             return piece
         size = max(1, round(self.width * scale)), max(1, round(self.height * scale))
         to_piece = np.diag([piece.shape[1] / (right - left), piece.shape[0] / (bottom - top), 1])
         to_piece = to_piece @ shift(-left, -top) @ self.to_picture @ np.diag([1 / scale, 1 / scale, 1])
-        return warp(piece, to_piece, size, cv2.INTER_LINEAR, cv2.BORDER_REPLICATE)
+        return warp(piece, to_piece, size, cv2.INTER_LINEAR, int(np.median(piece)) if self.is_whole else None)
 
     def box(self, box: Floats, shape: tuple[int, ...]) -> Box:
         """Return the picture's box around a box of the region."""
@@ -83,6 +88,9 @@ def shift(x: float, y: float) -> Matrix:
     return np.array([[1, 0, x], [0, 1, y], [0, 0, 1]], np.float64)
 
 
-def warp(image: Pixels, to_source: Matrix, size: tuple[int, int], method: int, border: int) -> Pixels:
+def warp(image: Pixels, to_source: Matrix, size: tuple[int, int], method: int, beyond: int | None) -> Pixels:
+    """Beyond the image lies the value `beyond`, or with None, the image's edge repeated."""
     centred = shift(-0.5, -0.5) @ to_source @ shift(0.5, 0.5)  # OpenCV counts from a pixel's centre
-    return cast(Pixels, cv2.warpAffine(image, centred[:2], size, None, method | cv2.WARP_INVERSE_MAP, border))
+    border = cv2.BORDER_REPLICATE if beyond is None else cv2.BORDER_CONSTANT
+    flags = method | cv2.WARP_INVERSE_MAP
+    return cast(Pixels, cv2.warpAffine(image, centred[:2], size, None, flags, border, (beyond or 0,)))

@@ -1,0 +1,45 @@
+import numpy as np
+import pytest
+
+from digitnet.reading.decoding import Path, likeliest_paths, tidy
+from digitnet.reading.strip import SYMBOLS, windows
+
+
+def test_probabilities_match_pytorchs_ctc():
+    torch = pytest.importorskip("torch")
+    probabilities = np.zeros((6, len(SYMBOLS)), np.float32)
+    probabilities[:, :3] = np.random.default_rng(0).dirichlet([2, 2, 2], 6)
+    paths = likeliest_paths(probabilities, beam=1000, floor=1e-9)
+    assert sum(path.probability for path in paths) == pytest.approx(1, abs=1e-5)
+    for path in paths[:12]:
+        target = torch.tensor([SYMBOLS.index(symbol) for symbol in path.text])
+        logs = torch.tensor(probabilities + 1e-30).log()
+        loss = torch.nn.functional.ctc_loss(logs, target, [6], [len(target)], reduction="sum")
+        assert path.probability == pytest.approx(np.exp(-loss.item()), rel=1e-4)
+
+
+def test_a_blank_separates_repeats():
+    steps = [SYMBOLS.index(symbol) for symbol in ("7", "7", "", "7", "", "", "0")]
+    assert likeliest_paths(np.eye(len(SYMBOLS), dtype=np.float32)[steps]) == [Path("770", 1.0, (0, 3, 6))]
+
+
+@pytest.mark.parametrize(
+    ("seen", "kept"),
+    [
+        ("-0,5", "-0,5"),
+        ("120.-", "120"),
+        ("1..5", "1.5"),
+        (".5", ".5"),
+        ("--3", "-3"),
+        ("-.", ""),
+        ("007", "007"),
+    ],
+)
+def test_tidy(seen, kept):
+    path = tidy(Path(seen, 1.0, tuple(range(len(seen)))))
+    assert path.text == kept == "".join(seen[step] for step in path.steps)
+
+
+def test_windows_are_centred_and_padded():
+    columns = np.arange(1, 6, dtype=np.float32)[:, None]
+    assert windows(columns, 4, 2).tolist() == [[0, 1, 2, 3], [2, 3, 4, 5], [4, 5, 0, 0]]

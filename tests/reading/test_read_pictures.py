@@ -1,0 +1,195 @@
+import cv2
+import numpy as np
+import pytest
+from PIL import Image, ImageDraw, ImageFont
+
+import digitnet
+from digitnet.data.mnist import load_mnist
+
+PAGE = "0472 958\n3610 27\n8154"
+
+
+def test_mnist_test_digits_one_by_one():
+    test = load_mnist(train=False).test
+    found = [digitnet.read(image.reshape(28, 28)).text for image in test.images[:300]]
+    assert np.mean(np.array(found) == test.labels[:300].astype(str)) >= 0.98
+
+
+def test_lines_and_columns_in_reading_order_with_boxes(sheet):
+    page = sheet().write(PAGE)
+    reading = digitnet.read(page.photo())
+    assert (reading.text, reading.unsure, reading.rotation) == (PAGE, False, 0)
+    assert [number.line for number in reading.numbers] == [1, 1, 2, 2, 3]
+    assert abs(np.array([digit.box for digit in reading.digits]) - page.boxes).max() < 12
+    for digit in reading.digits:
+        assert digit.runner_up != digit.text
+        assert digit.confidence + digit.runner_up_confidence <= 1 + 1e-6
+        assert digit.image.shape == (32, 32)
+
+
+@pytest.mark.parametrize("text", ["3.14", "-27", "12,5", "-0.08", "007", "1,250.75", "40927361850273645198"])
+def test_numbers_are_kept_as_written(sheet, text):
+    assert digitnet.read(sheet(1400, 150).write(text).photo()).text == text
+
+
+def test_touching_digits(sheet):
+    found = [
+        digitnet.read(sheet(300, 100, seed).write("20586", 20, 20, gap=-0.06).photo()).text
+        for seed in range(10)
+    ]
+    assert found.count("20586") >= 9
+
+
+def test_broken_digits(sheet):
+    page = sheet().write(PAGE)
+    page.ink[::23] = page.ink[1::23] = 0
+    assert digitnet.read(page.photo()).text == PAGE
+
+
+@pytest.mark.parametrize(
+    ("pen", "paper"),
+    [
+        ((235, 235, 225), (30, 60, 45)),
+        ((220, 30, 30), (255, 255, 255)),
+        ((250, 225, 20), (255, 255, 255)),
+        ((30, 50, 160), (250, 235, 110)),
+        ((175, 175, 175), (215, 215, 215)),
+    ],
+    ids=["chalk", "red", "yellow", "sticky note", "pencil"],
+)
+def test_pens_and_papers(sheet, pen, paper):
+    assert digitnet.read(sheet().write(PAGE).photo(pen, paper)).text == PAGE
+
+
+@pytest.mark.parametrize("quarters", [1, 2, 3])
+def test_a_turned_page_is_read_upright_with_boxes_where_they_lie(sheet, quarters):
+    page = sheet().write(PAGE)
+    reading = digitnet.read(np.rot90(page.photo(), -quarters))
+    assert (reading.text, reading.rotation) == (PAGE, 90 * quarters)
+    ink = np.rot90(page.ink, -quarters)
+    assert (
+        sum(ink[top:bottom, left:right].sum() for left, top, right, bottom in (d.box for d in reading.digits))
+        > 0.85 * ink.sum()
+    )
+
+
+@pytest.mark.parametrize("degrees", [-20, -7, 12])
+def test_slanted_lines(sheet, degrees):
+    image = Image.fromarray(sheet().write(PAGE).photo())
+    assert (
+        digitnet.read(image.rotate(degrees, Image.Resampling.BICUBIC, True, fillcolor=(245, 243, 235))).text
+        == PAGE
+    )
+
+
+def spoil(photo, kind):
+    height, width = photo.shape[:2]
+    shade = np.ones((height, width), np.float32)
+    if kind == "shadow":
+        cv2.fillPoly(shade, [np.array([[0, 0], [380, 0], [150, height], [0, height]])], 0.45)
+        shade = cv2.GaussianBlur(shade, (0, 0), 5)
+    elif kind == "grain":
+        shade += np.random.default_rng(0).normal(0, 0.05, shade.shape)
+    elif kind == "ruled":
+        shade[30::54] = shade[31::54] = 0.6
+    elif kind == "squared":
+        shade[::30] = shade[:, ::30] = 0.65
+    elif kind == "table edge":
+        cv2.fillPoly(shade, [np.array([[690, 0], [width, 0], [width, height], [720, height]])], 0.2)
+    elif kind == "form":
+        for top in (18, 126, 234):
+            cv2.rectangle(shade, (15, top), (660, top + 108), 0.15, 2)
+    return np.clip(photo * shade[..., None], 0, 255).astype(np.uint8)
+
+
+@pytest.mark.parametrize("kind", ["shadow", "grain", "ruled", "squared", "table edge", "form"])
+def test_what_is_not_writing_gives_no_digits(sheet, kind):
+    assert digitnet.read(spoil(sheet().write(PAGE).photo(), kind)).text == PAGE
+    assert digitnet.read(spoil(sheet().photo(), kind)).text == ""
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (28, 28), (40, 300), (900, 700, 3)])
+@pytest.mark.parametrize("shade", [0, 255])
+def test_blank(shape, shade):
+    reading = digitnet.read(np.full(shape, shade, np.uint8))
+    assert (reading.text, reading.unsure) == ("", False)
+
+
+@pytest.mark.parametrize("pen", [3, 40, 260])
+def test_one_large_digit_with_any_pen(pen):
+    path = np.array([[900, 500], [2000, 500], [1300, 2400]])
+    assert (
+        digitnet.read(cv2.polylines(np.full((3000, 3000), 255, np.uint8), [path], False, 0, pen)).text == "7"
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "strokes"),
+    [
+        ("1", [[(200, 60), (203, 340)]]),
+        ("11", [[(150, 100), (148, 300)], [(250, 100), (245, 300)]]),
+        ("4", [[(130, 40), (70, 230), (350, 230)], [(240, 90), (240, 370)]]),
+    ],
+)
+def test_long_straight_strokes_are_not_taken_for_ruled_lines(text, strokes):
+    canvas = cv2.polylines(np.zeros((400, 400), np.uint8), [np.array(s) for s in strokes], False, 255, 3)
+    assert digitnet.read(canvas).text == text
+
+
+@pytest.mark.parametrize(("pen", "margin"), [(18, 20), (18, 14), (8, 10)])
+def test_a_one_nearly_as_tall_as_its_canvas(pen, margin):
+    canvas = cv2.line(np.zeros((280, 280), np.uint8), (140, margin), (141, 280 - margin), 255, pen)
+    assert digitnet.read(canvas).text == "1"
+
+
+def test_a_sheet_on_a_grainy_table(sheet):
+    grain = cv2.resize(np.random.default_rng(0).normal(0, 12, (20, 400)), (1200, 800))
+    table = np.add((90, 60, 40), grain[..., None]).clip(0, 255).astype(np.uint8)
+    table[200:620, 220:980] = sheet().write(PAGE).photo()
+    assert digitnet.read(table).text == PAGE
+
+
+def test_a_ring_around_a_number(sheet):
+    page = sheet().write("62", 300, 160, 80)
+    cv2.ellipse(page.ink, (365, 200), (140, 95), 0, 0, 360, 1, 5)
+    assert digitnet.read(page.photo()).text == "62"
+
+
+def test_words_are_skipped(sheet):
+    image = Image.fromarray(sheet().write("5072", 420, 40).photo())
+    draw = ImageDraw.Draw(image)
+    draw.text((40, 30), "Amount", "black", ImageFont.load_default(64))
+    draw.text((40, 200), "thank you", "black", ImageFont.load_default(64))
+    reading = digitnet.read(image)
+    assert [number.text for number in reading.numbers if not number.unsure] == ["5072"]
+    assert reading.skipped
+
+
+def test_scribbles_are_not_confident_digits():
+    random = np.random.default_rng(0)
+    for _ in range(10):
+        path = random.integers((30, 30), (270, 130), (14, 2))
+        reading = digitnet.read(cv2.polylines(np.full((160, 300), 255, np.uint8), [path], False, 0, 4))
+        assert all(number.unsure for number in reading.numbers)
+
+
+def test_the_expected_length_is_met_or_doubted(sheet):
+    photo = sheet(400, 120).write("3856", 30, 30).photo()
+    right = digitnet.read(photo, digits=4)
+    assert (right.text, right.unsure) == ("3856", False)
+    assert all(digitnet.read(photo, digits=length).unsure for length in (3, 5, 40))
+    with pytest.raises(digitnet.DigitnetError, match="from 1 up"):
+        digitnet.read(photo, digits=0)
+
+
+def test_a_users_own_model_names_the_digits(sheet):
+    train = load_mnist().train.take(slice(10_000))
+    model = digitnet.train("basic", data=(train.images, (train.labels + 1) % 10), epochs=3)
+    reading = digitnet.read(sheet().write("30.67").photo(), model=model)
+    assert reading.text == "41.78"
+    assert reading.digits[0].image.shape == (28, 28)
+
+
+def test_a_ribbon_is_refused():
+    with pytest.raises(digitnet.DigitnetError, match="Cut it"):
+        digitnet.read(np.zeros((10, 5000), np.uint8))
