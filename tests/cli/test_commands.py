@@ -127,6 +127,16 @@ def test_a_missing_extra_says_how_to_get_it(monkeypatch):
         digitnet.train("basic", device="cuda")
 
 
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [("", "no settings"), ('base = ""', "base must be"), ("epochs = ", "TOML"), ("epoch = 1", "epochs")],
+)
+def test_a_bad_recipe_file(tmp_path, text, message):
+    (tmp_path / "mine.toml").write_text(text)
+    with pytest.raises(digitnet.DigitnetError, match=f"mine.toml.*{message}"):
+        digitnet.train(tmp_path / "mine.toml")
+
+
 def test_a_misspelt_setting_gets_a_suggestion():
     with pytest.raises(digitnet.DigitnetError, match="Did you mean learning_rate"):
         digitnet.train("basic", lr=0.1)

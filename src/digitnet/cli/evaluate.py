@@ -17,7 +17,7 @@ _MOST_CLASSES_IN_A_MATRIX = 30  # more would not fit a screen
 @click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 @data_options
 def command(model_file: str, data: str, as_json: bool, **options: Any) -> None:
-    """Score a model: accuracy, per-class scores and the confusion matrix."""
+    """Show accuracy, per-class scores and the confusion matrix."""
     from digitnet.api.model import load
 
     model = load(model_file)

@@ -39,7 +39,7 @@ def command(
     as_json: bool,
     **options: Any,
 ) -> None:
-    """Give a label and a confidence for each row, beside the true label where it is known.
+    """Give a label and a confidence for each row.
 
     SOURCE is `mnist` (its test digits), a data file, a folder, or a picture of one digit.
     """

@@ -101,8 +101,9 @@ def find_recipe(source: Recipe | PathLike) -> Recipe:
     try:
         table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
         changes = {key.replace("-", "_"): value for key, value in table.items()}
-        base = str(changes.pop("base", ""))
-        if base and base not in RECIPES:
+        if not changes:
+            raise DigitnetError("It has no settings. `digitnet recipes basic` prints some to start from.")
+        if (base := changes.pop("base", None)) not in (None, *RECIPES):
             raise DigitnetError(f"base must be one of {', '.join(RECIPES)}; got {base!r}.")
         return RECIPES.get(base, Recipe()).replace(**changes | {"name": path.stem, "about": ""})
     except DigitnetError as error:
