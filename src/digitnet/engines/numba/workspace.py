@@ -17,7 +17,7 @@ from digitnet.native.threads import on_threads
 from digitnet.network.architecture import Layer
 
 KERNEL = "digitnet.engines.numba.run"
-STEP: np.dtype[np.void] = np.dtype(Step)
+STEP: np.dtype[Any] = np.dtype(Step)
 
 _ACTIVATIONS = {"relu": layout.RELU, "sigmoid": layout.SIGMOID, "tanh": layout.TANH, "none": layout.IDENTITY}
 _NO_IMAGES = {"pixels": np.zeros((0, 0), np.uint8), "features": np.zeros((0, 0), np.float32)}
