@@ -8,7 +8,7 @@ from digitnet.native.memory import append_nonzero, load, prefetch
 from digitnet.native.records import CACHE_LINE
 from digitnet.native.target import LANES
 
-_ROWS_AHEAD = 2  # shuffled rows come from main memory
+_ROWS_AHEAD = 2  # shuffled rows come from main memory; asking for one all at once would stall
 
 
 @kernel
@@ -25,27 +25,28 @@ def load_batch(job: Job, step: Step, batch: Batch) -> None:
 def _load_rows(job: Job, step: Step, batch: Batch, images: Any, item_size: int) -> None:
     for row in range(step.rows):
         place = step.start + row
-        image = images[job.rows[place] if len(job.rows) else place]
+        image = upcoming = images[job.rows[place] if len(job.rows) else place]
         if place + _ROWS_AHEAD < len(job.rows):
             upcoming = images[job.rows[place + _ROWS_AHEAD]]
-            for byte in range(0, len(image) * item_size, CACHE_LINE):
-                prefetch(upcoming, byte)
 
         if job.sparse:
-            _list_ink(batch.lists[BY_ROW], row, image)
+            _list_ink(batch.lists[BY_ROW], row, image, upcoming, item_size)
         else:
             whole = len(image) // LANES
             for panel in range(whole):
+                for byte in range(0, LANES * item_size, CACHE_LINE):
+                    prefetch(upcoming, panel * LANES * item_size + byte)
                 batch.panels[panel, row] = job.gain * load(image, panel * LANES) + job.offset
             for lane in range(len(image) - whole * LANES):
                 batch.panels[whole, row, lane] = job.gain * image[whole * LANES + lane] + job.offset
 
 
 @inline
-def _list_ink(lists: Lists, row: int, image: Any) -> None:
+def _list_ink(lists: Lists, row: int, image: Any, upcoming: Any, item_size: int) -> None:
     values, positions, count = lists.values[row], lists.positions[row], 0
     pixel, end = 0, len(image)
     while pixel + 8 <= end:
+        prefetch(upcoming, pixel * item_size)
         count = append_nonzero(values, positions, count, image, pixel)
         pixel += 8
     while pixel < end:
