@@ -45,22 +45,18 @@ def plot(results: dict[str, Result], path: Path) -> None:
 
     figure = Figure(figsize=(7.5, 3.8), layout="constrained")
     axes = figure.subplots()
-    scored = sorted(
-        ((name, got) for name, got in results.items() if got.accuracy), key=lambda pair: pair[1].seconds
-    )
-    peers = 0
-    for name, got in scored:
-        ours = name.startswith("`digitnet")
-        peers += not ours
-        label = (
-            name.strip("`").replace("digitnet train", "digitnet") if ours else name.removesuffix(", `basic`")
-        )
-        place, colour = (got.seconds, 100 * got.accuracy), "#0877bd" if ours else "#d9730d"
-        axes.plot(*place, "o", color=colour)
-        offset = (0, 8) if ours or peers % 2 else (0, -15)
-        axes.annotate(label, place, offset, textcoords="offset points", ha="center", color=colour, fontsize=9)
+    for name, got in results.items():
+        if got.accuracy:
+            ours = name.startswith("`digitnet")
+            label = name.strip("`").replace(" train", "") if ours else name.removesuffix(", `basic`")
+            place, colour = (got.seconds, 100 * got.accuracy), "#0877bd" if ours else "#d9730d"
+            axes.plot(*place, "o", color=colour)
+            offset, side = ((0, 8), "center") if ours or "JAX" in name else ((7, -3), "left")
+            axes.annotate(label, place, offset, textcoords="offset points", ha=side, color=colour, fontsize=9)
     axes.set(
-        xscale="log", xlabel="Seconds for the whole process (peers train `basic`)", ylabel="Test accuracy (%)"
+        xscale="log",
+        xlabel="Seconds for the whole process (the peers train basic)",
+        ylabel="Test accuracy (%)",
     )
     axes.xaxis.set_major_formatter("{x:g}")
     axes.margins(0.12, 0.18)
