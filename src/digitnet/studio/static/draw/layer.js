@@ -16,9 +16,11 @@ export class LayerGrid {
     const attributes = { tabindex: 0, role: "application", ...labelled("layer.keys", { number }) };
     this.canvas = make("canvas", attributes);
     this.element = make("div", { class: "grid" }, this.canvas);
+    let cursor = null; // ahead of #selected, which waits for the server's answer
+    this.canvas.onfocus = () => (cursor = this.#selected);
     this.canvas.onclick = ({ offsetX, offsetY }) => {
       const unit = Math.floor(offsetY / this.cell) * this.columns + Math.floor(offsetX / this.cell);
-      if (unit >= 0 && unit < units) select(unit);
+      if (unit >= 0 && unit < units) select((cursor = unit));
     };
     this.canvas.onkeydown = (event) => {
       const step = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -this.columns, ArrowDown: this.columns }[
@@ -26,8 +28,8 @@ export class LayerGrid {
       ];
       if (!step) return;
       event.preventDefault();
-      this.#selected = this.#selected === null ? 0 : Math.min(Math.max(this.#selected + step, 0), units - 1);
-      select(this.#selected);
+      cursor = cursor === null ? 0 : Math.min(Math.max(cursor + step, 0), units - 1);
+      select(cursor);
     };
   }
 
