@@ -1,0 +1,85 @@
+"""Input past a limit is refused by a real process that may use little memory and time."""
+
+import gzip
+import io
+import struct
+import sys
+import zipfile
+import zlib
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's resource limits")
+
+MODEL = Path(__file__).parents[1] / "network" / "format-1" / "committee.safetensors"
+MEMORY, CPU_SECONDS = 2**29, 20
+
+
+def idx_header(*sides):
+    return struct.pack(f">HBB{len(sides)}I", 0, 8, len(sides), *sides)
+
+
+def gzip_bomb(path):
+    """2 GiB of blank images, from 2 MB."""
+    path.write_bytes(gzip.compress(idx_header(2**19, 64, 64)) + gzip.compress(bytes(2**22)) * 512)
+
+
+def zip_bomb(path):
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("images.idx", idx_header(2**19, 64, 64) + bytes(2**25))
+
+
+def huge_array(path):
+    header = io.BytesIO()
+    np.lib.format.write_array_header_1_0(
+        header, {"descr": "<f8", "fortran_order": False, "shape": (2**30, 64)}
+    )
+    path.write_bytes(header.getvalue())
+
+
+def huge_file(path):
+    with path.open("wb") as file:
+        file.truncate(17 * 2**30)  # sparse, so it takes no room
+
+
+def huge_picture(path):
+    def chunk(content):
+        return struct.pack(">I", len(content) - 4) + content + struct.pack(">I", zlib.crc32(content))
+
+    header = b"IHDR" + struct.pack(">IIBBBBB", 13_000, 13_000, 8, 6, 0, 0, 0)
+    parts = header, b"IDAT" + zlib.compress(bytes(10**6)), b"IEND"
+    path.write_bytes(b"\x89PNG\r\n\x1a\n" + b"".join(map(chunk, parts)))
+
+
+def huge_network(path):
+    content = MODEL.read_bytes()
+    length = int.from_bytes(content[:8], "little")
+    header = content[8 : 8 + length].replace(b'hidden\\": [', b'hidden\\": [65536, 65536, ')
+    path.write_bytes(len(header).to_bytes(8, "little") + header + content[8 + length :])
+
+
+@pytest.mark.parametrize(
+    ("write", "words", "message"),
+    [
+        (gzip_bomb, "data given", "over 500 times"),
+        (zip_bomb, "data given", "over 500 times"),
+        (huge_array, "data given", "the limit is 4,000,000,000"),
+        (huge_file, "data given", "the limit is 16 GiB"),
+        (lambda path: path.write_bytes(b"0," * 2**23), "data given", "longer than the limit"),
+        (huge_picture, "read given", "150 megapixels"),
+        (huge_network, "eval given", "the limit is 250,000,000"),
+        (Path.touch, "train basic --hidden 65536,65536", "the limit is 250,000,000"),
+    ],
+)
+def test_refusal_under_a_cap(cli, tmp_path, monkeypatch, write, words, message):
+    import resource
+
+    def cap():
+        resource.setrlimit(resource.RLIMIT_DATA, (MEMORY, MEMORY))
+        resource.setrlimit(resource.RLIMIT_CPU, (CPU_SECONDS, CPU_SECONDS))
+
+    write(tmp_path / "given")
+    monkeypatch.setenv("OPENBLAS_NUM_THREADS", "1")  # it sets memory aside for each core
+    assert message in cli(*words.split(), status=1, preexec_fn=cap).stderr
