@@ -21,9 +21,8 @@ class Narrator(Observer):
         self._bar: Progress | None = None
 
     def note(self, text: str) -> None:
-        print(
-            printable(text), file=sys.stderr, flush=True
-        )  # rich, while it shows the bar, keeps this above it
+        # While rich shows the bar, it keeps this above it.
+        print(printable(text), file=sys.stderr, flush=True)
 
     def started(self, training: Training) -> None:
         self._recipe, network, feed = training.recipe, training.architecture, training.feed

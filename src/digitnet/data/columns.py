@@ -180,9 +180,7 @@ def _untitled_label(table: Table, columns: list[int], options: Options) -> list[
     if abs(first - last) > 0.25:
         return columns[:1] if first < last else columns[-1:]
     first, last = (len(np.unique(table.column(column))) for column in (columns[0], columns[-1]))
-    if min(first, last) > 1 and max(first, last) >= 3 * min(
-        first, last
-    ):  # noise has more values than classes
+    if 3 < 3 * min(first, last) <= max(first, last):  # noise has more values than classes
         return columns[:1] if first < last else columns[-1:]
     raise _ambiguous(table, [columns[0], columns[-1]])
 

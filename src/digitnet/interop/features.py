@@ -59,18 +59,14 @@ def find_scaling(table: Any, weights: Doubles | None, *, rescale: bool) -> Featu
         return FeatureScaling()
     sample = _dense(table[:: table.shape[0] // 200 + 1])
     if np.count_nonzero(sample) < sample.size / 2:
-        if (
-            np.median(sizes[sizes > 0]) >= sizes.max() / 2 and 1e-6 < sizes.max() < 1e6
-        ):  # one unit, like pixels
+        one_unit = np.median(sizes[sizes > 0]) >= sizes.max() / 2  # like pixels
+        if one_unit and 1e-6 < sizes.max() < 1e6:
             return FeatureScaling(common=float(sizes.max()))
         return FeatureScaling(np.zeros_like(sizes), np.where(sizes > 0, sizes, 1))
 
     shares = np.ones(table.shape[0]) if weights is None else weights
-    shares, middles, ranges = (
-        shares / shares.sum(),
-        highs / 2 + lows / 2,
-        np.where(highs > lows, highs - lows, 1),
-    )
+    shares = shares / shares.sum()
+    middles, ranges = highs / 2 + lows / 2, np.where(highs > lows, highs - lows, 1)
     means, squares = np.zeros((2, len(sizes)))
     for part in chunks_of(table):
         values = (_dense(table[part]) - middles) / ranges

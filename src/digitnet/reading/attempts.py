@@ -108,9 +108,8 @@ class _Page:
         """Read the picture as one line or as a page of them, or where that is unclear, as both."""
         picture = Region.whole(self.grey.shape, degrees)
         low = picture.height <= _LOW_PICTURE
-        effort = (
-            QUICK if low and picture.width > 1.3 * picture.height else CAREFUL
-        )  # more looks cost little in a square
+        # More looks cost little in a square.
+        effort = QUICK if low and picture.width > 1.3 * picture.height else CAREFUL
         whole = self._read_whole(picture, degrees, effort)
         ((read_from, line),) = whole.lines
         share = line.height / len(line.ink) * read_from.height / picture.height

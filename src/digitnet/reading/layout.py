@@ -105,9 +105,8 @@ def _chain(boxes: Floats) -> list[Floats]:
         if fits.any():
             index = int(np.where(fits, np.maximum(gaps, 0) - 2 * shared * shorter / taller, np.inf).argmin())
             phrases[index].append(box)
-            pull = (
-                0.7 * min(1.0, (bottom - top) / (bottoms[index] - tops[index])) ** 3
-            )  # a comma barely moves it
+            # A comma barely moves it.
+            pull = 0.7 * min(1.0, (bottom - top) / (bottoms[index] - tops[index])) ** 3
             ends[index, 1:] += pull * (box[1::2] - ends[index, 1:])
             ends[index, 0] = max(ends[index, 0], right)
         else:
