@@ -16,12 +16,13 @@ from digitnet.engines.interface import Activations
 from digitnet.engines.predictor import Predictor
 from digitnet.errors import DigitnetError, require
 from digitnet.files import PathLike, write_atomically
-from digitnet.metrics import Evaluation, mean_loss, softmax
+from digitnet.metrics import Evaluation, softmax
 from digitnet.network.architecture import Architecture
 from digitnet.network.history import History
 from digitnet.network.modelfile import model_bytes, read_model
 from digitnet.network.trained import Trained
 from digitnet.recipe import Recipe
+from digitnet.training.scoring import score
 
 if TYPE_CHECKING:
     import torch
@@ -100,9 +101,7 @@ class Model:
             raise DigitnetError(
                 "This data has no labels to score against. Name them with --labels, or use predict."
             )
-        recipe = self.recipe or Recipe()
-        loss = mean_loss(predictions.outputs, predictions.labels, recipe.loss, recipe.label_smoothing)
-        return Evaluation(self.classes, predictions.labels, predictions.guesses, loss)
+        return score(self.trained, predictions.outputs, predictions.labels)
 
     def inputs(self, source: Any, **options: Any) -> Floats:
         """(n, features): what the first layer receives, after deskew and scaling."""

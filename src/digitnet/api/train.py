@@ -4,8 +4,6 @@ import math
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from digitnet.api.model import Model, load
 from digitnet.api.narrator import Narrator
 from digitnet.arrays import Floats, Weights
@@ -13,17 +11,15 @@ from digitnet.data.dataset import Dataset
 from digitnet.data.loading import LOADING_OPTIONS, load_data
 from digitnet.engines.choice import choose, gpu_is_sooner
 from digitnet.engines.launch import is_first_process
-from digitnet.engines.predictor import Predictor
 from digitnet.errors import DigitnetError
 from digitnet.files import PathLike, check_writable
-from digitnet.metrics import mean_loss
 from digitnet.network.architecture import Architecture
-from digitnet.network.trained import Trained
 from digitnet.recipe import Recipe, find_recipe
 from digitnet.recipe.catalogue import TUNED
 from digitnet.training.checkpoints import Checkpoints
 from digitnet.training.loop import Training
 from digitnet.training.observer import Observer
+from digitnet.training.scoring import score_test_split
 
 
 def train(
@@ -55,14 +51,12 @@ def train(
         raise DigitnetError("resume needs `out`: the checkpoint lies beside that file.")
     if out is not None:
         check_writable(out)
-    if device != "auto" or engine != "auto":
-        choose(engine, device)  # fail before the data are read
+    # A named device is checked before the data are read. Otherwise the size of the run decides.
+    choice = None if device == engine == "auto" else choose(engine, device)
     chosen, dataset, start = _prepare(recipe, data, from_model, options, observer)
 
     architecture = Architecture.from_recipe(chosen, math.prod(dataset.shape), len(dataset.classes))
-    choice = choose(
-        engine, device, gpu_is_sooner=gpu_is_sooner(architecture, chosen, len(dataset.train or ()))
-    )
+    choice = choice or choose(gpu_is_sooner=gpu_is_sooner(architecture, chosen, len(dataset.train or ())))
     if choice.note:
         observer.note(choice.note)
     checkpoints = None if out is None else Checkpoints(Path(out), chosen, dataset, start)
@@ -85,12 +79,12 @@ def train(
         resume=earlier,
     ).run()
     model, interrupted = Model(trained), trained.history.interrupted
-    if not interrupted:
-        _score_test_split(trained, dataset, observer)
+    if not interrupted and dataset.test and dataset.test.labels is not None:
+        got = score_test_split(trained, dataset.test)
+        observer.note(f"Test accuracy {got.accuracy:.2%} on {got.count:,} images, loss {got.loss:.4f}")
     if out is not None and checkpoints and is_first_process():
-        observer.saved(
-            model.save(out, overwrite=overwrite and not interrupted)
-        )  # a part never replaces a whole
+        path = model.save(out, overwrite=overwrite and not interrupted)  # a part never replaces a whole
+        observer.saved(path)
         if not interrupted:
             checkpoints.remove()
     return model
@@ -132,12 +126,3 @@ def suited(source: Recipe | PathLike, data: Any, dataset: Dataset) -> tuple[Reci
     from digitnet.training.adapt import adapt
 
     return adapt(recipe, dataset)
-
-
-def _score_test_split(model: Trained, dataset: Dataset, observer: Observer) -> None:
-    test, recipe = dataset.test, model.recipe
-    if recipe and test and test.labels is not None:
-        outputs = Predictor(model).outputs(test.images)
-        accuracy = model.history.test_accuracy = float(np.mean(outputs.argmax(axis=1) == test.labels))
-        loss = model.history.test_loss = mean_loss(outputs, test.labels, recipe.loss, recipe.label_smoothing)
-        observer.note(f"Test accuracy {accuracy:.2%} on {len(test):,} images, loss {loss:.4f}")

@@ -1,5 +1,6 @@
 """Training many recipes at once, each in a process of its own."""
 
+import math
 import signal
 import threading
 import warnings
@@ -10,15 +11,14 @@ import numpy as np
 
 from digitnet.data.dataset import Dataset
 from digitnet.engines.choice import Choice
-from digitnet.engines.predictor import Predictor
 from digitnet.errors import DivergedError
-from digitnet.metrics import mean_loss
 from digitnet.native.threads import available_threads
 from digitnet.recipe import Recipe
 from digitnet.training.compare import Run
 from digitnet.training.interrupts import stop_requests
 from digitnet.training.loop import Training
 from digitnet.training.observer import Observer
+from digitnet.training.scoring import score_split, score_test_split
 
 _WORTH_PROCESSES = 3e11  # rows times parameters; less is done before new processes have paid their way
 
@@ -85,22 +85,18 @@ def _run(
     assert test is not None and test.labels is not None
     history = training.history
     try:
-        predictor = Predictor(training.run())
+        model = training.run()
     except DivergedError as error:
         return number, Run(recipe.seed, history, None, problem=str(error))
     if history.interrupted:
         raise KeyboardInterrupt
 
-    outputs = predictor.outputs(test.images)
-    if not np.isfinite(outputs).all():
-        return number, Run(
-            recipe.seed, history, None, problem="Training diverged: the outputs are not finite."
-        )
-    guesses = outputs.argmax(axis=1).astype(np.int32)
-    history.test_accuracy = float(np.mean(guesses == test.labels))
-    history.test_loss = mean_loss(outputs, test.labels, recipe.loss, recipe.label_smoothing)
-    validation = None
-    if len(rows := training.feed.validation_rows):
-        held = training.feed.raw(rows)
-        validation = float(np.mean(predictor.outputs(held.images).argmax(axis=1) == held.labels))
-    return number, Run(recipe.seed, history, guesses, validation)
+    with np.errstate(invalid="ignore"):
+        result = score_test_split(model, test)
+    if not math.isfinite(result.loss):
+        history.test_accuracy = history.test_loss = None
+        problem = "Training diverged: the outputs are not finite."
+        return number, Run(recipe.seed, history, None, problem=problem)
+    held = training.feed.raw(training.feed.validation_rows)
+    validation = score_split(model, held).accuracy if len(held) else None
+    return number, Run(recipe.seed, history, result.guesses, validation)
