@@ -138,6 +138,15 @@ def test_own_data_is_never_swapped_for_mnist(small_mnist, tmp_path, capsys):
     assert f"<dd>{model.history.test_accuracy:.2%}</dd>" in text
 
 
+def test_a_fine_tuned_model_is_not_scored_on_the_rows_that_it_learnt(basic_model, mnist, tmp_path):
+    file, rows = tmp_path / "mine.npz", mnist.train.take(slice(100))
+    np.savez(file, images=rows.images, labels=rows.labels)
+    tuned = digitnet.train(data=file, from_model=basic_model, train_rows=90, epochs=1, verbose=False)
+    page = write_report(tuned, tmp_path / "page.html", data=file).read_text(encoding="utf-8")
+    assert "the 10 examples of mine.npz that training did not see" in page
+    assert tuned.evaluate("mnist").count == 10_000
+
+
 def test_a_slip_cannot_replace_the_model(basic_model, tmp_path):
     with pytest.raises(DigitnetError, match=r"end in \.html"):
         write_report(basic_model, basic_model.path)

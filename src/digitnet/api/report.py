@@ -90,7 +90,7 @@ def _score(model: "Model", data: Any, options: dict[str, Any], *, verbose: bool)
     held_out = False
     if "trained_on" in trained.loading:  # its data had no test split; this may be the same data again
         with suppress(DigitnetError):
-            dataset = load_data(data, **options)
+            dataset = load_data(data, model=trained, **options)
             if held_out := dataset.loading.get("trained_on") == trained.loading["trained_on"]:
                 data, options = dataset, {}
                 tell("The model learnt from this data, so it is scored on the tenth that was held out.")

@@ -25,8 +25,6 @@ from digitnet.errors import DigitnetError
 if TYPE_CHECKING:
     from digitnet.data.loading import DataModel
 
-_FEATURES = {"kind": "features"}  # the loading of a model whose inputs are not pixels
-
 
 def assemble_dataset(
     source: Any, model: "DataModel | None", given: dict[str, Any], *, as_found: bool = False
@@ -67,8 +65,9 @@ def assemble_dataset(
         classes += new_names(test.classes, classes)
     splits = train.split(classes), test.split(classes) if test else None
     loading = dict(model.loading) if model else train.style.to_loading()
+    loading.pop("trained_on", None)  # a model's is about its earlier data
     if test is None and not as_found:
-        loading |= {} if model else {"trained_on": _fingerprint(train.images)}
+        loading["trained_on"] = _fingerprint(train.images)
         splits = _hold_out(splits[0], in_place=isinstance(source, str | os.PathLike))
         notes.append(f"There is no test split, so a stratified tenth ({len(splits[1]):,} rows) is held out.")
     return Dataset(_name(source) or train.source, train.style.shape, classes, *splits, loading, tuple(notes))
@@ -127,7 +126,7 @@ def _lone_folder_as_class(raw: Raw, classes: tuple[str, ...] | None) -> Raw:
 
 
 def _style_of(model: "DataModel | None") -> Style | None:
-    if model and model.loading == _FEATURES:
+    if model and model.loading.get("kind") == "features":
         return Style(model.preparation.shape, "features")
     return Style.from_loading(dict(model.loading), model.preparation.shape) if model else None
 

@@ -67,7 +67,7 @@ def fits_model(dataset: Dataset, model: DataModel) -> bool:
 def learnt_from_mnist(model: DataModel) -> bool:
     """Whether the model takes MNIST's images as they are and begins with its classes."""
     digits = model.classes[:10] == tuple("0123456789")
-    return digits and model.preparation.shape == (28, 28) and not model.loading
+    return digits and model.preparation.shape == (28, 28) and "kind" not in model.loading
 
 
 def _is_plain_mnist(source: Any, model: DataModel | None, options: dict[str, Any]) -> bool:
