@@ -24,6 +24,14 @@ def mean_loss(outputs: Floats, labels: Labels, loss: str = "cross-entropy", smoo
     return float(np.mean(np.log(np.exp(z).sum(axis=1)) - (targets * z).sum(axis=1)))
 
 
+def least_loss(classes: int, loss: str, smoothing: float) -> float:
+    """The loss of a perfect answer, which label smoothing keeps above zero."""
+    label = np.zeros(1, np.int32)
+    targets = _targets(label, classes, smoothing)
+    outputs = targets if loss == "mse" else np.log(targets + 1e-30)
+    return mean_loss(outputs.astype(np.float32), label, loss, smoothing)
+
+
 def fit_temperature(outputs: Floats, labels: Labels) -> float:
     """The temperature at which softmax's probabilities best match how often they are right."""
     # As in Platt scaling, n rows cannot show certainty beyond (n + 1) / (n + 2).

@@ -13,6 +13,7 @@ from digitnet.data.loading import load_data
 from digitnet.data.mnist import load_mnist
 from digitnet.recipe import RECIPES
 from digitnet.training.adapt import adapt
+from digitnet.training.feed import Feed
 from digitnet.training.finetune import prepare_finetuning
 
 
@@ -69,6 +70,15 @@ def test_new_classes_are_learnt_and_the_digits_kept(small_model, mnist):
     assert tuned.history.test_accuracy == 1
     known = mnist.train.images[:5000], mnist.train.labels[:5000]
     assert tuned.evaluate(known).accuracy > small_model.evaluate(known).accuracy - 0.01
+
+
+def test_fine_tuning_validates_on_new_rows_that_it_never_trains_on(small_model, digits):
+    dataset = load_data(digits, model=small_model.trained)
+    recipe, mixed, *_ = prepare_finetuning(small_model.trained, dataset)
+    feed, new = Feed(recipe.replace(validation=0.25), mixed), len(dataset.train)
+    assert len(feed.validation_rows) == round(new / 4) and feed.validation_rows.max() < new
+    assert not np.isin(feed.validation_rows, feed.rows).any()
+    assert np.count_nonzero(feed.rows < new) > 5000 and len(feed.rows) > 65_000
 
 
 @pytest.mark.parametrize("kept", [range(10), (2, 5, 8)])

@@ -1,6 +1,7 @@
 """The Numba engine follows PyTorch step by step, over generated networks, settings and data."""
 
 import dataclasses
+import math
 
 import numpy as np
 from hypothesis import given, settings
@@ -36,6 +37,7 @@ RECIPES = st.builds(
     momentum=st.sampled_from([0.5, 0.9]),
     beta2=st.sampled_from([0.99, 0.999]),
     weight_decay=st.sampled_from([0, 0.1]),
+    locality=st.sampled_from([0, 0, 10]),
     schedule=choice("schedule"),
     step_size=st.just(1),
     epochs=st.just(2),
@@ -48,18 +50,19 @@ RECIPES = st.builds(
 @st.composite
 def datasets(draw):
     rows = draw(st.sampled_from([19, 40, 65, 101, 301]))
-    features, classes = draw(st.sampled_from([5, 8, 33, 64, 203])), draw(st.sampled_from([2, 10, 17, 70]))
+    shape = draw(st.sampled_from([(1, 5), (4, 2), (3, 11), (8, 8), (29, 7)]))
+    features, classes = shape[0] * shape[1], draw(st.sampled_from([2, 10, 17, 70]))
     random = np.random.default_rng(draw(st.integers(0, 99)))
     inked = random.random((rows, features)) < draw(st.sampled_from([0.25, 1]))
     images = (random.uniform(1, 255, (rows, features)) * inked).astype(
         draw(st.sampled_from(["uint8", "float32"]))
     )
     labels = random.integers(classes, size=rows, dtype=np.int32)
-    return Dataset("generated", (features,), tuple(map(str, range(classes))), Split(images, labels), None)
+    return Dataset("generated", shape, tuple(map(str, range(classes))), Split(images, labels), None)
 
 
 def engines(recipe, dataset, weights=None):
-    network = Architecture.from_recipe(recipe, dataset.shape[0], len(dataset.classes))
+    network = Architecture.from_recipe(recipe, math.prod(dataset.shape), len(dataset.classes))
     weights = weights or initial_weights(network, recipe, np.random.default_rng(recipe.seed))
     parts = network, Preparation.from_recipe(recipe, dataset.shape), weights, recipe
     return NumbaEngine(*parts), TorchEngine(*parts)

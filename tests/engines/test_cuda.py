@@ -10,7 +10,7 @@ pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA d
 
 
 @pytest.mark.parametrize("optimizer", ["sgd", "momentum", "adam", "adamw"])
-@pytest.mark.parametrize("more", [{}, {"batchnorm": True, "accumulate": 3, "distortion": 1, "deskew": True}])
+@pytest.mark.parametrize("more", [{}, {"batchnorm": True, "accumulate": 3, "distortion": 1, "locality": 10}])
 def test_replayed_graphs_follow_the_cpu(small_mnist, optimizer, more):
     settings = {"activation": "tanh", "optimizer": optimizer, "schedule": "linear", "epochs": 2, **more}
     cpu, gpu = (digitnet.train("basic", small_mnist, device=device, **settings) for device in ("cpu", "cuda"))

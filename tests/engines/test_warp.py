@@ -1,9 +1,11 @@
+import cv2
 import numpy as np
 import pytest
 import torch
 
 from digitnet.data.distortion import draw_distortions, elastic_fields
 from digitnet.data.warp import Warper
+from digitnet.data.warp_layout import THICKEN
 from digitnet.engines.torch.network import Deskew
 
 
@@ -17,12 +19,14 @@ def awkward_images(shape):
 
 
 @pytest.mark.parametrize("shape", [(28, 28), (1, 1), (1, 9), (8, 8), (5, 17), (64, 33)])
-def test_deskew_equals_its_pytorch_twin(shape, mnist):
+@pytest.mark.parametrize("even_width", [0, 0.6])
+def test_deskew_equals_its_pytorch_twin(shape, even_width, mnist):
     images = awkward_images(shape)
     if shape == (28, 28):
         images = np.concatenate([images, mnist.train.images[:200]])
-    twin = Deskew(*shape)(torch.tensor(images)).reshape(images.shape)
-    np.testing.assert_allclose(Warper(shape, deskew=True).exact(images), twin, atol=0.05)
+    twin = Deskew(*shape, even_width)(torch.tensor(images)).reshape(images.shape)
+    ours = Warper(shape, deskew=True, even_width=even_width).exact(images)
+    np.testing.assert_allclose(ours, twin, atol=0.05)
 
 
 def test_deskew_stands_a_slanted_stroke_upright_in_the_middle():
@@ -32,14 +36,35 @@ def test_deskew_stands_a_slanted_stroke_upright_in_the_middle():
     assert by_column[13:16].sum() == pytest.approx(image.sum(), rel=0.01)
 
 
+@pytest.mark.parametrize("width", [6, 12, 24])
+def test_evening_wholly_gives_every_block_one_width(width):
+    image = np.zeros((28, 28), np.uint8)
+    image[5:20, 2 : 2 + width] = 255
+    even = Warper((28, 28), deskew=True, even_width=1).exact(image.reshape(1, -1)).reshape(28, 28)
+    assert even[14].sum() / 255 == pytest.approx(0.15 * 28 * 12**0.5, abs=0.5)
+
+
+@pytest.mark.parametrize("shape", [(28, 28), (1, 1), (9, 40), (64, 3)])
+@pytest.mark.parametrize(("pen", "extreme"), [(0.4, cv2.dilate), (-0.3, cv2.erode), (1.5, cv2.dilate)])
+def test_a_change_of_pen_blends_toward_opencvs_morphology(shape, pen, extreme):
+    images, cross = awkward_images(shape), cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
+    fields = elastic_fields(shape, np.random.default_rng(0))
+    drawn = draw_distortions(np.zeros(8, np.float32), shape, len(fields), np.random.default_rng(0))
+    drawn.moves[:, THICKEN] = pen
+    ours = Warper(shape, deskew=False, fields=fields).pixels(images, np.arange(8, dtype=np.int32), drawn)
+    theirs = np.float32([extreme(image.reshape(shape), cross, borderValue=0).ravel() for image in images])
+    np.testing.assert_allclose(ours, images + min(abs(pen), 1) * (theirs - images), atol=0.51)
+
+
 @pytest.mark.parametrize("shape", [(28, 28), (9, 40)])
 def test_distortion_equals_grid_sample_and_never_mirrors(shape):
     random, images = np.random.default_rng(1), awkward_images(shape)
     fields, rows = elastic_fields(shape, random), random.integers(8, size=900, dtype=np.int32)
     drawn = draw_distortions(np.full(len(rows), 2, np.float32), shape, len(fields), random)
+    drawn.moves[:, THICKEN] = 0
     ours = Warper(shape, deskew=False, fields=fields).pixels(images, rows, drawn)
 
-    matrices, shifts, bends = drawn.moves[:, :4].reshape(-1, 2, 2), drawn.moves[:, 4:6], drawn.moves[:, 6:]
+    matrices, shifts, bends = drawn.moves[:, :4].reshape(-1, 2, 2), drawn.moves[:, 4:6], drawn.moves[:, 6:8]
     size = np.array(shape[::-1])[:, None]
     places = np.indices(shape)[::-1].reshape(2, -1) - size / 2
     sources = matrices @ places + shifts[..., None] + bends[..., None] * fields[drawn.field_choices]

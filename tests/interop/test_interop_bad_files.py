@@ -190,7 +190,7 @@ def chain(*layers):
 
 REFUSALS = {
     "convolution": lambda: saved(nn.Conv2d(1, 2, 3).state_dict()),
-    "uses 'GELU'": lambda: saved(chain(nn.GELU())),
+    "uses 'SiLU'": lambda: saved(chain(nn.SiLU())),
     "same activation": lambda: saved(chain(nn.ReLU(), nn.Linear(4, 4), nn.Tanh())),
     "activation is tanh, not relu": lambda: saved(chain(nn.Tanh())),
     "neither Linear nor BatchNorm": lambda: saved(chain(nn.LayerNorm(4)).state_dict()),

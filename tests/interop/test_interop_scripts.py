@@ -18,10 +18,12 @@ from digitnet.data.dataset import Dataset, Split
 from digitnet.data.distortion import draw_distortions, elastic_fields
 from digitnet.data.warp import Warper
 from digitnet.interop.script import model_script, recipe_script
+from digitnet.metrics import least_loss
 from digitnet.network.initial import initial_weights
 from digitnet.recipe import RECIPES, Recipe
 from digitnet.recipe.catalogue import CLASSIC
 from digitnet.training.feed import INITIAL, ORDER, random_for
+from digitnet.training.focus import Focus
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 SINGLE = [recipe for recipe in RECIPES.values() if recipe.members == 1]
@@ -31,6 +33,7 @@ OTHERS = [
     Recipe("grouped", schedule="linear", warmup=0.3, accumulate=2, optimizer="adamw"),
     Recipe("full", schedule="linear", batch_size=0, optimizer="sgd", learning_rate=0.5),
     Recipe("period", schedule="cosine", cosine_period=5, hidden=()),
+    Recipe("local", activation="gelu", locality=20, learning_rate=0.01, accumulate=2),
 ]
 
 
@@ -51,7 +54,7 @@ def test_a_script_learns_what_digitnet_learns(recipe, small_mnist, tmp_path, mon
     """From the same weights and the same order of rows, with nothing else left to chance."""
     size = recipe.batch_size and 32
     recipe = recipe.replace(
-        hidden=(12,) * len(recipe.hidden), epochs=3, batch_size=size, dropout=0, distortion=0
+        hidden=(12,) * len(recipe.hidden), epochs=3, batch_size=size, dropout=0, distortion=0, focus=0
     )
     rows = small_mnist.train.take(slice(161))  # leaves one row over
     model = digitnet.train(recipe, dataclasses.replace(small_mnist, train=rows), verbose=False)
@@ -78,6 +81,28 @@ def test_a_script_learns_what_digitnet_learns(recipe, small_mnist, tmp_path, mon
     network.load_state_dict(model.to_torch().state_dict())
     found = network.cpu().eval()(torch.tensor(rows.images)).detach()
     np.testing.assert_allclose(found, model.outputs(rows.images), rtol=1e-4, atol=1e-3)
+
+
+@pytest.mark.parametrize("more", [{}, {"accumulate": 2, "loss": "mse"}, {"batch_size": 0}])
+def test_a_script_focuses_as_digitnet_does(more, small_mnist, tmp_path, monkeypatch):
+    recipe = Recipe(hidden=(12,), focus=0.7, label_smoothing=0.2, epochs=4, **more)
+    script, lines = loaded(recipe_script(recipe), tmp_path), []
+    ours, theirs = Focus(0.7, 500, least_loss(10, recipe.loss, 0.2)), script["Focus"](500)
+    losses = np.random.default_rng(0).exponential(0.7, (5, 500)).astype(np.float32)
+    for epoch in range(5):
+        offset = np.random.default_rng(epoch).random()
+        monkeypatch.setattr(torch, "rand", lambda _, offset=offset: np.float64(offset))
+        drawn, rows = ours.draw(epoch, np.random.default_rng(epoch)), theirs.draw()
+        np.testing.assert_array_equal(np.sort(drawn), rows.cpu())
+        ours.record(0, losses[epoch, drawn])
+        ours.end_epoch(epoch, drawn)
+        theirs.record(rows, torch.tensor(losses[epoch], device=rows.device)[rows])
+        theirs.end_epoch()
+
+    script["print"], device, data = lines.append, script["DEVICE"], small_mnist.train
+    images, labels = torch.tensor(data.images, device=device), torch.tensor(data.labels, device=device).long()
+    script["train"](script["Network"]().to(device), images, labels)
+    assert float(lines[1].split()[-1]) < float(lines[0].split()[-1]) and len(lines) == 4
 
 
 def test_a_script_distorts_as_much_as_digitnet(small_mnist, tmp_path):

@@ -1,6 +1,7 @@
 import json
 import os
 import pickle
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -30,6 +31,17 @@ def test_a_format_1_file_opens_whole_and_predicts_as_it_did(mnist):
     model, expected = digitnet.load(FIXTURE), json.loads((FIXTURES / "probabilities.json").read_text())
     np.testing.assert_allclose(model.predict_proba(mnist.test.images[:5]), expected, atol=1e-4)
     assert model.recipe.members == 2 and len(model.history.epochs) == 4 and model.history.layers
+
+
+def test_a_format_1_checkpoint_is_found_and_ends_as_its_run_did(small_mnist, tmp_path, capsys):
+    """It was stopped in its last epoch. The losses are those of the same run, unbroken."""
+    shutil.copy(FIXTURES / "run-6617918c.checkpoint", tmp_path)
+    network = {"hidden": "6", "activation": "gelu", "locality": 5}
+    run = {"optimizer": "adam", "epochs": 4, "focus": 0.5, "patience": 4}
+    out = tmp_path / "run.safetensors"
+    history = digitnet.train("batchnorm", small_mnist, out=out, resume=True, **network, **run).history
+    assert "Resuming" in capsys.readouterr().err
+    assert (history.epochs[-1].loss, history.test_loss) == pytest.approx((0.702566, 1.222880), abs=1e-4)
 
 
 def test_tensors_load_into_the_pytorch_module(mnist):

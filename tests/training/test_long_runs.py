@@ -36,6 +36,7 @@ def assert_same(model, other, tolerance=0):
     ("recipe", "settings"),
     [
         ("deep", {"distortion": 1, "deskew": True, "members": 2, "patience": 5}),
+        ("batchnorm", {"focus": 0.7, "locality": 10, "epochs": 5, "members": 2, "hidden": "700,300"}),
         ("deep", {"engine": "torch", "hidden": "32,32"}),
         (
             "wide",
@@ -50,9 +51,7 @@ def test_resuming_again_and_again_equals_an_unbroken_run(small_mnist, tmp_path, 
         model = digitnet.train(recipe, small_mnist, observer=StopAfter(stops), resume=stops > 0, **options)
         if not model.history.interrupted:
             break
-        assert model.path != whole.path and digitnet.load(model.path).predict(small_mnist.test).shape == (
-            500,
-        )
+        assert model.path != whole.path and len(digitnet.load(model.path).predict(small_mnist.test)) == 500
     assert stops > 1
     assert_same(model, whole)
     assert not list(tmp_path.glob("*.checkpoint"))
@@ -126,7 +125,9 @@ def test_two_processes_equal_one_at_the_same_global_batch(tmp_path):
     # 64 × 4 + 37: the last batch does not divide between two.
     settings = {
         "train_rows": 293,
-        "epochs": 2,
+        "epochs": 3,
+        "focus": 0.5,
+        "locality": 2,
         "optimizer": "momentum",
         "distortion": 0.5,
         "learning_rate": 0.05,

@@ -63,6 +63,7 @@ def import_model(
     mean: float | None = None,
     std: float | None = None,
     deskew: bool | None = None,
+    even_width: float | None = None,
     batchnorm: str | None = None,
     classes: Sequence[object] | None = None,
     key: str | None = None,
@@ -80,7 +81,7 @@ def import_model(
     from digitnet.api.model import Model
     from digitnet.interop.importer import Told, import_file
 
-    told = Told(activation, scale, mean, std, deskew, batchnorm, classes, key, data, options)
+    told = Told(activation, scale, mean, std, deskew, even_width, batchnorm, classes, key, data, options)
     trained, notes = import_file(Path(path), told)
     if verbose:
         print(*notes, sep="\n", file=sys.stderr)

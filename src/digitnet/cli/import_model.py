@@ -20,6 +20,7 @@ from digitnet.shell import shell_words
 @click.option("--mean", metavar="X", help=SETTINGS["mean"].help)
 @click.option("--std", metavar="X", help=SETTINGS["std"].help)
 @click.option("--deskew/--no-deskew", default=None, help="Whether it learnt from deskewed images.")
+@click.option("--even-width", metavar="X", help=SETTINGS["even_width"].help)
 @click.option("--batchnorm", metavar="before|after", help="Where it stands, relative to the activation.")
 @click.option(
     "--classes", metavar="NAME,NAME,...", help="In the order of the outputs.  [default: the data's]"

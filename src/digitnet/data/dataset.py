@@ -30,6 +30,7 @@ class Dataset:
     test: Split | None
     loading: dict[str, Any] = field(default_factory=dict)  # JSON: a model keeps it, to read more data alike
     notes: tuple[str, ...] = ()  # how the source was understood, for the user
+    new_rows: int = 0  # in fine-tuning, the first training rows are new, and the rest are known already
 
 
 def stratified_rows(labels: Labels, count: int, random: np.random.Generator) -> NDArray[np.bool_]:

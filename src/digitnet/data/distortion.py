@@ -12,6 +12,7 @@ from digitnet.arrays import Floats
 ROTATION = math.radians(12.6)
 STRETCH = 0.15  # of each axis
 SHIFT = 0.7  # pixels
+THINNER, THICKER = 0.42, 0.7  # pixels, on each side of a stroke
 ELASTIC_SIGMA, ELASTIC_ALPHA = 5.0, 36.0  # Simard, Steinkraus and Platt's smoothing and scale
 _BANK_VALUES = 800_000  # about a thousand fields, which pair up into millions and stay in the cache
 
@@ -20,7 +21,7 @@ _BANK_VALUES = 800_000  # about a thousand fields, which pair up into millions a
 class Distortions:
     """One distortion for each row."""
 
-    moves: Floats  # (n, 8), as `warp_layout` names them
+    moves: Floats  # (n, MOVES), as `warp_layout` names them
     field_choices: NDArray[np.int32]  # (n, 2)
 
     def __getitem__(self, rows: slice) -> "Distortions":
@@ -42,9 +43,9 @@ def draw_distortions(
     cos, sin = np.cos(angle * ROTATION), np.sin(angle * ROTATION)
     wide, tall, shift = 1 + wide * STRETCH, 1 + tall * STRETCH, SHIFT * max(shape) / 28
     bends = np.copysign(strengths, random.random((2, len(strengths)), np.float32) - 0.5)
-    moves = np.stack(
-        [cos * wide, -sin * tall, sin * wide, cos * tall, right * shift, down * shift, *bends], 1
-    )
+    pen = (random.random(len(strengths), np.float32) * (THINNER + THICKER) - THINNER) * max(shape) / 28
+    matrix = cos * wide, -sin * tall, sin * wide, cos * tall
+    moves = np.stack([*matrix, right * shift, down * shift, *bends, pen * strengths], 1)
     return Distortions(moves, random.integers(fields, size=(len(strengths), 2), dtype=np.int32))
 
 

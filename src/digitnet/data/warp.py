@@ -8,19 +8,24 @@ from numpy.typing import NDArray
 
 from digitnet.arrays import Floats, Rows
 from digitnet.data.distortion import Distortions
-from digitnet.data.warp_layout import MARGIN, Warp
+from digitnet.data.warp_layout import MARGIN, MOVES, Warp
 from digitnet.native.library import kernel
 from digitnet.native.records import vectors_for, zeros
 from digitnet.native.target import LANES
-from digitnet.native.threads import on_threads, threads_for
+from digitnet.native.threads import on_threads, take_spare, threads_for
 
 _OPERATIONS_PER_PIXEL = 64
 
 
 class Warper:
-    """Deskew centres the ink by mass and shears it upright. Any number of threads may call at once."""
+    """Deskew centres the ink by mass, shears it upright and may even out its width.
 
-    def __init__(self, shape: tuple[int, ...], *, deskew: bool, fields: Floats | None = None) -> None:
+    Any number of threads may call at once.
+    """
+
+    def __init__(
+        self, shape: tuple[int, ...], *, deskew: bool, even_width: float = 0.0, fields: Floats | None = None
+    ) -> None:
         height, width = shape
         ys, xs = np.indices(shape, np.float32).reshape(2, -1)
         self._size, self._run = height * width, kernel("digitnet.data.warp_kernel")
@@ -28,6 +33,7 @@ class Warper:
             "height": height,
             "width": width,
             "deskew": deskew,
+            "even_width": even_width,
             "xs": _as_vectors(xs - width / 2),
             "ys": _as_vectors(ys - height / 2),
             "fields": _as_vectors(np.zeros((0, self._size), np.float32) if fields is None else fields),
@@ -44,11 +50,11 @@ class Warper:
         """images[rows], deskewed and distorted, rounded to bytes to keep training data small."""
         if len(rows) and not (rows.min() >= 0 and rows.max() < len(images)):
             raise ValueError("Some rows lie outside the images.")
-        moves, choices = np.zeros((0, 8), np.float32), np.zeros((0, 2), np.int32)
+        moves, choices = np.zeros((0, MOVES), np.float32), np.zeros((0, 2), np.int32)
         if distortions and len(rows):
             moves, choices = distortions.moves, distortions.field_choices
             known = choices.min() >= 0 and choices.max() < len(self._settings["fields"])
-            if not (known and moves.shape == (len(rows), 8) and choices.shape == (len(rows), 2)):
+            if not (known and moves.shape == (len(rows), MOVES) and choices.shape == (len(rows), 2)):
                 raise ValueError("The distortions do not fit these rows and fields.")
             if not np.isfinite(moves).all():
                 raise ValueError("A distortion is not finite.")
@@ -76,10 +82,7 @@ class Warper:
         )
 
     def _fill(self, kind: str, **arrays: NDArray[Any]) -> None:
-        try:
-            job = self._idle[kind].pop()
-        except IndexError:
-            job = self._new_job()
+        job = take_spare(self._idle[kind], self._new_job)
         job.update(**arrays)
         self._run(job, 0)
         self._idle[kind].append(job)
@@ -87,10 +90,15 @@ class Warper:
     def _new_job(self) -> Warp:
         height, width = (self._settings[side] + 2 * MARGIN for side in ("height", "width"))
         padded, corners = vectors_for(self._size) * LANES, vectors_for(height * width) * LANES
+        room = corners + width + LANES  # the last vectors read a line further on
+        inside = zeros(room)
+        inside[: height * width].reshape(height, width)[MARGIN:-MARGIN, MARGIN:-MARGIN] = 1
         return Warp(
             **self._settings,
             flat=zeros(1, padded, dtype=np.uint8),
-            framed=zeros(1, corners + width + 1, dtype=np.uint8),
+            inside=inside,
+            framed=zeros(1, room, dtype=np.uint8),
+            redrawn=zeros(1, room, dtype=np.uint8),
             corners=zeros(corners, dtype=np.int32),
             values=zeros(padded),
             rounded=zeros(1, padded, dtype=np.uint8),

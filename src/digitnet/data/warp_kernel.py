@@ -3,10 +3,13 @@
 from digitnet.data.warp_layout import (
     BEND_X,
     BEND_Y,
+    COMMON_WIDTH,
     MARGIN,
     MAX_SKEW,
+    NARROWEST,
     SHIFT_X,
     SHIFT_Y,
+    THICKEN,
     VARIANCE_FLOOR,
     XX,
     XY,
@@ -16,21 +19,25 @@ from digitnet.data.warp_layout import (
 )
 from digitnet.native.language import inline, kernel
 from digitnet.native.memory import copy, gather, load, load_words, prefetch, store
-from digitnet.native.records import CACHE_LINE, Vector
+from digitnet.native.records import CACHE_LINE, Bytes2, Vector
 from digitnet.native.target import LANES
-from digitnet.native.vector import clip, full, to_floats, to_words, total
+from digitnet.native.vector import clip, full, to_floats, to_words, total, where
 
 
 @kernel
 def run(job: Warp, thread: int) -> None:
-    size, flat = job.height * job.width, job.flat[0]
+    size, flat, stride = job.height * job.width, job.flat[0], job.width + 2 * MARGIN
     for row in range(max(len(job.pixels), len(job.exact))):
         copy(flat, job.images[job.rows[row] if len(job.rows) else row], size)
         if row + 1 < len(job.rows):
             for byte in range(0, size, CACHE_LINE):
                 prefetch(job.images[job.rows[row + 1]], byte)
-        centre_x, centre_y, skew = _moments(job) if job.deskew else (0.0, 0.0, 0.0)
-        _find_corners(job)
+        centre_x, centre_y, skew, breadth = _moments(job) if job.deskew else (0.0, 0.0, 0.0, 1.0)
+        for line in range(job.height):
+            copy(job.framed[0][(line + MARGIN) * stride + MARGIN :], flat[line * job.width :], job.width)
+        if len(job.moves):
+            _redraw(job, job.moves[row, THICKEN])
+        _find_corners(job, job.redrawn if len(job.moves) else job.framed)
 
         for part in range(len(job.xs)):
             x, y = job.xs[part], job.ys[part]
@@ -40,7 +47,8 @@ def run(job: Warp, thread: int) -> None:
                     move[XX] * x + move[XY] * y + move[SHIFT_X] + move[BEND_X] * job.fields[choice[0], part],
                     move[YX] * x + move[YY] * y + move[SHIFT_Y] + move[BEND_Y] * job.fields[choice[1], part],
                 )
-            value = _sample(job, x + skew * y + (centre_x + job.width / 2), y + (centre_y + job.height / 2))
+            x = breadth * x + skew * y
+            value = _sample(job, x + (centre_x + job.width / 2), y + (centre_y + job.height / 2))
             if len(job.exact):
                 store(job.values, part * LANES, value)
             else:
@@ -52,26 +60,41 @@ def run(job: Warp, thread: int) -> None:
 
 
 @inline
-def _moments(job: Warp) -> tuple[float, float, float]:
-    """The ink's centre of mass, and its slant: cov(x, y) / var(y). All are zero for a blank image."""
-    mass = sum_x = sum_y = sum_xy = sum_yy = full(0)
+def _moments(job: Warp) -> tuple[float, float, float, float]:
+    """The ink's centre of mass, its slant, which is cov(x, y) / var(y), and what to divide its width by."""
+    mass = sum_x = sum_y = sum_xx = sum_xy = sum_yy = full(0)
     for part in range(len(job.xs)):
         ink, x, y = load(job.flat[0], part * LANES), job.xs[part], job.ys[part]
         mass, sum_x, sum_y = mass + ink, sum_x + ink * x, sum_y + ink * y
-        sum_xy, sum_yy = sum_xy + ink * y * x, sum_yy + ink * y * y
+        sum_xx, sum_xy, sum_yy = sum_xx + ink * x * x, sum_xy + ink * y * x, sum_yy + ink * y * y
     share = 1 / max(total(mass), 1.0)
     centre_x, centre_y = total(sum_x) * share, total(sum_y) * share
-    covariance = total(sum_xy) * share - centre_x * centre_y
-    variance = max(total(sum_yy) * share - centre_y * centre_y, VARIANCE_FLOOR)
-    return centre_x, centre_y, min(max(covariance / variance, -MAX_SKEW), MAX_SKEW)
+    xx = total(sum_xx) * share - centre_x * centre_x
+    xy = total(sum_xy) * share - centre_x * centre_y
+    yy = total(sum_yy) * share - centre_y * centre_y
+    skew = min(max(xy / max(yy, VARIANCE_FLOOR), -MAX_SKEW), MAX_SKEW)
+    upright = (xx - 2 * skew * xy + skew * skew * yy) / (COMMON_WIDTH * job.width) ** 2  # its var(x)
+    return centre_x, centre_y, skew, max(upright, NARROWEST**2) ** (job.even_width / 2)
 
 
 @inline
-def _find_corners(job: Warp) -> None:
+def _redraw(job: Warp, thicken: float) -> None:
+    """Move each pixel toward the brightest of its four neighbours, or if `thicken` < 0, the darkest."""
+    framed, stride, sign = job.framed[0], job.width + 2 * MARGIN, 1 if thicken > 0 else -1
+    for at in range(stride, (job.height + MARGIN) * stride, LANES):
+        own = load(framed, at)
+        furthest = sign * own
+        for step in (-stride, -1, 1, stride):
+            neighbour = sign * load(framed, at + step)
+            furthest = where(neighbour > furthest, neighbour, furthest)
+        value = _between(own, sign * furthest, full(min(abs(thicken), 1.0))) * load(job.inside, at)
+        store(job.redrawn[0], at, to_words(value + 0.5))
+
+
+@inline
+def _find_corners(job: Warp, source: Bytes2) -> None:
     """Pack each pixel with its neighbours right and below into one word, so that a sample is one read."""
-    framed, stride = job.framed[0], job.width + 2 * MARGIN
-    for y in range(job.height):
-        copy(framed[(y + MARGIN) * stride + MARGIN :], job.flat[0][y * job.width :], job.width)
+    framed, stride = source[0], job.width + 2 * MARGIN
     for at in range(0, len(job.corners), LANES):
         upper = load_words(framed, at) + (load_words(framed, at + 1) << 8)
         lower = load_words(framed, at + stride) + (load_words(framed, at + stride + 1) << 8)

@@ -21,7 +21,9 @@ class Predictor:
         uncentred = dataclasses.replace(preparation, mean=0)
         members = [_with_offset_in_bias(weights, preparation.offset) for weights in model.members]
         self.networks = [Forward(model.architecture, uncentred, weights) for weights in members]
-        self._warper = Warper(preparation.shape, deskew=True) if preparation.deskew else None
+        self._warper = None
+        if preparation.deskew:
+            self._warper = Warper(preparation.shape, deskew=True, even_width=preparation.even_width)
         self._classes, self._size = len(model.classes), model.architecture.parameters * len(model.members)
 
     def deskewed(self, rows: Rows) -> Rows:

@@ -18,12 +18,14 @@ from digitnet.interop.description import described_model
 from digitnet.interop.modules import Facts, facts_of
 from digitnet.interop.saved import find_network
 from digitnet.interop.scoring import Candidate
-from digitnet.interop.search import Choices, NoFitError, flags, search
+from digitnet.interop.search import Choices, Deskewing, NoFitError, flags, search
 from digitnet.interop.torch_file import read_torch_file
+from digitnet.network.architecture import INPUT_SETTINGS
 from digitnet.network.trained import Trained
-from digitnet.recipe import SETTINGS
+from digitnet.recipe import RECIPES, SETTINGS
 from digitnet.recipe.settings import ACTIVATIONS
 
+_HOW_IT_RAN = ("activation", *INPUT_SETTINGS)
 _SMALLEST_SIDE = 6  # 4, 9, 16 or 25 inputs are more likely measurements than pixels
 
 
@@ -36,6 +38,7 @@ class Told:
     mean: float | None = None
     std: float | None = None
     deskew: bool | None = None
+    even_width: float | None = None
     batchnorm: str | None = None  # "before" or "after" the activation
     classes: Sequence[object] | None = None
     key: str | None = None
@@ -43,7 +46,7 @@ class Told:
     options: dict[str, Any] = field(default_factory=dict)  # for reading `data`
 
     def __post_init__(self) -> None:
-        for name in ("activation", "scale", "mean", "std", "deskew"):
+        for name in _HOW_IT_RAN:
             if getattr(self, name) is not None:
                 object.__setattr__(self, name, SETTINGS[name].parse(getattr(self, name)))
         if self.batchnorm not in (None, "before", "after"):
@@ -62,8 +65,7 @@ def import_file(path: Path, told: Told) -> tuple[Trained, list[str]]:
         raise DigitnetError(f"There is no file {path}. Give one that torch.save wrote.")
     try:
         saved = find_network(read_torch_file(path), told.key)
-        said = (told.activation, told.scale, told.mean, told.std, told.deskew)
-        if saved.description and all(value is None for value in said):
+        if saved.description and all(getattr(told, name) is None for name in _HOW_IT_RAN):
             model = described_model(saved.description, saved.tensors)
             note = f"{path.name} was exported by digitnet, and names its own activation and scaling."
             return replace(model, classes=told.class_names or model.classes), [note]
@@ -140,9 +142,18 @@ def _choices(chain: Chain, facts: Facts, told: Told, shape: tuple[int, ...]) -> 
     return Choices(
         [activation] if activation else ACTIVATIONS,
         [(told.scale or 255, told.mean or 0, told.std or 1)] if scaled else [],
-        [False, True] if told.deskew is None and len(shape) == 2 else [bool(told.deskew)],
+        _deskews(told, shape),
         [False, True] if after is None and chain.has_hidden_norms else [bool(after)],
     )
+
+
+def _deskews(told: Told, shape: tuple[int, ...]) -> list[Deskewing]:
+    """None first. The widths to try are those of the scripts that digitnet exports."""
+    known = sorted({recipe.even_width for recipe in RECIPES.values()})
+    deskews = [(True, width) for width in (known if told.even_width is None else [told.even_width])]
+    if told.deskew or (told.deskew is None and told.even_width):
+        return deskews
+    return [(False, 0.0), *(deskews if told.deskew is None and len(shape) == 2 else [])]
 
 
 def _scoring_data(chain: Chain, told: Told, classes: tuple[str, ...]) -> Dataset:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from digitnet.errors import DigitnetError
 from digitnet.interop.saved import Module
 
-_ACTIVATIONS = {"ReLU": "relu", "Sigmoid": "sigmoid", "Tanh": "tanh"}
+_ACTIVATIONS = {"ReLU": "relu", "GELU": "gelu", "Sigmoid": "sigmoid", "Tanh": "tanh"}
 _ENDINGS = {"Softmax", "LogSoftmax"}  # these keep the order of the classes
 _NEUTRAL = {"Sequential", "DataParallel", "Flatten", "Dropout", "Identity"}
 _KNOWN = {"Linear", "BatchNorm1d", "Module", "ModuleList", "ModuleDict", "ParameterList", "ParameterDict"}
@@ -26,8 +26,8 @@ def facts_of(modules: list[Module]) -> Facts:
     for module in modules:
         if module.builtin and module.kind not in known and not module.kind.endswith("Loss"):
             raise DigitnetError(
-                f"Its model uses {module.kind!r}. Only Linear, BatchNorm1d, Dropout, ReLU, Sigmoid and Tanh "
-                "can be imported."
+                f"Its model uses {module.kind!r}. Only Linear, BatchNorm1d, Dropout, "
+                f"{', '.join(_ACTIVATIONS)} and a last softmax can be imported."
             )
         if module.kind == "BatchNorm1d" and module.attributes.get("track_running_stats") is False:
             raise DigitnetError("Its BatchNorm keeps no statistics, so its answers depend on the batch.")

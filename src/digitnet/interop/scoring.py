@@ -6,7 +6,7 @@ Accuracy alone cannot tell: a ReLU network that learnt from pixel / 255 is as ac
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 import torch
@@ -20,13 +20,13 @@ from digitnet.network.architecture import Preparation
 
 FUNCTIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "relu": torch.relu,
+    "gelu": nn.functional.gelu,
     "sigmoid": torch.sigmoid,
     "tanh": torch.tanh,
     "none": lambda values: values,
     # digitnet has none of these. They are tried so that such a network is not taken for another.
     "LeakyReLU": partial(nn.functional.leaky_relu, negative_slope=0.2),
     "ELU": nn.functional.elu,
-    "GELU": nn.functional.gelu,
     "SiLU": nn.functional.silu,
 }
 
@@ -60,6 +60,7 @@ class Scorer:
     def __init__(self, chain: Chain, shape: tuple[int, ...], rows: Rows, labels: Labels) -> None:
         self._chain, self._shape, self._labels = chain, shape, labels
         self._pixels = torch.tensor(rows, dtype=torch.float32)
+        self._deskewed: dict[float, Tensor] = {}  # by even_width
 
     def ranked(self, candidates: Sequence[Candidate]) -> list[Score]:
         """The likeliest few, best first."""
@@ -76,6 +77,7 @@ class Scorer:
         if not one_hot:
             cost *= 1 + _TEMPERATURE_WEIGHT * abs(math.log(temperature / _USUAL_TEMPERATURE))
         cost *= _DESKEW_HANDICAP if candidate.preparation.deskew else 1
+        cost *= _DESKEW_HANDICAP if candidate.preparation.even_width else 1
         cost *= _RAW_HANDICAP if candidate.preparation.gain >= 1 else 1
         cost *= 1 if "relu" in candidate.activations else _RARITY_HANDICAP
         guesses = outputs.argmax(axis=1).astype(np.int32)
@@ -92,7 +94,7 @@ class Scorer:
             gain, offset = map(torch.from_numpy, norm.affine())
             return values * gain + offset
 
-        pixels = (self._deskewed if inputs.deskew else self._pixels)[:count]
+        pixels = (self._deskew(inputs.even_width) if inputs.deskew else self._pixels)[:count]
         pixels = 255 - pixels if candidate.dark_ink else pixels
         values = normalised(pixels * inputs.gain + inputs.offset, 0)
         layers = zip(self._chain.linears, (*candidate.activations, "none"), strict=True)
@@ -106,10 +108,11 @@ class Scorer:
                 values = FUNCTIONS[activation](normalised(values, place))
         return values.nan_to_num().clamp(-1e15, 1e15).numpy(), sum(surprises)
 
-    @cached_property
-    def _deskewed(self) -> Tensor:
-        images: Tensor = Deskew(*self._shape)(self._pixels)
-        return images.flatten(1)
+    def _deskew(self, even_width: float) -> Tensor:
+        if even_width not in self._deskewed:
+            height, width = self._shape
+            self._deskewed[even_width] = Deskew(height, width, even_width)(self._pixels).flatten(1)
+        return self._deskewed[even_width]
 
 
 def _surprise(norm: Norm, values: Tensor, *, after_dropout: bool) -> float:

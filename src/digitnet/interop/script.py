@@ -8,13 +8,15 @@ from importlib import resources
 
 import jinja2
 
-from digitnet.data import distortion
+from digitnet.data import distortion, warp_layout
 from digitnet.data.looks import MNIST_SHAPE
-from digitnet.data.warp_layout import MAX_SKEW, VARIANCE_FLOOR
 from digitnet.errors import DigitnetError
-from digitnet.network.architecture import Architecture, Preparation
+from digitnet.metrics import least_loss
+from digitnet.network import locality
+from digitnet.network.architecture import INPUT_SETTINGS, Architecture, Preparation
 from digitnet.network.trained import Trained
 from digitnet.recipe import RECIPES, Recipe
+from digitnet.training import focus
 from digitnet.training.feed import CALM_SHARE, CALM_STRENGTH
 
 _DIGITS = tuple("0123456789")
@@ -30,7 +32,7 @@ def model_script(model: Trained) -> str:
     network, inputs = model.architecture, model.preparation
     recipe = (model.recipe or Recipe("imported")).replace(
         **{name: getattr(network, name) for name in ("hidden", "activation", "batchnorm", "dropout")},
-        **{name: getattr(inputs, name) for name in ("scale", "mean", "std", "deskew")},
+        **{name: getattr(inputs, name) for name in INPUT_SETTINGS},
         members=len(model.members),
     )
     on_mnist = (inputs.shape, model.classes) == (MNIST_SHAPE, _DIGITS) and model.history.data in ("mnist", "")
@@ -64,8 +66,11 @@ def _script(recipe: Recipe, shape: tuple[int, ...], classes: int, data: str) -> 
         engine_source=_engine_source,
         distort=distortion,
         degrees=math.degrees,
-        max_skew=MAX_SKEW,
-        variance_floor=VARIANCE_FLOOR,
+        warp=warp_layout,
+        local=locality,
+        locality=recipe.locality if recipe.hidden else 0,
+        focusing=focus,
+        least_loss=least_loss(classes, recipe.loss, recipe.label_smoothing),
         calm_share=CALM_SHARE,
         calm_strength=CALM_STRENGTH,
     )

@@ -14,6 +14,7 @@ from digitnet.network.architecture import Preparation
 from digitnet.recipe.settings import ACTIVATIONS
 
 Scaling = tuple[float, float, float]  # scale, mean, std
+Deskewing = tuple[bool, float]  # deskew, even_width
 
 _USUAL_SCALINGS: list[Scaling] = [(255, 0, 1), (255, 0.1307, 0.3081), (255, 0.5, 0.5), (1, 0, 1)]
 _ROWS = 4000
@@ -31,7 +32,7 @@ class Choices:
 
     activations: Sequence[str]
     scalings: Sequence[Scaling]  # empty if unknown
-    deskews: Sequence[bool]
+    deskews: Sequence[Deskewing]
     norms_after: Sequence[bool]
 
     def candidates(self, chain: Chain, shape: tuple[int, ...]) -> list[Candidate]:
@@ -39,7 +40,7 @@ class Choices:
         every = itertools.product(self.activations, self.scalings, self.deskews, self.norms_after)
         return list(
             dict.fromkeys(
-                Candidate((name,) * hidden, Preparation(shape, *scaling, deskew), after and name != "none")
+                Candidate((name,) * hidden, Preparation(shape, *scaling, *deskew), after and name != "none")
                 for name, scaling, deskew, after in every
             )
         )
@@ -88,7 +89,7 @@ def flags(candidate: Candidate, chain: Chain) -> str:
     inputs = candidate.preparation
     words = [f"--activation {name}" for name in candidate.activations[:1]]
     words.append(f"--scale {inputs.scale:g} --mean {inputs.mean:g} --std {inputs.std:g}")
-    words += ["--deskew"] * inputs.deskew
+    words += ["--deskew"] * inputs.deskew + [f"--even-width {inputs.even_width:g}"] * bool(inputs.even_width)
     words += [f"--batchnorm {'after' if candidate.norm_after else 'before'}"] * chain.has_hidden_norms
     return " ".join(words)
 
@@ -118,9 +119,8 @@ def _check_rivals(scorer: Scorer, best: Score) -> None:
     rivals = [(name,) * len(names) for name in FUNCTIONS if name not in ACTIVATIONS and names]
     if 1 < len(names) <= 10:
         rivals += [(*names[:at], name, *names[at + 1 :]) for at in range(len(names)) for name in ACTIVATIONS]
-    for rival in scorer.ranked([replace(best.candidate, activations=one) for one in dict.fromkeys(rivals)])[
-        :1
-    ]:
+    ranked = scorer.ranked([replace(best.candidate, activations=one) for one in dict.fromkeys(rivals)])
+    for rival in ranked[:1]:
         if rival.cost < _CLEARLY_BETTER * best.cost:
             raise DigitnetError(
                 f"Its network seems to use other activations than digitnet has (it does best with "

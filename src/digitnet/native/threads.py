@@ -3,9 +3,20 @@
 import os
 import threading
 from collections.abc import Callable
+from typing import TypeVar
+
+T = TypeVar("T")
 
 MAX_THREADS = 16
 _OPERATIONS_PER_THREAD = 10_000_000  # less is done before a thread has started
+
+
+def take_spare(spares: list[T], build: Callable[[], T]) -> T:
+    """Working memory, to append again after use. No two threads get the same, and none waits."""
+    try:
+        return spares.pop()
+    except IndexError:
+        return build()
 
 
 def available_threads() -> int:

@@ -162,6 +162,16 @@ def exp(x: Vector) -> Vector:
 
 
 @inline
+def normal(x: Vector) -> tuple[Vector, Vector]:
+    """The standard normal's Φ(x) and density, to 1e-7 by Abramowitz and Stegun's formula 26.2.17."""
+    density = 0.3989422804014327 * exp(-0.5 * x * x)
+    t = 1 / (1 + 0.2316419 * where(x < 0, 0 - x, x))
+    series = 0.319381530 + t * (-0.356563782 + t * (1.781477937 + t * (-1.821255978 + t * 1.330274429)))
+    tail = density * t * series
+    return where(x < 0, tail, 1 - tail), density
+
+
+@inline
 def uniform(counters: Vector) -> Vector:
     """A number in [0, 1) for each word, by Chris Wellons's lowbias32 hash."""
     bits = (counters ^ (counters >> 16)) * 0x7FEB352D

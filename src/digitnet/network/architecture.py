@@ -11,6 +11,7 @@ from digitnet.recipe import SETTINGS, Recipe
 MAX_PARAMETERS = 250_000_000  # 1 GB of weights, and four times that in training
 BATCHNORM_EPSILON = 1e-5  # PyTorch's defaults
 BATCHNORM_MOMENTUM = 0.1
+INPUT_SETTINGS = ("scale", "mean", "std", "deskew", "even_width")  # those that a model keeps
 
 
 @dataclass(frozen=True)
@@ -106,9 +107,10 @@ class Preparation:
     mean: float = 0.0
     std: float = 1.0
     deskew: bool = False
+    even_width: float = 0.0  # a part of deskew
 
     def __post_init__(self) -> None:
-        for name in ("scale", "mean", "std", "deskew"):
+        for name in INPUT_SETTINGS:
             object.__setattr__(self, name, SETTINGS[name].parse(getattr(self, name)))
         object.__setattr__(self, "shape", tuple(int(side) for side in self.shape))
         if min(self.shape, default=0) < 1:
@@ -118,7 +120,7 @@ class Preparation:
 
     @classmethod
     def from_recipe(cls, recipe: Recipe, shape: tuple[int, ...]) -> Self:
-        return cls(shape, recipe.scale, recipe.mean, recipe.std, recipe.deskew)
+        return cls(shape, **{name: getattr(recipe, name) for name in INPUT_SETTINGS})
 
     @property
     def features(self) -> int:

@@ -35,7 +35,7 @@ class LayerSample:
 
     step: int
     gradient_sizes: list[float]  # root mean square of the weights' gradient, for every layer
-    inactive_shares: list[float]  # dead (ReLU) or saturated (sigmoid, tanh) units, for each hidden layer
+    inactive_shares: list[float]  # dead or saturated units, for each hidden layer
     member: int = 0
 
 

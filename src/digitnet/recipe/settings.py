@@ -9,7 +9,7 @@ from typing import Any, Self
 from digitnet.errors import DigitnetError
 from digitnet.recipe.declaration import Setting, setting
 
-ACTIVATIONS = ("relu", "sigmoid", "tanh", "none")
+ACTIVATIONS = ("relu", "gelu", "sigmoid", "tanh", "none")
 LOSSES = ("cross-entropy", "mse")
 OPTIMIZERS = ("sgd", "momentum", "adam", "adamw")
 
@@ -39,6 +39,7 @@ class Recipe:
     mean: float = setting(0.0, "input", "Subtracted from the scaled pixel.", low=-math.inf)
     std: float = setting(1.0, "input", "Divides the centred pixel.", low=1e-9)
     deskew: bool = setting(False, "input", "Shear each image upright, in training and prediction.")
+    even_width: float = setting(0.0, "input", "How far deskew evens out the widths; 1 is wholly.", high=1)
     distortion: float = setting(0.0, "input", "Strength of random distortion; 1 is full.", high=2)
 
     loss: str = setting("cross-entropy", "loss", "mse compares outputs with one-hot labels.", choices=LOSSES)
@@ -49,6 +50,7 @@ class Recipe:
     momentum: float = setting(0.9, "optimizer", "Momentum, or Adam's beta 1.", high=1, below_high=True)
     beta2: float = setting(0.999, "optimizer", "Adam's beta 2.", high=1, below_high=True)
     weight_decay: float = setting(0.0, "optimizer", "L2 penalty; decoupled for adamw.")
+    locality: float = setting(0.0, "optimizer", "Decay of first-layer weights far from their unit's place.")
 
     schedule: str = setting(
         "constant",
@@ -64,6 +66,9 @@ class Recipe:
     epochs: int = setting(5, "run", "Passes over the training rows.", low=1, high=1_000_000)
     batch_size: int = setting(64, "run", "Rows in a batch; 0 is the full batch.")
     accumulate: int = setting(1, "run", "Batches whose gradients make one update.", low=1)
+    focus: float = setting(
+        0.0, "run", "Share of an epoch that is drawn by how hard each row is.", high=1, below_high=True
+    )
     train_rows: int = setting(0, "run", "Train on only the first rows; 0 is all.")
     validation: float = setting(0.0, "run", "Rows held out and scored each epoch: a share, or a count.")
     patience: int = setting(0, "run", "Stop after this many epochs with no better validation; 0 is never.")

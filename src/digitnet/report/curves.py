@@ -9,6 +9,7 @@ from digitnet.network.architecture import Architecture
 from digitnet.network.history import History
 from digitnet.recipe import Recipe
 from digitnet.report.canvas import BLUE, INK, ORANGE, Canvas, Figure, add_legend, finish
+from digitnet.training.health import INACTIVE
 from digitnet.training.schedules import learning_rates
 
 _MOST_MARKERS = 30
@@ -67,8 +68,7 @@ def draw_layers(canvas: Canvas, history: History, architecture: Architecture) ->
     finish(gradients, words("layers.gradients"), words("curves.step"), log=gradients.dataLim.y1 > 0)
     for axes in rest:
         axes.set_ylim(0, min(max(1.15 * axes.dataLim.y1, 0.1), 1))
-        kind = "dead" if architecture.activation == "relu" else "saturated"
-        finish(axes, words(f"layers.{kind}"), words("curves.step"), percent=True)
+        finish(axes, words(f"layers.{INACTIVE[architecture.activation]}"), words("curves.step"), percent=True)
     add_legend(figure, lines, [layers[n].name for n in shown], len(lines))
     return figure
 

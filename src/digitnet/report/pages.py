@@ -14,6 +14,7 @@ from digitnet.recipe import SETTINGS, Recipe
 from digitnet.report.scores import Scores
 from digitnet.report.words import Words
 from digitnet.training.compare import Results
+from digitnet.training.health import INACTIVE
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -70,6 +71,9 @@ def _settings_in_use(recipe: Recipe) -> dict[str, str]:
         "warmup": recipe.schedule == "linear",
         "members": recipe.members > 1,
         "train_rows": recipe.train_rows > 0,
+        "even_width": recipe.deskew and recipe.even_width > 0,
+        "locality": bool(recipe.hidden) and recipe.locality > 0,
+        "focus": recipe.focus > 0,
         "patience": recipe.patience > 0,
     }
     return {
@@ -103,4 +107,5 @@ def _templates() -> jinja2.Environment:
     )
     environment.filters |= {"percent": "{:.2%}".format, "commas": "{:,}".format}
     environment.filters["data_name"] = lambda name: "MNIST" if name == "mnist" else name
+    environment.globals["INACTIVE"] = INACTIVE
     return environment

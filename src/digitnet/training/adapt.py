@@ -18,7 +18,7 @@ _SAMPLE_ROWS = 600
 def adapt(recipe: Recipe, dataset: Dataset) -> tuple[Recipe, list[str]]:
     """The recipe for this data, and a note of what was changed and why."""
     if dataset.train is None or dataset.train.labels is None or dataset.train.images.dtype != np.uint8:
-        return recipe.replace(deskew=False, distortion=0, scale=1, mean=0, std=1), []
+        return recipe.replace(deskew=False, distortion=0, locality=0, scale=1, mean=0, std=1), []
     rows = len(dataset.train)
     sample = dataset.train.take(sample_positions(rows, _SAMPLE_ROWS))
     shortage = max(_MNIST_ROWS / rows, 1)  # how many times fewer rows there are

@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from digitnet.arrays import Weights
+from digitnet.arrays import Floats, Weights
 from digitnet.data.dataset import Dataset
 from digitnet.errors import DigitnetError
 from digitnet.files import write_atomically
@@ -42,6 +42,7 @@ class Checkpoint:
     position: Position
     moments: Weights
     best: Weights = field(default_factory=dict)  # from the best validation epoch, for early stopping
+    focus: Floats | None = None  # `Focus.state`
 
 
 class Checkpoints:
@@ -58,7 +59,10 @@ class Checkpoints:
     def path(self) -> Path:
         train = self._dataset.train
         assert train is not None and train.labels is not None
-        checksum = zlib.crc32(repr(self._recipe.settings()).encode())
+        # Settings at their defaults are left out, so that a later version's new ones keep the name.
+        checksum = zlib.crc32(
+            repr(sorted(self._recipe.settings().items() - Recipe().settings().items())).encode()
+        )
         tensors = [weights[name] for weights in self._start for name in sorted(weights)]
         for array in (train.images, train.labels, *tensors):
             checksum = zlib.crc32(array.ravel().data, checksum)
@@ -79,7 +83,8 @@ class Checkpoints:
             for name in list(tensors)
             if name.startswith("best.")
         }
-        return Checkpoint(read_model(self.path), Position(**fields), tensors, best)
+        focus = tensors.pop("focus", None)
+        return Checkpoint(read_model(self.path), Position(**fields), tensors, best, focus)
 
     def protect_earlier(self) -> bool:
         """In a fresh run, keep the checkpoint of an earlier try until this one has passed it."""
@@ -100,6 +105,8 @@ class Checkpoints:
             tensors = checkpoint.moments | {
                 f"best.{name}": tensor for name, tensor in checkpoint.best.items()
             }
+            if checkpoint.focus is not None:
+                tensors["focus"] = checkpoint.focus
             write_atomically(
                 self.path, model_bytes(checkpoint.model, resume=(asdict(checkpoint.position), tensors))
             )

@@ -13,8 +13,10 @@ from digitnet.data.distortion import draw_distortions, elastic_fields
 from digitnet.data.warp import Warper
 from digitnet.engines.interface import Engine, Steps
 from digitnet.errors import DigitnetError
+from digitnet.metrics import least_loss
 from digitnet.recipe import Recipe
 from digitnet.training.batches import cut_epoch, cut_runs
+from digitnet.training.focus import Focus
 from digitnet.training.schedules import learning_rates
 
 T = TypeVar("T")
@@ -22,6 +24,7 @@ T = TypeVar("T")
 INITIAL, ORDER, DROPOUT, DISTORTION, FIELDS, VALIDATION = range(6)
 CALM_SHARE, CALM_STRENGTH = 0.15, 0.5  # the end of a run is distorted less, to be more like the real images
 _EARLY_STOPPING_SHARE = 0.1
+_NEW_ROWS = 6_000  # in fine-tuning, fewer are repeated to about this many, each copy distorted afresh
 
 
 def random_for(recipe: Recipe, purpose: int, member: int = 0, epoch: int = 0) -> np.random.Generator:
@@ -43,16 +46,21 @@ class Feed:
         self._labels: Labels = dataset.train.labels[used].astype(np.int32, copy=False)
         if self._labels.min() < 0 or self._labels.max() >= len(dataset.classes):
             raise DigitnetError(f"{dataset.name} has labels outside its {len(dataset.classes)} classes.")
-        held = self._held_out()
-        self.rows, self.validation_rows = (np.flatnonzero(mask).astype(np.int32) for mask in (~held, held))
+        if row_weights is not None and np.shape(row_weights) < (len(self._labels),):
+            raise DigitnetError(f"row_weights needs a number for each of {len(self._labels):,} rows.")
+        self.rows, self.validation_rows = self._divided(dataset.new_rows)
+        least = least_loss(len(dataset.classes), recipe.loss, recipe.label_smoothing)
+        self.focus = Focus(recipe.focus, len(self.rows), least) if recipe.focus else None
         batches = cut_epoch(len(self.rows), recipe, len(self.rows))
         self._update_ends = batches["stop"][batches["applies"]]
         self.updates_per_epoch = len(self._update_ends)
         if recipe.distortion:
             self._fields = elastic_fields(self._shape, random_for(recipe, FIELDS))
-            self._warper = Warper(self._shape, deskew=recipe.deskew, fields=self._fields)
-        elif recipe.deskew:
-            self._warper = Warper(self._shape, deskew=True)
+        if recipe.distortion or recipe.deskew:
+            fields = self._fields if recipe.distortion else None
+            self._warper = Warper(
+                self._shape, deskew=recipe.deskew, even_width=recipe.even_width, fields=fields
+            )
 
     def raw(self, rows: NDArray[np.int32]) -> Split:
         return Split(self._images[rows], self._labels[rows])
@@ -69,6 +77,11 @@ class Feed:
     def updates_before(self, epoch: int, row: int) -> int:
         return epoch * self.updates_per_epoch + int(np.searchsorted(self._update_ends, row, side="right"))
 
+    def order(self, member: int, epoch: int) -> NDArray[np.intp]:
+        """An epoch, as positions in `rows`."""
+        random = random_for(self._recipe, ORDER, member, epoch)
+        return self.focus.draw(epoch, random) if self.focus else random.permutation(len(self.rows))
+
     def steps(self, engine: Engine, parameters: int, member: int, epoch: int, row: int) -> Iterator[Steps]:
         """Runs of steps, from a row of an epoch (from 0) to the end of training."""
         recipe, count = self._recipe, len(self.rows)
@@ -78,7 +91,7 @@ class Feed:
         shares = (1 / np.bincount(update_of_row)).astype(np.float32)[update_of_row]
 
         for number in range(epoch, recipe.epochs):
-            order = random_for(recipe, ORDER, member, number).permutation(self.rows)
+            order = self.rows[self.order(member, number)]
             labels, batches = self._labels[order], self._scheduled(template, member, number)
             if self._row_weights is not None:
                 weights = self._row_weights[order]
@@ -110,8 +123,16 @@ class Feed:
         batches["seed"] = random_for(self._recipe, DROPOUT, member, epoch).integers(2**32, size=len(batches))
         return batches
 
-    def _held_out(self) -> NDArray[np.bool_]:
-        recipe, total = self._recipe, len(self._labels)
+    def _divided(self, new_rows: int) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+        """The training and the validation rows. Rows that a model knows already could not validate it."""
+        rows = np.arange(len(self._labels), dtype=np.int32)
+        new, known = np.split(rows, [new_rows or len(rows)])
+        held = self._held_out(self._labels[new])
+        copies = max(_NEW_ROWS // len(new[~held]), 1) if new_rows else 1
+        return np.concatenate([np.tile(new[~held], copies), known]), new[held]
+
+    def _held_out(self, labels: Labels) -> NDArray[np.bool_]:
+        recipe, total = self._recipe, len(labels)
         asked = recipe.validation or _EARLY_STOPPING_SHARE * (recipe.patience > 0)
         if not asked:
             return np.zeros(total, bool)
@@ -120,7 +141,7 @@ class Feed:
             raise DigitnetError(
                 f"Holding out {count:,} of {total:,} rows leaves none to train on. Lower validation."
             )
-        return stratified_rows(self._labels, count, random_for(recipe, VALIDATION))
+        return stratified_rows(labels, count, random_for(recipe, VALIDATION))
 
     @cached_property
     def _undistorted(self) -> Rows:

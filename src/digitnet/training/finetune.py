@@ -16,7 +16,6 @@ from digitnet.errors import DigitnetError
 from digitnet.network.trained import Trained
 from digitnet.recipe import Recipe
 
-_NEW_ROWS = 6_000  # fewer new rows are repeated to about this many, each copy distorted afresh
 _EPOCHS = 2
 _EPOCHS_ALONE = 5
 _RATE, _RATE_FOR_NEW_CLASSES = 0.001, 0.003
@@ -44,8 +43,6 @@ def prepare_finetuning(
     if replay and _renames_digits(model, train, replay):
         notes.append("These are digits under other names, so MNIST is not mixed in to contradict them.")
         replay = None
-    if (copies := _NEW_ROWS // len(train)) > 1:
-        train = train.take(np.tile(np.arange(len(train)), copies))
     if replay:
         notes.append("MNIST's training images are mixed in, so that the model keeps reading them.")
         train = _joined(train, replay)
@@ -54,7 +51,7 @@ def prepare_finetuning(
         if absent := tuple(np.delete(dataset.classes, np.unique(dataset.train.labels)).tolist()):
             notes.append(f"The data has no rows of {listed(absent)}, so the model may forget them.")
     start = tuple(_grown(weights, model, len(added)) for weights in model.members)
-    return recipe, replace(dataset, train=train), start, notes
+    return recipe, replace(dataset, train=train, new_rows=len(dataset.train)), start, notes
 
 
 def _recipe(model: Trained) -> Recipe:

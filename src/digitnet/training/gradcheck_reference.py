@@ -1,5 +1,6 @@
 """The network's loss in plain NumPy. It shares no code with the engines, so that it can judge them."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -12,6 +13,7 @@ from digitnet.network.architecture import BATCHNORM_EPSILON, Layer, Preparation
 from digitnet.recipe import Recipe
 
 Array = NDArray[Any]
+_erfc = np.frompyfunc(math.erfc, 1, 1)
 INPUT = "input"  # the pixels' name among the tensors
 
 
@@ -79,6 +81,8 @@ def before_activation(layer: Layer, tensors: Weights, x: Array) -> Array:
 def activate(layer: Layer, z: Array, at_first: Array) -> Array:
     if layer.activation == "relu":
         return np.asarray(z * (at_first > 0))
+    if layer.activation == "gelu":
+        return np.asarray(z * _erfc(-z / math.sqrt(2)) / 2, z.dtype)
     if layer.activation == "sigmoid":
         return np.asarray(1 / (1 + np.exp(-z)))
     return np.tanh(z) if layer.activation == "tanh" else z

@@ -61,6 +61,8 @@ class Training:
         self._build_engine(resume.model.members[-1] if resume else None)
         if resume:
             self.engine.restore_moments(resume.moments, self.update)
+            if self.feed.focus:
+                self.feed.focus.state[:] = resume.focus
         self.history.engine, self.history.device = self.engine.name, self.engine.device
 
     @property
@@ -145,6 +147,8 @@ class Training:
         if not np.isfinite(losses).all():
             raise self._diverged("the loss", first + int(np.argmin(np.isfinite(losses))))
         for steps, outcome in runs:
+            if self.feed.focus:
+                self.feed.focus.record(at.row, outcome.losses)
             at.row += len(steps.rows)
             at.loss += float(outcome.losses.sum(dtype=np.float64))
             at.right += int(np.count_nonzero(outcome.guesses == steps.labels))
@@ -165,7 +169,7 @@ class Training:
 
     def _is_sampled(self, update: int) -> bool:
         spacing = math.ceil(self.recipe.epochs * self.feed.updates_per_epoch / _LAYER_SAMPLES)
-        return self.update == 0 or update // spacing > self.update // spacing
+        return (done := self.update) == 0 or update // spacing > done // spacing
 
     def _end_epoch(self) -> None:
         at, recipe = self.position, self.recipe
@@ -184,6 +188,8 @@ class Training:
                 validation_accuracy=float(np.mean(outputs.argmax(axis=1) == labels)),
             )
         self.history.epochs.append(epoch)
+        if self.feed.focus:
+            self.feed.focus.end_epoch(at.epoch, self.feed.order(at.member, at.epoch))
         at.epoch, at.row, at.loss, at.right, at.seconds = epoch.number, 0, 0.0, 0, 0.0
         if recipe.patience and self._best_epoch() == epoch.number:
             self._best = self.engine.weights()
@@ -206,9 +212,9 @@ class Training:
         if self._checkpoints and is_first_process():
             began = time.monotonic()
             model = self._model([*self._finished, self.engine.weights()])
-            self._checkpoints.write(
-                Checkpoint(model, self.position, self.engine.moments(), self._best), began
-            )
+            focus = self.feed.focus.state if self.feed.focus else None
+            checkpoint = Checkpoint(model, self.position, self.engine.moments(), self._best, focus)
+            self._checkpoints.write(checkpoint, began)
 
     def _model(self, members: list[Weights]) -> Trained:
         if not all(np.isfinite(tensor).all() for tensor in members[-1].values()):

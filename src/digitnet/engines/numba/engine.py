@@ -10,11 +10,19 @@ from digitnet.arrays import Floats, Labels, Rows, Weights
 from digitnet.engines.interface import ADAM_EPSILON, Gradients, Outcome, Steps, moment_names
 from digitnet.engines.numba import layout
 from digitnet.engines.numba.forward import Forward, consecutive_steps
-from digitnet.engines.numba.packing import blank_parameters, pack, parameter_places, running_places, unpack
+from digitnet.engines.numba.packing import (
+    Places,
+    blank_parameters,
+    pack,
+    parameter_places,
+    running_places,
+    unpack,
+)
 from digitnet.engines.numba.workspace import STEP, Workspace, is_sparse
 from digitnet.native.records import vectors_for
 from digitnet.native.threads import available_threads
 from digitnet.network.architecture import Architecture, Preparation
+from digitnet.network.locality import first_layer_decays
 from digitnet.recipe import Recipe
 
 _LOSSES = {"cross-entropy": layout.CROSS_ENTROPY, "mse": layout.SQUARED_ERROR, "output": layout.LABELS_OUTPUT}
@@ -39,6 +47,9 @@ class NumbaEngine(Forward):
         for layer, store in zip(self._layers, self._stores, strict=True):
             for field in ("gradients", *(f"{name}_moments" for name in moment_names(recipe.optimizer))):
                 store[field] = blank_parameters(layer)
+        if (decays := first_layer_decays(architecture, preparation.shape, recipe.locality)) is not None:
+            place: Places = {"decays": slice(layout.WEIGHTS, layout.WEIGHTS + architecture.inputs)}
+            self._stores[0]["decays"] = pack(blank_parameters(self._layers[0]), place, {"decays": decays})
 
     def gradients(self, images: Rows, labels: Labels, *, training: bool = True, loss: str = "") -> Gradients:
         count = len(images)
@@ -117,6 +128,7 @@ class NumbaEngine(Forward):
         table["rows"], table["keeps"] = batches["stop"] - batches["start"], ~batches["applies"]
         rate = batches["learning_rate"]
         with np.errstate(over="ignore"):  # an absurd rate is reported as divergence
+            table["rate"] = rate
             table["shrink"] = 1 - rate * recipe.weight_decay * (recipe.optimizer == "adamw")
             if _OPTIMIZERS[recipe.optimizer] == layout.ADAM:
                 root = np.sqrt(1 - recipe.beta2 ** batches["update"])

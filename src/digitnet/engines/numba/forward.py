@@ -14,6 +14,7 @@ from digitnet.engines.numba.workspace import KERNEL, LIST_LIMIT, STEP, Workspace
 from digitnet.native.library import kernel
 from digitnet.native.records import vectors_for, zeros
 from digitnet.native.target import LANES
+from digitnet.native.threads import take_spare
 from digitnet.network.architecture import Architecture, Preparation
 
 _BATCH_ROWS = 192
@@ -37,10 +38,7 @@ class Forward:
         if len(images) == 1:
             return self._single(images)
         results, sparse = self._results(len(images)), is_sparse(images, _BATCH_ROWS)
-        try:
-            space = self._idle[sparse].pop()
-        except IndexError:
-            space = self._workspace(_BATCH_ROWS, sparse)
+        space = take_spare(self._idle[sparse], lambda: self._workspace(_BATCH_ROWS, sparse))
         space.run(images, consecutive_steps(len(images), _BATCH_ROWS), results=results)
         self._idle[sparse].append(space)
         return results
@@ -63,17 +61,18 @@ class Forward:
 
     def _single(self, image: Rows) -> Floats:
         """Describing arrays to the kernel takes longer than one row does, so this job keeps its own."""
-        try:
-            job, row, results = self._idle_singles.pop()
-        except IndexError:
-            row, results = zeros(1, self._layers[0].inputs), self._results(1)
-            job = self._workspace(1, row.size <= LIST_LIMIT).job
-            job.update(features=row, results=results, steps=consecutive_steps(1, 1))
+        job, row, results = take_spare(self._idle_singles, self._new_single)
         row[:] = image
         self._run(job, 0)
         outputs = results.copy()
         self._idle_singles.append((job, row, results))
         return outputs
+
+    def _new_single(self) -> tuple[layout.Job, Floats, Floats]:
+        row, results = zeros(1, self._layers[0].inputs), self._results(1)
+        job = self._workspace(1, row.size <= LIST_LIMIT).job
+        job.update(features=row, results=results, steps=consecutive_steps(1, 1))
+        return job, row, results
 
     def _workspace(self, rows: int, sparse: bool, **settings: Any) -> Workspace:
         return Workspace(self._layers, self._stores, rows, sparse=sparse, **self._scaling, **settings)

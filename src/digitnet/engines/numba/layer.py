@@ -5,6 +5,7 @@ z = x W + b   ->   BatchNorm   ->   activation   ->   dropout
 
 from digitnet.engines.numba.layout import (
     BIAS,
+    GELU,
     INVERSE_DEVIATION,
     MEAN,
     RELU,
@@ -30,7 +31,7 @@ from digitnet.engines.numba.products import (
 from digitnet.native.language import inline, kernel
 from digitnet.native.records import Vector
 from digitnet.native.target import LANES
-from digitnet.native.vector import exp, full, lane_numbers, sqrt, uniform, where
+from digitnet.native.vector import exp, full, lane_numbers, normal, sqrt, uniform, where
 from digitnet.network.architecture import BATCHNORM_EPSILON, BATCHNORM_MOMENTUM
 
 
@@ -39,6 +40,9 @@ def activate(activation: int, z: Vector) -> tuple[Vector, Vector]:
     """The activation and its derivative."""
     if activation == RELU:
         return where(z < 0, 0, z), where(z > 0, 1, 0)
+    if activation == GELU:
+        below, density = normal(z)
+        return z * below, below + z * density
     if activation == SIGMOID:
         sigmoid = 1 / (1 + exp(0 - z))
         return sigmoid, sigmoid * (1 - sigmoid)
@@ -119,9 +123,8 @@ def _measure(job: Job, layer: Layer, panel: int, rows: int) -> None:
 
 @inline
 def _normalised(layer: Layer, panel: int, row: int) -> Vector:
-    return (layer.sums[panel, row] - layer.statistics[panel, MEAN]) * layer.statistics[
-        panel, INVERSE_DEVIATION
-    ]
+    statistics = layer.statistics[panel]
+    return (layer.sums[panel, row] - statistics[MEAN]) * statistics[INVERSE_DEVIATION]
 
 
 @inline

@@ -20,7 +20,7 @@ from digitnet.native.records import (
     Vectors2,
 )
 
-RELU, SIGMOID, TANH, IDENTITY = range(4)
+RELU, GELU, SIGMOID, TANH, IDENTITY = range(5)
 CROSS_ENTROPY, SQUARED_ERROR, LABELS_OUTPUT = range(3)
 SGD, MOMENTUM, ADAM = range(3)
 FORWARD, OUTPUT, BACKWARD = range(3)  # kinds of phase
@@ -38,10 +38,11 @@ class Layer(Record):
     batchnorm: bool
     dropout: float
 
-    parameters: Vectors2  # (panels, WEIGHTS + inputs), like the next three
+    parameters: Vectors2  # (panels, WEIGHTS + inputs), like the next four
     gradients: Vectors2
     first_moments: Vectors2
     second_moments: Vectors2
+    decays: Vectors2  # each weight's own; empty if there are none
     running: Vectors2  # (panels, 2): BatchNorm's running statistics
 
     statistics: Vectors2  # (panels, 2): those that BatchNorm used on this batch
@@ -79,6 +80,7 @@ class Step(Record):
     adds: bool  # the stored gradient to this one
     keeps: bool  # the sum in store
     applies: bool
+    rate: float
     step_size: float
     epsilon: float
     shrink: float  # decoupled weight decay

@@ -17,6 +17,8 @@ def learn(job: Job, step: Step, layer: Layer, panel: int, index: int, gradient: 
         return
 
     parameter = layer.parameters[panel, index]
+    if len(layer.decays):
+        parameter *= 1 - step.rate * layer.decays[panel, index]
     direction = gradient + job.penalty * parameter
     if job.optimizer == MOMENTUM:
         direction += job.beta1 * layer.first_moments[panel, index]

@@ -19,7 +19,13 @@ from digitnet.network.architecture import Layer
 KERNEL = "digitnet.engines.numba.run"
 STEP: np.dtype[Any] = np.dtype(Step)
 
-_ACTIVATIONS = {"relu": layout.RELU, "sigmoid": layout.SIGMOID, "tanh": layout.TANH, "none": layout.IDENTITY}
+_ACTIVATIONS = {
+    "relu": layout.RELU,
+    "gelu": layout.GELU,
+    "sigmoid": layout.SIGMOID,
+    "tanh": layout.TANH,
+    "none": layout.IDENTITY,
+}
 _NO_IMAGES = {"pixels": np.zeros((0, 0), np.uint8), "features": np.zeros((0, 0), np.float32)}
 _SPARSE_UP_TO = 0.4  # share of nonzero inputs at which the dense product catches up
 LIST_LIMIT = 2**16  # positions are 16 bits

@@ -19,6 +19,7 @@ from digitnet.engines.torch.graphs import Replayed
 from digitnet.engines.torch.network import build_network
 from digitnet.engines.torch.objective import build_optimizer, row_losses
 from digitnet.network.architecture import Architecture, Preparation
+from digitnet.network.locality import first_layer_decays
 from digitnet.recipe import Recipe
 
 
@@ -54,6 +55,8 @@ class TorchEngine:
             options |= {"lr": self._rate} | ({"capturable": True} if "adam" in recipe.optimizer else {})
         self._optimizer = build_optimizer(self.network.parameters(), recipe, **options)
         self.restore_moments({}, 0)
+        decays = first_layer_decays(architecture, preparation.shape, recipe.locality)
+        self._decays = None if decays is None else self._tensor(decays)
         self._run_step: Callable[..., Tensor] = (
             Replayed(self._step) if on_cuda and not self._shared else self._step
         )
@@ -67,6 +70,9 @@ class TorchEngine:
         losses = row_losses(outputs, targets[:, 0].long(), self._recipe.loss, self._recipe.label_smoothing)
         torch.autograd.backward(losses, targets[:, 1])
         if applies:
+            if self._decays is not None:
+                rate = self._optimizer.param_groups[0]["lr"]
+                self.network.get_parameter("fc1.weight").detach().mul_(1 - rate * self._decays)
             self._optimizer.step()
         return torch.stack([losses.detach(), outputs.argmax(dim=1)], dim=1)
 

@@ -6,19 +6,19 @@ import torch
 from torch import Tensor, nn
 
 from digitnet.arrays import Weights
-from digitnet.data.warp_layout import MAX_SKEW, VARIANCE_FLOOR
+from digitnet.data.warp_layout import COMMON_WIDTH, MAX_SKEW, NARROWEST, VARIANCE_FLOOR
 from digitnet.network.architecture import Architecture, Preparation
 from digitnet.network.trained import Trained
 
-ACTIVATIONS = {"relu": nn.ReLU, "sigmoid": nn.Sigmoid, "tanh": nn.Tanh}
+ACTIVATIONS = {"relu": nn.ReLU, "gelu": nn.GELU, "sigmoid": nn.Sigmoid, "tanh": nn.Tanh}
 
 
 class Deskew(nn.Module):
     """Centre the ink by mass and shear it upright. The twin of the CPU kernel, held to it by a test."""
 
-    def __init__(self, height: int, width: int) -> None:
+    def __init__(self, height: int, width: int, even_width: float = 0.0) -> None:
         super().__init__()
-        self.height, self.width = height, width
+        self.height, self.width, self.even_width = height, width, even_width
 
     def forward(self, pixels: Tensor) -> Tensor:
         images = pixels.float().reshape(-1, 1, self.height, self.width)
@@ -32,7 +32,11 @@ class Deskew(nn.Module):
         centre_x, centre_y = mean(x), mean(y)
         variance = (mean(y * y) - centre_y * centre_y).clamp(min=VARIANCE_FLOOR)
         skew = ((mean(x * y) - centre_x * centre_y) / variance).clamp(-MAX_SKEW, MAX_SKEW)
-        source_x = x + skew * y + centre_x
+        breadth = torch.ones_like(skew)
+        if self.even_width:
+            upright = mean((x - centre_x - skew * (y - centre_y)) ** 2) / (COMMON_WIDTH * self.width) ** 2
+            breadth = upright.clamp(min=NARROWEST**2) ** (self.even_width / 2)
+        source_x = breadth * x + skew * y + centre_x
         source_y = (y + centre_y).expand_as(source_x)
         # grid_sample's coordinates run from -1 to 1 between the image's outer edges.
         grid = torch.stack([(2 * source_x + 1) / self.width, (2 * source_y + 1) / self.height], dim=-1)
@@ -67,7 +71,7 @@ class Committee(nn.Module):
 def build_network(architecture: Architecture, preparation: Preparation, weights: Weights) -> nn.Sequential:
     parts: OrderedDict[str, nn.Module] = OrderedDict()
     if preparation.deskew:
-        parts["deskew"] = Deskew(*preparation.shape)
+        parts["deskew"] = Deskew(preparation.shape[0], preparation.shape[1], preparation.even_width)
     parts["scale"] = Scale(preparation.features, preparation.scale, preparation.mean, preparation.std)
     with torch.device("meta"):  # draws no random weights, as they are about to be replaced
         for layer in architecture.layers:

@@ -6,7 +6,7 @@ import { labelled, say } from "../text.js";
 import { LayerGrid } from "./layer.js";
 
 const MOST_SCORES = 10; // of more classes, the likeliest are shown
-export const ACTIVATION_NAMES = { relu: "ReLU", sigmoid: "sigmoid", tanh: "tanh", none: "" };
+export const ACTIVATION_NAMES = { relu: "ReLU", gelu: "GELU", sigmoid: "sigmoid", tanh: "tanh", none: "" };
 
 const column = (kind, title, about, body) =>
   make("div", { class: `column ${kind}` }, make("h3", {}, title), make("p", { class: "quiet" }, about), body);
