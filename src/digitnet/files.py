@@ -39,6 +39,15 @@ def check_writable(path: PathLike) -> None:
         draft.touch()
 
 
+def cache_folder(name: str) -> Path:
+    """For what can be made or fetched again."""
+    if chosen := os.environ.get("DIGITNET_CACHE"):
+        return Path(chosen, name)
+    import platformdirs
+
+    return platformdirs.user_cache_path("digitnet", appauthor=False) / name
+
+
 def csv_bytes(header: Sequence[str], rows: Iterable[Sequence[object]]) -> bytes:
     """A table that a spreadsheet opens with every text cell as written."""
     table = io.StringIO()

@@ -52,7 +52,7 @@ def mirrors(folder, digits, idx_bytes, monkeypatch):
 
     use()
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    monkeypatch.setattr(downloads, "cache_folder", lambda name: folder / name)
+    monkeypatch.setattr(downloads, "cache_folder", lambda _: folder)
     monkeypatch.setattr(downloads, "TIMEOUT_SECONDS", 0.5)
     monkeypatch.setattr(downloads, "MAX_DOWNLOAD_BYTES", 200_000)
     yield SimpleNamespace(use=use, asked=asked, address=address, cache=folder / "kmnist")

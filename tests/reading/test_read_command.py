@@ -27,6 +27,7 @@ def run(*words):
 
 
 def test_one_picture_prints_only_its_text(folder):
+    run(folder / "2.png")  # a first run may say that it compiles
     result = run(folder / "2.png")
     assert (result.exit_code, result.stdout, result.stderr) == (0, "007 35\n-4.5\n", "")
 

@@ -1,7 +1,6 @@
 """digitnet read"""
 
 import io
-import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -78,23 +77,17 @@ def command(
 
 def _files_of(name: str) -> list[str]:
     """A file as it was named, or the pictures in and below a folder, with 2.png before 10.png."""
-    from digitnet.imaging.pictures import PICTURE_SUFFIXES
-
-    folder = Path(name)
-    if not folder.is_dir():
+    if not Path(name).is_dir():
         return [name]
-    files = [
-        str(path)
-        for path in folder.rglob("*")
-        if path.suffix.lower() in PICTURE_SUFFIXES
-        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
-        and path.is_file()
-    ]
+    from digitnet.data.contents import is_picture
+    from digitnet.data.entries import list_folder
+
+    files = [str(entry) for entry in list_folder(Path(name)) if is_picture(entry)]
     if not files:
         raise DigitnetError(
             f"There are no pictures in {name}. Give PNG, JPEG, HEIC, WebP, TIFF, BMP or GIF files."
         )
-    return sorted(files, key=lambda file: re.sub("[0-9]+", lambda figures: figures[0].zfill(20), file))
+    return files
 
 
 def _print(reading: "Reading", name: str | None) -> None:

@@ -12,6 +12,7 @@ from digitnet.data.entries import Entry
 from digitnet.data.formats.binary import read_idx
 from digitnet.data.raw import Options, Parts, Raw
 from digitnet.errors import DigitnetError
+from digitnet.files import cache_folder
 
 TIMEOUT_SECONDS = 15.0  # of silence from a mirror
 MAX_DOWNLOAD_BYTES = 64 * 2**20  # the largest file has 26 MB
@@ -68,12 +69,6 @@ def open_download(name: str, options: Options) -> Parts:
     return {split: partial(read, split) for split in FILES}
 
 
-def cache_folder(name: str) -> Path:
-    import platformdirs
-
-    return platformdirs.user_cache_path("digitnet", appauthor=False) / "data" / name
-
-
 def _fetch(name: str, file: str, mirrors: list[str]) -> Path:
     """pooch checks the hash before it renames a download, and fetches a damaged file again.
 
@@ -81,7 +76,7 @@ def _fetch(name: str, file: str, mirrors: list[str]) -> Path:
     """
     import pooch
 
-    folder, files = cache_folder(name), [*FILES["train"], *FILES["test"]]
+    folder, files = cache_folder("data") / name, [*FILES["train"], *FILES["test"]]
     known_hash = "sha256:" + DOWNLOADS[name].hashes[files.index(file)]
     pooch.get_logger().setLevel(logging.WARNING)
     failures = []

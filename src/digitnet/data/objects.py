@@ -112,9 +112,7 @@ def _from_rows(source: Any) -> Raw:
         rows = [(row["image"], row["label"]) if "label" in row else row["image"] for row in rows]
     if isinstance(rows[0], tuple) and len(rows[0]) == 1:
         rows = [row[0] for row in rows]
-    if not (isinstance(rows[0], tuple | list) and len(rows[0]) == 2 and not np.isscalar(rows[0][0])) and not (
-        isinstance(rows[0], tuple) and _is_picture(rows[0][0])
-    ):
+    if not _has_label(rows[0]):
         return _from_items(rows)
     raw = _from_items([row[0] for row in rows])
     raw.labels, raw.batch = as_array([as_array(row[1]) for row in rows]), True
@@ -123,6 +121,12 @@ def _from_rows(source: Any) -> Raw:
     if hasattr(source, "samples") and hasattr(source, "classes"):  # ImageFolder numbers its folders
         raw.labels = np.array(source.classes)[raw.labels]
     return raw
+
+
+def _has_label(row: Any) -> bool:
+    if isinstance(row, tuple) and _is_picture(row[0]):
+        return True
+    return isinstance(row, tuple | list) and len(row) == 2 and not np.isscalar(row[0])
 
 
 def _from_items(items: list[Any]) -> Raw:

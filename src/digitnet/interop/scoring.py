@@ -34,6 +34,7 @@ _FIRST_ROUND_ROWS, _FINALISTS = 300, 6
 _DESKEW_HANDICAP = 1.5  # upright digits are up to a fifth easier even for a network that never saw them
 _RAW_HANDICAP = 1.1  # raw pixels saturate sigmoid and tanh, which can flatter a half-trained network
 _RARITY_HANDICAP = 1.04  # most networks use ReLU
+_GELU_HANDICAP = 1.15  # a ReLU network does a few per cent better with it
 _USUAL_TEMPERATURE, _TEMPERATURE_WEIGHT = 0.85, 0.1  # cross-entropy leaves a network slightly too modest
 _LOSS_FLOOR = 0.005  # below this, differences are chance
 
@@ -80,6 +81,7 @@ class Scorer:
         cost *= _DESKEW_HANDICAP if candidate.preparation.even_width else 1
         cost *= _RAW_HANDICAP if candidate.preparation.gain >= 1 else 1
         cost *= 1 if "relu" in candidate.activations else _RARITY_HANDICAP
+        cost *= _GELU_HANDICAP if "gelu" in candidate.activations else 1
         guesses = outputs.argmax(axis=1).astype(np.int32)
         return Score(candidate, guesses, float(np.mean(guesses == labels)), temperature, one_hot, cost)
 

@@ -14,7 +14,7 @@ import llvmlite
 import llvmlite.binding as llvm
 
 from digitnet.errors import DigitnetError
-from digitnet.files import write_atomically
+from digitnet.files import cache_folder, write_atomically
 from digitnet.native import target
 from digitnet.native.records import Record
 
@@ -48,7 +48,7 @@ def kernel(module: str) -> Kernel:
 
 
 def _object_code(module: str) -> bytes:
-    path = _cache_folder() / f"{module}-{_fingerprint(module)}.o"
+    path = cache_folder("kernels") / f"{module}-{_fingerprint(module)}.o"
     with contextlib.suppress(OSError):
         stored = path.read_bytes()
         if len(stored) > 4 and stored[:4] == _checksum(stored[4:]):
@@ -71,14 +71,6 @@ def _compile(module: str) -> bytes:
     if result.returncode:
         raise RuntimeError(f"Compiling {module} failed:\n{result.stderr.decode(errors='replace')}")
     return result.stdout
-
-
-def _cache_folder() -> Path:
-    if chosen := os.environ.get("DIGITNET_CACHE"):
-        return Path(chosen, "kernels")
-    import platformdirs
-
-    return platformdirs.user_cache_path("digitnet") / "kernels"
 
 
 def _fingerprint(module: str) -> str:
