@@ -57,6 +57,14 @@ def test_resuming_again_and_again_equals_an_unbroken_run(small_mnist, tmp_path, 
     assert not list(tmp_path.glob("*.checkpoint"))
 
 
+def test_a_committees_members_are_the_runs_of_consecutive_seeds(small_mnist):
+    options = {"hidden": 16, "epochs": 4, "distortion": 1, "focus": 0.5, "dropout": 0.1, "verbose": False}
+    committee = digitnet.train("basic", small_mnist, members=2, seed=3, **options).trained.members
+    for seed, member in enumerate(committee, 6):
+        (alone,) = digitnet.train("basic", small_mnist, seed=seed, **options).trained.members
+        np.testing.assert_equal(member, alone)
+
+
 def test_no_run_overwrites_anothers_checkpoint(small_mnist, tmp_path):
     def run(calls, **more):
         digitnet.train(

@@ -28,8 +28,11 @@ _NEW_ROWS = 6_000  # in fine-tuning, fewer are repeated to about this many, each
 
 
 def random_for(recipe: Recipe, purpose: int, member: int = 0, epoch: int = 0) -> np.random.Generator:
-    """Each random choice has a stream of its own, so a resumed run needs no generator's state."""
-    return np.random.default_rng([recipe.seed, purpose, member, epoch])
+    """Each random choice has a stream of its own, so a resumed run needs no generator's state.
+
+    A committee's members are the networks of consecutive seeds. Checkpoints rely on this key as it is.
+    """
+    return np.random.default_rng([recipe.seed * recipe.members + member, purpose, 0, epoch])
 
 
 class Feed:
@@ -54,20 +57,15 @@ class Feed:
         batches = cut_epoch(len(self.rows), recipe, len(self.rows))
         self._update_ends = batches["stop"][batches["applies"]]
         self.updates_per_epoch = len(self._update_ends)
-        if recipe.distortion:
-            self._fields = elastic_fields(self._shape, random_for(recipe, FIELDS))
-        if recipe.distortion or recipe.deskew:
-            fields = self._fields if recipe.distortion else None
-            self._warper = Warper(
-                self._shape, deskew=recipe.deskew, even_width=recipe.even_width, fields=fields
-            )
+        if recipe.deskew:
+            self._deskewer = self._warper()
 
     def raw(self, rows: NDArray[np.int32]) -> Split:
         return Split(self._images[rows], self._labels[rows])
 
     def prepared(self, rows: NDArray[np.int32]) -> tuple[Rows, Labels]:
         """Rows as an engine takes them, undistorted."""
-        images = self._warper.pixels(self._images, rows) if self._recipe.deskew else self._images[rows]
+        images = self._deskewer.pixels(self._images, rows) if self._recipe.deskew else self._images[rows]
         return images, self._labels[rows]
 
     def sample(self, count: int) -> NDArray[np.int32]:
@@ -89,6 +87,9 @@ class Feed:
         length = int(engine.operations_per_run / (parameters * (int(template["stop"][0]) + 8)))
         update_of_row = np.repeat(template["update"] - 1, template["stop"] - template["start"])
         shares = (1 / np.bincount(update_of_row)).astype(np.float32)[update_of_row]
+        if recipe.distortion:
+            fields = elastic_fields(self._shape, random_for(recipe, FIELDS, member))
+            distorter = self._warper(fields)
 
         for number in range(epoch, recipe.epochs):
             order = self.rows[self.order(member, number)]
@@ -101,7 +102,7 @@ class Feed:
                 calm = (number + np.arange(count) / count) / recipe.epochs > 1 - CALM_SHARE
                 strengths = (recipe.distortion * np.where(calm, CALM_STRENGTH, 1)).astype(np.float32)
                 random = random_for(recipe, DISTORTION, member, number)
-                distortions = draw_distortions(strengths, self._shape, len(self._fields), random)
+                distortions = draw_distortions(strengths, self._shape, len(fields), random)
 
             first = int(np.searchsorted(batches["start"], row)) if number == epoch else 0
             for run in cut_runs(batches, first, length, whole=recipe.batchnorm and bool(recipe.hidden)):
@@ -110,11 +111,15 @@ class Feed:
                 part["start"] -= span.start
                 part["stop"] -= span.start
                 if recipe.distortion:
-                    images = self._warper.pixels(self._images, order[span], distortions[span])
+                    images = distorter.pixels(self._images, order[span], distortions[span])
                     rows = np.arange(len(images), dtype=np.int32)
                 else:
                     images, rows = self._undistorted, order[span]
                 yield Steps(images, rows, labels[span], shares[span], part)
+
+    def _warper(self, fields: Floats | None = None) -> Warper:
+        recipe = self._recipe
+        return Warper(self._shape, deskew=recipe.deskew, even_width=recipe.even_width, fields=fields)
 
     def _scheduled(self, template: NDArray[np.void], member: int, epoch: int) -> NDArray[np.void]:
         batches, rates = template.copy(), learning_rates(self._recipe, epoch, self.updates_per_epoch)
@@ -147,7 +152,7 @@ class Feed:
     def _undistorted(self) -> Rows:
         if not self._recipe.deskew:
             return self._images
-        return self._warper.pixels(self._images, np.arange(len(self._images), dtype=np.int32))
+        return self._deskewer.pixels(self._images, np.arange(len(self._images), dtype=np.int32))
 
 
 def one_ahead(items: Iterator[T]) -> Iterator[T]:
