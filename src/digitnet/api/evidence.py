@@ -3,25 +3,35 @@
 import numpy as np
 
 from digitnet.arrays import Floats, Rows
+from digitnet.engines.numba.forward import BATCH_ROWS
 from digitnet.engines.predictor import Predictor
+from digitnet.native.threads import on_threads, threads_for
+from digitnet.network.trained import Trained
 
 _STEPS = 16  # from a blank image to the real one
-_PIECE_ROWS = 16
+_PIECE_ROWS = BATCH_ROWS // _STEPS
 
 
-def pixel_evidence(predictor: Predictor, rows: Rows, member: int = 0) -> Floats:
+def pixel_evidence(model: Trained, predictor: Predictor, rows: Rows, member: int = 0) -> Floats:
     """(n, features): each deskewed pixel's part in raising the winning output from a blank image's.
 
     These are integrated gradients: the pixel times its mean gradient as the ink fades in. The gradient at
     the image alone would not do, since a sure network's output no longer grows with more ink.
     """
-    guesses = predictor.outputs(rows).argmax(axis=1).astype(np.int32)
-    evidence = predictor.deskewed(rows).astype(np.float32)
+    guesses, pixels = predictor.outputs(rows).argmax(axis=1).astype(np.int32), predictor.deskewed(rows)
     strengths = (np.arange(_STEPS, dtype=np.float32)[:, None] + 0.5) / _STEPS
-    for start in range(0, len(rows), _PIECE_ROWS):
-        piece = slice(start, start + _PIECE_ROWS)
-        fading = evidence[piece, None] * strengths  # (rows, steps, features)
-        labels = guesses[piece].repeat(_STEPS)
-        gradients = predictor.networks[member].output_gradients(fading.reshape(len(labels), -1), labels)
-        evidence[piece] *= gradients.reshape(fading.shape).mean(axis=1)
+    weights = model.members[member]["fc1.weight"]
+    by_sum = np.empty((len(rows), len(weights)), np.float32)
+    starts = iter(range(0, len(rows), _PIECE_ROWS))
+
+    def work(thread: int) -> None:
+        for start in starts:
+            piece = slice(start, start + _PIECE_ROWS)
+            fading = (pixels[piece, None].astype(np.float32) * strengths).reshape(-1, pixels.shape[1])
+            gradients = predictor.networks[member].output_gradients(fading, guesses[piece].repeat(_STEPS))
+            by_sum[piece] = gradients.reshape(-1, _STEPS, len(weights)).mean(axis=1)
+
+    on_threads(threads_for((len(rows) - 1) * _STEPS * model.architecture.parameters), work)
+    # The first layer is linear, so the mean gradient goes back through it once.
+    evidence: Floats = (by_sum * np.float32(model.preparation.gain)) @ weights * pixels
     return evidence

@@ -117,7 +117,7 @@ class Model:
 
     def evidence(self, source: Any, member: int = 0, **options: Any) -> Floats:
         """(n, features): how much each deskewed pixel spoke for the answer, or if negative, against it."""
-        return pixel_evidence(self.predictor, self._rows(source, options), member)
+        return pixel_evidence(self.trained, self.predictor, self._rows(source, options), member)
 
     def save(self, path: PathLike, *, overwrite: bool = True) -> Path:
         """Write the model file, whole or not at all. Without `overwrite`, a taken name gets a number."""

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from digitnet.arrays import Labels
+from digitnet.data.pixels import chunks
 from digitnet.data.raw import Array
 
 MNIST_SHAPE = (28, 28)
@@ -20,13 +21,21 @@ class Look(NamedTuple):
 
 def look_of(images: Sequence[Array] | Array) -> Look:
     """Of the typical image, whichever way round its ink is."""
-    measures = [measure for image in images if (measure := _measure(image))]
-    if not measures:
+    pieces = (stack[rows] for stack in stacked_by_shape(images) for rows in chunks(stack))
+    measures = np.concatenate([np.empty((0, 4)), *map(_measure, pieces)])
+    if not len(measures):
         return Look(paper=False, strokes=False, fill=1.0)
     bare_edge, inked, _, fill = np.median(measures, axis=0).tolist()
-    thickness = float(np.quantile([measure[2] for measure in measures], 0.75))  # digits 0.08; clothes 0.22
+    thickness = float(np.quantile(measures[:, 2], 0.75))  # digits 0.08; clothes 0.22
     paper = bare_edge > 0.6
     return Look(paper, paper and inked < 0.55 and thickness < 0.14, round(fill, 3))
+
+
+def stacked_by_shape(images: Sequence[Array] | Array) -> list[Array]:
+    groups: dict[tuple[int, ...], list[Array]] = {}
+    for image in images:
+        groups.setdefault(image.shape, []).append(image)
+    return [np.stack(group) for group in groups.values()]
 
 
 def has_light_paper(images: Array) -> Array:
@@ -72,15 +81,18 @@ def _edge(images: Array) -> Array:
     return np.concatenate(sides, axis=-1)
 
 
-def _measure(image: Array) -> tuple[float, float, float, float] | None:
-    """The share of the edge that is bare, the share inked, the strokes' width and the fill. None if blank."""
-    ink = np.abs(image - np.median(_edge(image)))
-    if ink.max() < 8:
-        return None
-    mask = ink > 0.2 * ink.max()
-    padded = np.pad(mask, 1)
-    outline = np.count_nonzero(padded[1:] != padded[:-1]) + np.count_nonzero(padded[:, 1:] != padded[:, :-1])
-    height, width = (np.ptp(np.flatnonzero(mask.any(axis=axis))) + 1 for axis in (1, 0))
+def _measure(images: Array) -> Array:
+    """For each image with ink: the share of bare edge, the share inked, the strokes' width and the fill."""
+    ink = np.abs(images - np.median(_edge(images), axis=1).astype(np.float32)[:, None, None])
+    most = ink.max(axis=(1, 2), keepdims=True).astype(np.float64)
+    masks = (ink > 0.2 * most)[most.ravel() >= 8]
+    outline = sum(np.diff(masks, axis=axis, prepend=False, append=False).sum(axis=(1, 2)) for axis in (1, 2))
+    height, width = (
+        lines.shape[1] - lines.argmax(axis=1) - lines[:, ::-1].argmax(axis=1)
+        for lines in (masks.any(axis=2), masks.any(axis=1))
+    )
+    area, (rows, columns) = masks.sum(axis=(1, 2)), images.shape[1:]
     # A stroke's area is its width times half its outline; one pixel of that width is only blur.
-    thickness = (2 * mask.sum() / outline - 1) / max(height, width)
-    return 1 - _edge(mask).mean(), mask.mean(), thickness, max(height / len(image), width / image.shape[1])
+    thickness = (2 * area / outline - 1) / np.maximum(height, width)
+    fill = np.maximum(height / rows, width / columns)
+    return np.stack([1 - _edge(masks).mean(axis=1), area / (rows * columns), thickness, fill], axis=1)

@@ -6,7 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from digitnet.data.looks import MNIST_FILL, MNIST_SHAPE, has_light_paper, in_mnist_frame, look_of
+from digitnet.data.looks import (
+    MNIST_FILL,
+    MNIST_SHAPE,
+    has_light_paper,
+    in_mnist_frame,
+    look_of,
+    stacked_by_shape,
+)
 from digitnet.data.pixels import BYTES, Range, chunks, sample_rows
 from digitnet.data.raw import Array
 from digitnet.errors import DigitnetError
@@ -56,8 +63,9 @@ def choose_style(sample: list[Array], *, pictures: bool, asked: str | None) -> S
         return Style(shape, "plain", paper=False)
     look = look_of([image[:: len(image) // 256 + 1, :: len(image) // 256 + 1] for image in sample])
     is_writing = look.strokes if asked is None else asked == "handwriting"
-    inverted = look.paper and np.mean([has_light_paper(image[None])[0] for image in sample]) > 0.5
-    uniform = len({image.shape for image in sample}) == 1
+    stacks = stacked_by_shape(sample)
+    inverted = look.paper and np.concatenate([has_light_paper(stack) for stack in stacks]).mean() > 0.5
+    uniform = len(stacks) == 1
     oversized = max(shape) > LARGEST_KEPT_SIDE
     if is_writing and (oversized or not uniform):
         return Style(prepared=True, inverted=bool(inverted))
@@ -66,7 +74,7 @@ def choose_style(sample: list[Array], *, pictures: bool, asked: str | None) -> S
         shape = tuple(max(round(side * scale), 1) for side in shape)
         return Style(shape, "plain", fill=1, paper=look.paper, inverted=bool(inverted))
 
-    images = light_on_dark(np.stack(sample), Style(shape, "strokes"))[0]
+    images = light_on_dark(stacks[0], Style(shape, "strokes"))[0]
     if in_mnist_frame(images):
         return Style(inverted=bool(inverted))
     from_paper = inverted or np.median(images) > 16

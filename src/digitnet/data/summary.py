@@ -1,6 +1,5 @@
 """How a source was understood: what `digitnet data` shows."""
 
-import hashlib
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -53,8 +52,8 @@ def summarise_data(source: Any = "mnist", **options: Any) -> Summary:
 
 
 def _digests(split: Split) -> Array:
-    rows = np.ascontiguousarray(split.images)
-    return np.frombuffer(b"".join(hashlib.sha256(row.data).digest()[:8] for row in rows), np.uint64)
+    """64 bits for each row, so that two of a million rows are all but sure to differ."""
+    return np.fromiter(map(hash, map(np.ndarray.tobytes, split.images)), np.int64, len(split))
 
 
 def _summarise(split: Split, digests: Array, classes: tuple[str, ...]) -> SplitSummary:

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor, nn
 
 from digitnet.arrays import Floats, Labels, Rows
-from digitnet.engines.torch.network import Deskew
+from digitnet.data.warp import Warper
 from digitnet.interop.chain import Chain, Norm
 from digitnet.metrics import fit_temperature, mean_loss
 from digitnet.network.architecture import Preparation
@@ -59,7 +59,7 @@ class Score:
 
 class Scorer:
     def __init__(self, chain: Chain, shape: tuple[int, ...], rows: Rows, labels: Labels) -> None:
-        self._chain, self._shape, self._labels = chain, shape, labels
+        self._chain, self._shape, self._rows, self._labels = chain, shape, rows, labels
         self._pixels = torch.tensor(rows, dtype=torch.float32)
         self._deskewed: dict[float, Tensor] = {}  # by even_width
 
@@ -98,7 +98,7 @@ class Scorer:
 
         pixels = (self._deskew(inputs.even_width) if inputs.deskew else self._pixels)[:count]
         pixels = 255 - pixels if candidate.dark_ink else pixels
-        values = normalised(pixels * inputs.gain + inputs.offset, 0)
+        values = normalised((pixels * inputs.gain).add_(inputs.offset), 0)
         layers = zip(self._chain.linears, (*candidate.activations, "none"), strict=True)
         for place, (linear, activation) in enumerate(layers, 1):
             values = nn.functional.linear(
@@ -112,8 +112,8 @@ class Scorer:
 
     def _deskew(self, even_width: float) -> Tensor:
         if even_width not in self._deskewed:
-            height, width = self._shape
-            self._deskewed[even_width] = Deskew(height, width, even_width)(self._pixels).flatten(1)
+            warper = Warper(self._shape, deskew=True, even_width=even_width)
+            self._deskewed[even_width] = torch.from_numpy(warper.exact(self._rows))
         return self._deskewed[even_width]
 
 

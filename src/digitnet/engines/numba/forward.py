@@ -17,7 +17,7 @@ from digitnet.native.target import LANES
 from digitnet.native.threads import take_spare
 from digitnet.network.architecture import Architecture, Preparation
 
-_BATCH_ROWS = 192
+BATCH_ROWS = 192
 
 
 class Forward:
@@ -32,14 +32,15 @@ class Forward:
             for layer in self._layers
         ]
         self._idle: dict[bool, list[Workspace]] = {True: [], False: []}  # by sparseness
+        self._idle_backward: dict[bool, list[Workspace]] = {True: [], False: []}
         self._idle_singles: list[tuple[layout.Job, Floats, Floats]] = []
 
     def outputs(self, images: Rows) -> Floats:
         if len(images) == 1:
             return self._single(images)
-        results, sparse = self._results(len(images)), is_sparse(images, _BATCH_ROWS)
-        space = take_spare(self._idle[sparse], lambda: self._workspace(_BATCH_ROWS, sparse))
-        space.run(images, consecutive_steps(len(images), _BATCH_ROWS), results=results)
+        results, sparse = self._results(len(images)), is_sparse(images, BATCH_ROWS)
+        space = take_spare(self._idle[sparse], lambda: self._workspace(BATCH_ROWS, sparse))
+        space.run(images, consecutive_steps(len(images), BATCH_ROWS), results=results)
         self._idle[sparse].append(space)
         return results
 
@@ -52,12 +53,16 @@ class Forward:
         return [*read, Activations(results, results)]
 
     def output_gradients(self, images: Rows, labels: Labels) -> Floats:
-        """(n, features): the gradient of each row's output for its label, by the unscaled pixel."""
+        """The gradient of each row's output for its label, by the first layer's sums. Up to BATCH_ROWS."""
+        sparse, settings = is_sparse(images, BATCH_ROWS), {"learns": True, "loss": layout.LABELS_OUTPUT}
+        space = take_spare(
+            self._idle_backward[sparse], lambda: self._workspace(BATCH_ROWS, sparse, **settings)
+        )
         count, steps = len(images), consecutive_steps(len(images), len(images))
-        settings = {"learns": True, "input_gradients": True, "loss": layout.LABELS_OUTPUT}
-        space = self._workspace(count, is_sparse(images, count), **settings)
         space.learn(images, steps, np.arange(count, dtype=np.int32), labels, np.ones(count, np.float32))
-        return space.input_gradients(count)
+        gradients = space.read(1, "deltas", count)
+        self._idle_backward[sparse].append(space)
+        return gradients
 
     def _single(self, image: Rows) -> Floats:
         """Describing arrays to the kernel takes longer than one row does, so this job keeps its own."""

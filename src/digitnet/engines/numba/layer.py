@@ -81,19 +81,21 @@ def forward(job: Job, step: Step, batch: Batch, number: int, panel: int) -> None
 def backward(job: Job, step: Step, batch: Batch, number: int, panel: int) -> None:
     """Find the panel's deltas. Learn its biases, and the weights that leave it, which no one needs again."""
     layer = job.layers[number]
-    deltas, scratch = layer.deltas[panel], batch.scratch
+    deltas, scratch, learning = layer.deltas[panel], batch.scratch, step.keeps or step.applies
     if number + 1 < len(job.layers):  # the last layer has its deltas from the loss
         above = job.layers[number + 1]
         pass_back(above, panel, deltas, step.rows, scratch)
         if number == 0:
             return
-        for target in range(len(above.parameters)):
+        for target in range(len(above.parameters) if learning else 0):
             learn_weights(job, step, above, target, layer.outputs, panel, scratch)
         for row in range(step.rows):
             deltas[row] *= layer.slopes[panel, row]
 
     if layer.batchnorm:
         scratch[SCALE], scratch[SHIFT] = _back_through_batchnorm(job, layer, panel, step.rows)
+    if not learning:
+        return
     scratch[BIAS] = column_sums(deltas, step.rows)
     learn_block(job, step, layer, panel, BIAS, scratch, 3 if layer.batchnorm else 1)
 

@@ -28,13 +28,14 @@ _ACTIVATIONS = {
 }
 _NO_IMAGES = {"pixels": np.zeros((0, 0), np.uint8), "features": np.zeros((0, 0), np.float32)}
 _SPARSE_UP_TO = 0.4  # share of nonzero inputs at which the dense product catches up
+_SPARSE_ROWS = 4096  # the lists of a larger batch no longer fit the cache
 LIST_LIMIT = 2**16  # positions are 16 bits
 _ROW_SLACK = 3  # products are made four rows at a time
 
 
 def is_sparse(images: Rows, batch_rows: int) -> bool:
     sample = images[:: len(images) // 64 + 1]
-    fits = images.shape[1] <= LIST_LIMIT and batch_rows <= LIST_LIMIT
+    fits = images.shape[1] <= LIST_LIMIT and batch_rows <= _SPARSE_ROWS
     return fits and int(np.count_nonzero(sample)) <= _SPARSE_UP_TO * sample.size
 
 
