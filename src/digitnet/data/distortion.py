@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 from digitnet.arrays import Floats
 
 # At strength 1, for a 28×28 image; lengths grow with the image.
-ROTATION = math.radians(12.6)
-STRETCH = 0.15  # of each axis
-SHIFT = 0.7  # pixels
-THINNER, THICKER = 0.42, 0.7  # pixels, on each side of a stroke
-ELASTIC_SIGMA, ELASTIC_ALPHA = 5.0, 36.0  # Simard, Steinkraus and Platt's smoothing and scale
+ROTATION = math.radians(8)
+STRETCH = 0.09  # of each axis
+SHIFT = 0.45  # pixels
+THINNER, THICKER = 0.45, 0.75  # pixels, on each side of a stroke
+ELASTIC_SIGMA, ELASTIC_ALPHA = 5.5, 55.0  # Simard, Steinkraus and Platt's smoothing and scale
 _BANK_VALUES = 800_000  # about a thousand fields, which pair up into millions and stay in the cache
 
 

@@ -58,7 +58,18 @@ _TUNED = Recipe(
     schedule="linear",
 )
 _BEST = _TUNED.replace(
-    hidden=(1024, 1024, 512), batchnorm=True, distortion=1, learning_rate=0.005, batch_size=256, epochs=100
+    hidden=(1024, 512, 256),
+    activation="gelu",
+    batchnorm=True,
+    even_width=0.5,
+    distortion=1,
+    label_smoothing=0.35,
+    learning_rate=0.003,
+    weight_decay=0.02,
+    locality=60,
+    batch_size=512,
+    focus=0.8,
+    epochs=120,
 )
 
 TUNED = (
@@ -75,9 +86,12 @@ TUNED = (
         about="What a bare `train` runs: the most accuracy for a few seconds.",
         hidden=(384, 128),
         batchnorm=True,
-        distortion=0.7,
+        even_width=0.5,
+        distortion=0.6,
         learning_rate=0.01,
+        locality=10,
         batch_size=256,
+        focus=0.6,
         epochs=8,
     ),
     _BEST.replace(name="best", about="The most accurate single network, in minutes."),

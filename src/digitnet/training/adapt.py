@@ -13,12 +13,13 @@ from digitnet.recipe import Recipe
 _MNIST_ROWS = 54_000  # or more: what the recipes were tuned for
 _MOST_STRETCH = 50  # times the recipe's epochs
 _SAMPLE_ROWS = 600
+_FOR_HANDWRITING_ONLY = {"deskew": False, "even_width": 0, "locality": 0, "focus": 0}
 
 
 def adapt(recipe: Recipe, dataset: Dataset) -> tuple[Recipe, list[str]]:
     """The recipe for this data, and a note of what was changed and why."""
     if dataset.train is None or dataset.train.labels is None or dataset.train.images.dtype != np.uint8:
-        return recipe.replace(deskew=False, distortion=0, locality=0, scale=1, mean=0, std=1), []
+        return recipe.replace(**_FOR_HANDWRITING_ONLY, distortion=0, scale=1, mean=0, std=1), []
     rows = len(dataset.train)
     sample = dataset.train.take(sample_positions(rows, _SAMPLE_ROWS))
     shortage = max(_MNIST_ROWS / rows, 1)  # how many times fewer rows there are
@@ -26,7 +27,7 @@ def adapt(recipe: Recipe, dataset: Dataset) -> tuple[Recipe, list[str]]:
     if not images or dataset.loading.get("kind") == "plain":
         adapted = _for_other_images(recipe, sample, shortage, distort=images and dataset.loading["paper"])
         reason = "images that are not handwriting"
-    elif _deskew_hurts(sample, dataset.shape):
+    elif _deskew_hurts(sample, dataset.shape, recipe.even_width):
         adapted = _for_other_images(recipe, sample, shortage, distort=True)
         reason = "marks whose slant or place tells their class"
     else:
@@ -54,13 +55,14 @@ def _for_other_images(recipe: Recipe, sample: Split, shortage: float, *, distort
     return recipe.replace(
         mean=mean,
         std=max(std, 0.01),
-        deskew=False,
+        **_FOR_HANDWRITING_ONLY,
         distortion=max(0.3 * recipe.distortion, distortion) if distort else 0,
         epochs=round(epochs * min(math.sqrt(shortage), _MOST_STRETCH)),
     )
 
 
-def _deskew_hurts(sample: Split, shape: tuple[int, ...]) -> bool:
-    """Deskew makes / and \\ alike."""
+def _deskew_hurts(sample: Split, shape: tuple[int, ...], even_width: float) -> bool:
+    """Deskew makes / and \\ alike, and evening the widths does so to 0 and O."""
     assert sample.labels is not None
-    return blurs_classes(sample.images, Warper(shape, deskew=True).exact(sample.images), sample.labels, 0.03)
+    deskewed = Warper(shape, deskew=True, even_width=even_width).exact(sample.images)
+    return blurs_classes(sample.images, deskewed, sample.labels, 0.03)

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from digitnet.arrays import Floats
 
-WORST_LOSS, MOST_COPIES = 2.0, 6.0  # these keep a mislabelled row from taking over
+WORST_LOSS, MOST_COPIES = 2.0, 5.0  # these keep a mislabelled row from taking over
 MEMORY = 0.7  # the share of a row's hardness that outlasts an epoch
 # An epoch is drawn by the losses up to the last epoch but one, so a GPU never waits for the next order.
 LAG = 2
