@@ -24,7 +24,14 @@ def one_step(seed):
     batches["seed"], batches["learning_rate"] = seed, 1
     engine = NumbaEngine(network, Preparation((20,), scale=1), weights, recipe)
     engine.train(
-        Steps(images, np.arange(ROWS, dtype=np.int32), labels, np.full(ROWS, 1 / ROWS, np.float32), batches)
+        Steps(
+            images,
+            np.arange(ROWS, dtype=np.int32),
+            labels,
+            np.full(ROWS, 1 / ROWS, np.float32),
+            batches,
+            np.ones(ROWS, np.float32),
+        )
     )
     return images, labels, weights, engine
 

@@ -4,6 +4,7 @@ import torch
 
 import digitnet
 from digitnet.data.dataset import Dataset, Split
+from digitnet.engines.choice import choose
 from digitnet.metrics import least_loss
 from digitnet.training import loop
 from digitnet.training.feed import one_ahead
@@ -52,6 +53,16 @@ def test_preparing_rows_ahead_as_for_a_gpu_changes_nothing(small_mnist, monkeypa
     plain, steps = weights(), loop.Feed.steps
     monkeypatch.setattr(loop.Feed, "steps", lambda *arguments: one_ahead(steps(*arguments)))
     np.testing.assert_array_equal(weights(), plain)
+
+
+def test_focus_does_not_skew_the_reported_means(small_mnist):
+    """The weights hardly move, so every epoch should report the same, though it meets harder rows."""
+    start = digitnet.train("basic", small_mnist, epochs=2, verbose=False).trained.members
+    recipe = digitnet.RECIPES["basic"].replace(focus=0.8, learning_rate=1e-12, batch_size=500)
+    training = loop.Training(recipe, small_mnist, choose(), digitnet.Observer(), start=start)
+    first, *_, last = training.run().history.epochs
+    assert (last.loss, last.accuracy) == pytest.approx((first.loss, first.accuracy), abs=0.02)
+    assert training.feed.focus.due(4).max() > 3
 
 
 def test_locality_gathers_each_units_weights_and_the_units_cover_the_digit(small_mnist):

@@ -65,7 +65,7 @@ class CurveRecorder(Observer):
             scores = mean_loss(outputs, labels, recipe.loss, recipe.label_smoothing), accuracy
         earlier = self.points if len(self.points) < 8 * self._count else self.points[::2]
         epochs = training.fraction * recipe.epochs * recipe.members
-        self.points = [*earlier, Point(epochs, loss / rows, right / rows, *scores)]
+        self.points = [*earlier, Point(epochs, loss / rows, min(right / rows, 1), *scores)]
         self.recorded(training)
         now = time.monotonic()
         self._due = now + max(_LONGEST_GAP, 10 * (now - began))
@@ -74,6 +74,6 @@ class CurveRecorder(Observer):
         """The rows met so far, the sum of their losses, and how many were right."""
         rows, at = len(training.feed.rows), training.position
         for epoch in training.history.epochs[self._epochs_summed :]:
-            self._epoch_sums += (rows, epoch.loss * rows, round(epoch.accuracy * rows))
+            self._epoch_sums += (rows, epoch.loss * rows, epoch.accuracy * rows)
         self._epochs_summed = len(training.history.epochs)
         return np.add(self._epoch_sums, (at.row, at.loss, at.right))

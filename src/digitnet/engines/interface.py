@@ -33,6 +33,7 @@ class Steps:
     labels: Labels  # one for each of `rows`
     shares: Floats  # each row's weight in its update's loss; an update's shares sum to 1
     batches: NDArray[np.void]  # of BATCH
+    counts: Floats  # for reports alone: how many rows of a plain epoch each stands for
 
 
 class Outcome(NamedTuple):

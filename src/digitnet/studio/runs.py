@@ -68,7 +68,8 @@ class Run(CurveRecorder):
     def recorded(self, training: Training) -> None:
         first = training.architecture.layers[0]
         count = min(_PICTURES, _PICTURED_WEIGHTS // first.inputs + 1)
-        weights = training.engine.weights()[f"{first.name}.weight"][:count].copy()
+        shown = slice(None, None, max(first.units // count, 1))  # with locality, neighbours look at one place
+        weights = training.engine.weights()[f"{first.name}.weight"][shown][:count].copy()
         if self.initial_weights is None:
             self.initial_weights = weights
         self.weights = weights

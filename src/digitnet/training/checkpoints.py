@@ -28,7 +28,7 @@ class Position:
     epoch: int = 0  # finished so far
     row: int = 0  # in the epoch under way, like the three sums
     loss: float = 0.0
-    right: int = 0
+    right: float = 0.0
     seconds: float = 0.0
 
     @property
@@ -60,9 +60,8 @@ class Checkpoints:
         train = self._dataset.train
         assert train is not None and train.labels is not None
         # Settings at their defaults are left out, so that a later version's new ones keep the name.
-        checksum = zlib.crc32(
-            repr(sorted(self._recipe.settings().items() - Recipe().settings().items())).encode()
-        )
+        changes = sorted(self._recipe.settings().items() - Recipe().settings().items())
+        checksum = zlib.crc32(repr(changes).encode())
         tensors = [weights[name] for weights in self._start for name in sorted(weights)]
         for array in (train.images, train.labels, *tensors):
             checksum = zlib.crc32(array.ravel().data, checksum)

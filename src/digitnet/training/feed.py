@@ -92,7 +92,8 @@ class Feed:
             distorter = self._warper(fields)
 
         for number in range(epoch, recipe.epochs):
-            order = self.rows[self.order(member, number)]
+            drawn = self.order(member, number)
+            order, counts = self.rows[drawn], self._counts(drawn, number, update_of_row)
             labels, batches = self._labels[order], self._scheduled(template, member, number)
             if self._row_weights is not None:
                 weights = self._row_weights[order]
@@ -115,7 +116,15 @@ class Feed:
                     rows = np.arange(len(images), dtype=np.int32)
                 else:
                     images, rows = self._undistorted, order[span]
-                yield Steps(images, rows, labels[span], shares[span], part)
+                yield Steps(images, rows, labels[span], shares[span], part, counts[span])
+
+    def _counts(self, drawn: NDArray[np.intp], epoch: int, update_of_row: NDArray[np.intp]) -> Floats:
+        """A row that focus draws twice as often counts for half, or the loss would seem to jump."""
+        if not self.focus:
+            return np.ones(len(drawn), np.float32)
+        counts = 1 / self.focus.due(epoch)[drawn]
+        means = np.bincount(update_of_row, counts) / np.bincount(update_of_row)
+        return (counts / means[update_of_row]).astype(np.float32)
 
     def _warper(self, fields: Floats | None = None) -> Warper:
         recipe = self._recipe

@@ -20,14 +20,20 @@ class Focus:
         self._hardness = self.state[:LAG]  # each row's mean squared excess loss, for epoch % LAG
         self._losses = self.state[LAG]  # of the epoch under way, in its order
 
+    def due(self, epoch: int) -> NDArray[np.float64]:
+        """How often each row should come in an epoch. The mean is 1."""
+        if epoch < LAG:
+            return np.ones(self._rows)
+        hardness = np.sqrt(self._hardness[epoch % LAG], dtype=np.float64) + 1e-12
+        due = 1 - self._share + self._share * np.minimum(hardness / hardness.mean(), MOST_COPIES)
+        return np.asarray(due / due.mean())
+
     def draw(self, epoch: int, random: np.random.Generator) -> NDArray[np.intp]:
         """An epoch of rows, shuffled. Each comes within one of the number of times that it is due."""
         if epoch < LAG:
             return random.permutation(self._rows)
-        hardness = np.sqrt(self._hardness[epoch % LAG], dtype=np.float64) + 1e-12
-        due = 1 - self._share + self._share * np.minimum(hardness / hardness.mean(), MOST_COPIES)
-        marks = (np.arange(self._rows) + random.random()) * (due.sum() / self._rows)
-        return random.permutation(np.searchsorted(np.cumsum(due)[:-1], marks))
+        marks = np.arange(self._rows) + random.random()
+        return random.permutation(np.searchsorted(np.cumsum(self.due(epoch))[:-1], marks))
 
     def record(self, start: int, losses: Floats) -> None:
         self._losses[start : start + len(losses)] = losses

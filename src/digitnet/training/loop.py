@@ -140,7 +140,8 @@ class Training:
         """Account for some whole updates."""
         at, batches = self.position, np.concatenate([steps.batches for steps, _ in runs])
         batch_losses = [
-            np.add.reduceat(got.losses * steps.shares, steps.batches["start"]) for steps, got in runs
+            np.add.reduceat(got.losses * steps.shares * steps.counts, steps.batches["start"])
+            for steps, got in runs
         ]
         first = int(batches["update"][0])
         losses = np.bincount(batches["update"] - first, np.concatenate(batch_losses))
@@ -150,8 +151,10 @@ class Training:
             if self.feed.focus:
                 self.feed.focus.record(at.row, outcome.losses)
             at.row += len(steps.rows)
-            at.loss += float(outcome.losses.sum(dtype=np.float64))
-            at.right += int(np.count_nonzero(outcome.guesses == steps.labels))
+            at.loss += float((outcome.losses * steps.counts).sum(dtype=np.float64))
+            at.right += len(steps.rows) - float(
+                steps.counts[outcome.guesses != steps.labels].sum(dtype=np.float64)
+            )
 
         rates, updates = batches["learning_rate"][batches["applies"]], np.arange(first, first + len(losses))
 
@@ -190,7 +193,7 @@ class Training:
         self.history.epochs.append(epoch)
         if self.feed.focus:
             self.feed.focus.end_epoch(at.epoch, self.feed.order(at.member, at.epoch))
-        at.epoch, at.row, at.loss, at.right, at.seconds = epoch.number, 0, 0.0, 0, 0.0
+        at.epoch, at.row, at.loss, at.right, at.seconds = epoch.number, 0, 0.0, 0.0, 0.0
         if recipe.patience and self._best_epoch() == epoch.number:
             self._best = self.engine.weights()
         self._observer.epoch_ended(epoch)

@@ -3,7 +3,7 @@
 from digitnet.engines.numba.layout import ADAM, MOMENTUM, Job, Layer, Step
 from digitnet.native.language import inline
 from digitnet.native.records import Vector
-from digitnet.native.vector import sqrt
+from digitnet.native.vector import clip, sqrt
 
 
 @inline
@@ -18,7 +18,7 @@ def learn(job: Job, step: Step, layer: Layer, panel: int, index: int, gradient: 
 
     parameter = layer.parameters[panel, index]
     if len(layer.decays):
-        parameter *= 1 - step.rate * layer.decays[panel, index]
+        parameter *= clip(1 - step.rate * layer.decays[panel, index], 0, 1)
     direction = gradient + job.penalty * parameter
     if job.optimizer == MOMENTUM:
         direction += job.beta1 * layer.first_moments[panel, index]

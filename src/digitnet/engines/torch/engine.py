@@ -72,7 +72,7 @@ class TorchEngine:
         if applies:
             if self._decays is not None:
                 rate = self._optimizer.param_groups[0]["lr"]
-                self.network.get_parameter("fc1.weight").detach().mul_(1 - rate * self._decays)
+                self.network.get_parameter("fc1.weight").detach().mul_((1 - rate * self._decays).clamp(min=0))
             self._optimizer.step()
         return torch.stack([losses.detach(), outputs.argmax(dim=1)], dim=1)
 

@@ -60,7 +60,7 @@ def remove_run(studio: Studio, number: int) -> Response:
 
 @router.get("/runs/{number}/weights")
 def weight_pictures(studio: Studio, number: int, change: bool = False) -> Response:
-    """The first layer's first units; with `change`, less the random weights that they began with."""
+    """Some of the first layer's units; with `change`, less the random weights that they began with."""
     run = studio.runs[number]
     weights, initial = run.weights, run.initial_weights
     if weights is None or initial is None:
