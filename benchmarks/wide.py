@@ -1,7 +1,8 @@
 """Every call and command on data that nothing was tuned to: `python -m benchmarks.wide [CASE ...]`.
 
 A call's baseline is what a user would otherwise write, in `peers/by_hand.py`. A command's is that and
-`python -c "import torch"`. Contenders take turns for up to three rounds, and the median counts.
+the time to import PyTorch, with its exporter for ONNX. Contenders take turns for up to three rounds,
+and the median counts.
 """
 
 import argparse
@@ -202,7 +203,7 @@ def main() -> None:
     calls: dict[str, list[str]] = {}
     commands: dict[str, list[str]] = {}
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        (importing,) = timed(process("-c", "import torch"))
+        imports = timed(process("-c", "import torch"), process("-c", "import torch._dynamo, onnxscript"))
         for case in cases:
             for name, ours, theirs, words in works(CASES[case]):
                 if case == cases[0]:  # neither side pays for its imports
@@ -210,7 +211,7 @@ def main() -> None:
                 times = timed(ours, theirs)
                 calls.setdefault(name.split(";")[0], []).append(cell(*times))
                 if words and not arguments.no_commands:
-                    (whole,) = timed(command(words))
+                    (whole,), importing = timed(command(words)), imports[words.endswith(".onnx")]
                     commands.setdefault(name.split("; ")[-1], []).append(cell(whole, importing + times[1]))
         print_table("Call", cases, calls)
         print_table("Command", cases, commands)

@@ -43,9 +43,9 @@ def pack(panels: Floats, places: Places, tensors: Weights) -> Floats:
 
 
 def unpack(panels: Floats, places: Places, units: int) -> Weights:
-    return {name: by_unit(panels[:, place], units) for name, place in places.items()}
+    return {name: _by_unit(panels[:, place], units) for name, place in places.items()}
 
 
-def by_unit(panels: Floats, units: int) -> NDArray[Any]:
+def _by_unit(panels: Floats, units: int) -> NDArray[Any]:
     """(panels, ..., LANES) to a new (units, ...)."""
     return np.moveaxis(panels, -1, 1).copy().reshape(-1, *panels.shape[1:-1])[:units]

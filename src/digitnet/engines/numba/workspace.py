@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from digitnet.arrays import Floats, Labels, Rows
 from digitnet.engines.numba import layout
 from digitnet.engines.numba.layout import BACKWARD, FORWARD, OUTPUT, Batch, Job, Lists, Step
-from digitnet.engines.numba.packing import by_unit
 from digitnet.native.library import kernel
 from digitnet.native.records import CACHE_LINE, vectors_for, zeros
 from digitnet.native.target import LANES
@@ -112,7 +111,8 @@ class Workspace:
     def read(self, number: int, field: str, rows: int) -> Floats:
         """(rows, units) of a layer's sums, outputs or deltas, from the last batch."""
         layer = self._layers[number]
-        return np.ascontiguousarray(by_unit(layer.arrays[field][:, :rows], layer.units).T)
+        by_row: Floats = layer.arrays[field][:, :rows].swapaxes(0, 1).copy().reshape(rows, -1)
+        return by_row[:, : layer.units]
 
     def _run_in_team(self, thread: int) -> None:
         try:
