@@ -1,6 +1,5 @@
 """Take the README's pictures of the studio again: `python scripts/studio_pictures.py`. It needs Chromium."""
 
-import io
 import re
 import shutil
 import subprocess
@@ -9,7 +8,6 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 from playwright.sync_api import Browser, Page, expect, sync_playwright
 
 import digitnet
@@ -31,10 +29,7 @@ def three() -> np.ndarray:
 
 def save(page: Page, name: str) -> None:
     page.wait_for_timeout(1500)  # for the last frame
-    picture = Image.open(io.BytesIO(page.screenshot(full_page=True))).convert("RGB")
-    picture.quantize(256, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE).save(
-        IMAGES / name, optimize=True
-    )
+    page.screenshot(path=IMAGES / name, full_page=True)
 
 
 def take_pictures(browser: Browser, address: str) -> None:
