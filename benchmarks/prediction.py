@@ -15,7 +15,7 @@ import torch
 from torch import nn
 
 import digitnet
-from digitnet.native.threads import available_threads
+from digitnet.compiler.threads import available_threads
 
 ROUNDS, ROUND_SECONDS = 7, 0.15
 PAUSE = 0.2  # seconds, for the last contender's threads to stop spinning

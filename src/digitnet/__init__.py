@@ -9,8 +9,8 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from digitnet.analysis.curves import CurveRecorder as CurveRecorder
     from digitnet.api.compare import compare as compare
-    from digitnet.api.curves import CurveRecorder as CurveRecorder
     from digitnet.api.drawings import save_drawing as save_drawing
     from digitnet.api.exchange import import_model as import_model
     from digitnet.api.gradcheck import gradcheck as gradcheck
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 # Each name is imported when first used, so that a command pays only for what it needs.
 _HOMES = {
-    "CurveRecorder": "api.curves",
+    "CurveRecorder": "analysis.curves",
     "DigitnetError": "errors",
     "DivergedError": "errors",
     "Model": "api.model",

@@ -5,8 +5,10 @@ import io
 import itertools
 import os
 import re
+import stat
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 
 from digitnet.errors import DigitnetError
@@ -16,6 +18,27 @@ PathLike = str | os.PathLike[str]
 _PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?")
 _READ_AS_FORMULA_OR_NUMBER = re.compile(r"\s*[=+\-@].*|[\t\r].*|[0-9]+(\.[0-9]+)?", re.DOTALL)
 
+_inputs: ContextVar[list[PathLike] | None] = ContextVar("inputs", default=None)
+
+
+@contextmanager
+def protecting_inputs(*paths: PathLike) -> Iterator[list[PathLike]]:
+    """Within one command or call, refuse to write over `paths` or any file that `mark_input` names."""
+    outer = _inputs.get()
+    inputs = [] if outer is None else outer
+    inputs += paths
+    token = _inputs.set(inputs)
+    try:
+        yield inputs
+    finally:
+        _inputs.reset(token)
+
+
+def mark_input(*paths: PathLike) -> None:
+    """Every reader of users' files calls this, on the calling thread."""
+    if (inputs := _inputs.get()) is not None:
+        inputs += paths
+
 
 def write_atomically(path: PathLike, content: bytes, *, overwrite: bool = True) -> Path:
     """Write the whole file or leave the old one, making folders as needed. Returns the path written.
@@ -23,7 +46,7 @@ def write_atomically(path: PathLike, content: bytes, *, overwrite: bool = True) 
     Without `overwrite`, a taken `model.safetensors` becomes `model-2.safetensors`, and so on.
     """
     path = Path(path)
-    with _draft_beside(path) as draft:
+    with _draft_beside(path, overwrite) as draft:
         with draft.open("wb") as file:
             file.write(content)
             file.flush()
@@ -33,9 +56,9 @@ def write_atomically(path: PathLike, content: bytes, *, overwrite: bool = True) 
     return target
 
 
-def check_writable(path: PathLike) -> None:
+def check_writable(path: PathLike, *, overwrite: bool = True) -> None:
     """Fail now, before long work, if `path` could not be written afterwards."""
-    with _draft_beside(Path(path)) as draft:
+    with _draft_beside(Path(path), overwrite) as draft:
         draft.touch()
 
 
@@ -65,13 +88,11 @@ def _as_text(cell: str) -> str:
 
 
 @contextmanager
-def _draft_beside(path: Path) -> Iterator[Path]:
-    if path.is_dir():
-        raise DigitnetError(f"Cannot write {path}: it is a folder. Give a file name.")
-    if path.exists() and not path.is_file():
-        raise DigitnetError(f"Cannot write {path}: it is not an ordinary file. Give another name.")
-    draft = path.resolve().with_name(f".{os.urandom(6).hex()}.part")
+def _draft_beside(path: Path, overwrite: bool) -> Iterator[Path]:
     try:
+        if overwrite and path.exists():
+            _check_replaceable(path)
+        draft = path.resolve().with_name(f".{os.urandom(6).hex()}.part")
         draft.parent.mkdir(parents=True, exist_ok=True)
         try:
             yield draft
@@ -79,6 +100,21 @@ def _draft_beside(path: Path) -> Iterator[Path]:
             draft.unlink(missing_ok=True)
     except OSError as error:
         raise DigitnetError(f"Cannot write {path}: {error.strerror}. Choose another place.") from error
+
+
+def _check_replaceable(path: Path) -> None:
+    status = path.stat()
+    if stat.S_ISDIR(status.st_mode):
+        raise DigitnetError(f"Cannot write {path}: it is a folder. Give a file name.")
+    if not stat.S_ISREG(status.st_mode):
+        reason = "it is not an ordinary file"
+    elif not (status.st_mode & stat.S_IWUSR and os.access(path, os.W_OK)):  # a rename would ignore this
+        reason = "it is read-only"
+    elif any(Path(source).exists() and path.samefile(source) for source in _inputs.get() or ()):
+        reason = "it is also an input, which would be lost"
+    else:
+        return
+    raise DigitnetError(f"Cannot write {path}: {reason}. Give another name.")
 
 
 def _claim_free_name(path: Path) -> Path:

@@ -3,9 +3,9 @@ import numpy as np
 import pytest
 import torch
 
-from digitnet.data.distortion import draw_distortions, elastic_fields
-from digitnet.data.warp import Warper
-from digitnet.data.warp_layout import THICKEN
+from digitnet.augment.distortion import draw_distortions, elastic_fields
+from digitnet.augment.warp import Warper
+from digitnet.augment.warp_layout import THICKEN
 from digitnet.engines.torch.network import Deskew
 
 

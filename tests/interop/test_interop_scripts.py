@@ -13,10 +13,10 @@ import torch
 
 import digitnet
 from digitnet.api.exchange import export, import_model
+from digitnet.augment.distortion import draw_distortions, elastic_fields
+from digitnet.augment.warp import Warper
 from digitnet.data import mnist as mnist_package
 from digitnet.data.dataset import Dataset, Split
-from digitnet.data.distortion import draw_distortions, elastic_fields
-from digitnet.data.warp import Warper
 from digitnet.interop.script import model_script, recipe_script
 from digitnet.metrics import least_loss
 from digitnet.network.initial import initial_weights

@@ -6,6 +6,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from digitnet.analysis.compare_runs import jobs_for, run_all
 from digitnet.api.narrator import Narrator
 from digitnet.api.train import suited
 from digitnet.data.loading import LOADING_OPTIONS, load_data
@@ -16,7 +17,6 @@ from digitnet.network.architecture import Architecture, Preparation
 from digitnet.recipe import Recipe, find_recipe
 from digitnet.report.destination import check_destination, save_page
 from digitnet.training.compare import Results, Run, Variant, expand
-from digitnet.training.compare_runs import jobs_for, run_all
 from digitnet.training.observer import Observer
 
 if TYPE_CHECKING:

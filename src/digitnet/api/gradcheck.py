@@ -3,12 +3,12 @@
 import importlib.util
 from typing import Any
 
+from digitnet.analysis.gradcheck import GradientCheck, check_gradients
 from digitnet.data.loading import LOADING_OPTIONS, load_data
 from digitnet.engines.choice import choose
 from digitnet.errors import DigitnetError, require
 from digitnet.files import PathLike
 from digitnet.recipe import Recipe, find_recipe
-from digitnet.training.gradcheck import GradientCheck, check_gradients
 
 
 def gradcheck(

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from digitnet.api.evidence import pixel_evidence
+from digitnet.analysis.evidence import pixel_evidence
 from digitnet.api.predictions import Predictions
 from digitnet.arrays import Floats, Rows
 from digitnet.data.dataset import Split

@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 from digitnet.errors import DigitnetError
+from digitnet.files import protecting_inputs
 
 # Each command's module has a `command`, and imports what is slow only when that runs.
 _MODULES = {
@@ -41,7 +42,8 @@ class _Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with protecting_inputs():
+                return super().invoke(ctx)
         except DigitnetError as error:
             raise click.ClickException(str(error)) from error
         except MemoryError as error:

@@ -7,11 +7,11 @@ import shutil
 from dataclasses import dataclass
 
 from digitnet.arrays import Weights
+from digitnet.compiler.target import REGISTER_LANES
+from digitnet.compiler.threads import available_threads
 from digitnet.engines.interface import Engine
 from digitnet.engines.launch import process_count
 from digitnet.errors import DigitnetError, require
-from digitnet.native.target import REGISTER_LANES
-from digitnet.native.threads import available_threads
 from digitnet.network.architecture import Architecture, Preparation
 from digitnet.recipe import Recipe
 

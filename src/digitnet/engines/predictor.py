@@ -5,9 +5,9 @@ import dataclasses
 import numpy as np
 
 from digitnet.arrays import Floats, Rows, Weights
-from digitnet.data.warp import Warper
+from digitnet.augment.warp import Warper
+from digitnet.compiler.threads import on_threads, threads_for
 from digitnet.engines.numba.forward import Forward
-from digitnet.native.threads import on_threads, threads_for
 from digitnet.network.trained import Trained
 
 _PIECE_ROWS = 384  # deskewed rows go through the networks while they are in the cache

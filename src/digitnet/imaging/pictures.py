@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from digitnet.errors import DigitnetError
+from digitnet.files import mark_input
 
 Pixels: TypeAlias = NDArray[np.uint8]
 PictureSource: TypeAlias = str | os.PathLike[str] | bytes | Image.Image | NDArray[Any]
@@ -38,6 +39,7 @@ def open_picture(source: PictureSource) -> Pixels:
     if isinstance(source, bytes | bytearray | memoryview):
         return _decode(io.BytesIO(source), "The file")
     if isinstance(source, str | os.PathLike):
+        mark_input(source)
         try:
             with Path(source).open("rb") as file:
                 return _decode(file, str(source))

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor, nn
 
 from digitnet.arrays import Floats, Labels, Rows
-from digitnet.data.warp import Warper
+from digitnet.augment.warp import Warper
 from digitnet.interop.chain import Chain, Norm
 from digitnet.metrics import fit_temperature, mean_loss
 from digitnet.network.architecture import Preparation

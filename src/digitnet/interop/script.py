@@ -8,7 +8,7 @@ from importlib import resources
 
 import jinja2
 
-from digitnet.data import distortion, warp_layout
+from digitnet.augment import distortion, warp_layout
 from digitnet.data.looks import MNIST_SHAPE
 from digitnet.errors import DigitnetError
 from digitnet.metrics import least_loss

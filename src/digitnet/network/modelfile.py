@@ -13,7 +13,7 @@ import safetensors.numpy
 
 from digitnet.arrays import Weights
 from digitnet.errors import DigitnetError
-from digitnet.files import PathLike
+from digitnet.files import PathLike, mark_input
 from digitnet.network.architecture import Architecture, Preparation
 from digitnet.network.history import History
 from digitnet.network.trained import Trained
@@ -53,6 +53,11 @@ def model_bytes(
 
 
 def read_model(path: PathLike) -> Trained:
+    mark_input(path)
+    return read_checkpoint_model(path)
+
+
+def read_checkpoint_model(path: PathLike) -> Trained:
     with _opened(path) as (fields, file):
         count = SETTINGS["members"].parse(fields["members"])
         return Trained(

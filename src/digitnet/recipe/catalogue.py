@@ -4,7 +4,7 @@ import math
 from pathlib import Path
 
 from digitnet.errors import DigitnetError
-from digitnet.files import PathLike
+from digitnet.files import PathLike, mark_input
 from digitnet.recipe.settings import Recipe
 
 _THREE_LAYERS = Recipe(hidden=(300, 100), mean=0.5, std=0.5, optimizer="sgd", learning_rate=0.01, epochs=20)
@@ -112,6 +112,7 @@ def find_recipe(source: Recipe | PathLike) -> Recipe:
         raise DigitnetError(f"No recipe or file is called {str(source)!r}. Recipes: {', '.join(RECIPES)}.")
     import tomllib
 
+    mark_input(path)
     try:
         table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
         changes = {key.replace("-", "_"): value for key, value in table.items()}

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from digitnet.api.curves import CurveRecorder
+from digitnet.analysis.curves import CurveRecorder
 from digitnet.api.model import Model
 from digitnet.api.train import train
 from digitnet.arrays import Floats

@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
+from digitnet.augment.warp import Warper
 from digitnet.data.dataset import Dataset, Split
 from digitnet.data.looks import blurs_classes
 from digitnet.data.pixels import sample_positions
-from digitnet.data.warp import Warper
 from digitnet.recipe import Recipe
 
 _MNIST_ROWS = 54_000  # or more: what the recipes were tuned for

@@ -11,7 +11,7 @@ from digitnet.arrays import Floats, Weights
 from digitnet.data.dataset import Dataset
 from digitnet.errors import DigitnetError
 from digitnet.files import write_atomically
-from digitnet.network.modelfile import model_bytes, read_model, read_resume
+from digitnet.network.modelfile import model_bytes, read_checkpoint_model, read_resume
 from digitnet.network.trained import Trained
 from digitnet.recipe import Recipe
 
@@ -83,7 +83,7 @@ class Checkpoints:
             if name.startswith("best.")
         }
         focus = tensors.pop("focus", None)
-        return Checkpoint(read_model(self.path), Position(**fields), tensors, best, focus)
+        return Checkpoint(read_checkpoint_model(self.path), Position(**fields), tensors, best, focus)
 
     def protect_earlier(self) -> bool:
         """In a fresh run, keep the checkpoint of an earlier try until this one has passed it."""

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from digitnet.arrays import Floats, Labels, Rows
+from digitnet.augment.distortion import draw_distortions, elastic_fields
+from digitnet.augment.warp import Warper
 from digitnet.data.dataset import Dataset, Split, stratified_rows
-from digitnet.data.distortion import draw_distortions, elastic_fields
-from digitnet.data.warp import Warper
 from digitnet.engines.interface import Engine, Steps
 from digitnet.errors import DigitnetError
 from digitnet.metrics import least_loss

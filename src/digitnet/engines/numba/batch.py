@@ -2,11 +2,11 @@
 
 from typing import Any
 
+from digitnet.compiler.language import inline, kernel
+from digitnet.compiler.memory import append_nonzero, load, prefetch
+from digitnet.compiler.records import CACHE_LINE
+from digitnet.compiler.target import LANES
 from digitnet.engines.numba.layout import BY_PIXEL, BY_ROW, Batch, Job, Lists, Step
-from digitnet.native.language import inline, kernel
-from digitnet.native.memory import append_nonzero, load, prefetch
-from digitnet.native.records import CACHE_LINE
-from digitnet.native.target import LANES
 
 _ROWS_AHEAD = 2  # shuffled rows come from main memory; asking for one all at once would stall
 

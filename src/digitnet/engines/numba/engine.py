@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from digitnet.arrays import Floats, Labels, Rows, Weights
+from digitnet.compiler.records import vectors_for
+from digitnet.compiler.threads import available_threads
 from digitnet.engines.interface import ADAM_EPSILON, Gradients, Outcome, Steps, moment_names
 from digitnet.engines.numba import layout
 from digitnet.engines.numba.forward import Forward, consecutive_steps
@@ -19,8 +21,6 @@ from digitnet.engines.numba.packing import (
     unpack,
 )
 from digitnet.engines.numba.workspace import STEP, Workspace, is_sparse
-from digitnet.native.records import vectors_for
-from digitnet.native.threads import available_threads
 from digitnet.network.architecture import Architecture, Preparation
 from digitnet.network.locality import first_layer_decays
 from digitnet.recipe import Recipe

@@ -7,14 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from digitnet.arrays import Floats, Labels, Rows, Weights
+from digitnet.compiler.library import kernel
+from digitnet.compiler.records import vectors_for, zeros
+from digitnet.compiler.target import LANES
+from digitnet.compiler.threads import take_spare
 from digitnet.engines.interface import Activations
 from digitnet.engines.numba import layout
 from digitnet.engines.numba.packing import blank_parameters, pack, parameter_places, running_places
 from digitnet.engines.numba.workspace import KERNEL, LIST_LIMIT, STEP, Workspace, is_sparse
-from digitnet.native.library import kernel
-from digitnet.native.records import vectors_for, zeros
-from digitnet.native.target import LANES
-from digitnet.native.threads import take_spare
 from digitnet.network.architecture import Architecture, Preparation
 
 BATCH_ROWS = 192

@@ -3,6 +3,10 @@
 z = x W + b   ->   BatchNorm   ->   activation   ->   dropout
 """
 
+from digitnet.compiler.language import inline, kernel
+from digitnet.compiler.records import Vector
+from digitnet.compiler.target import LANES
+from digitnet.compiler.vector import exp, full, lane_numbers, normal, sqrt, uniform, where
 from digitnet.engines.numba.layout import (
     BIAS,
     GELU,
@@ -28,10 +32,6 @@ from digitnet.engines.numba.products import (
     pass_back,
     weighted_sums,
 )
-from digitnet.native.language import inline, kernel
-from digitnet.native.records import Vector
-from digitnet.native.target import LANES
-from digitnet.native.vector import exp, full, lane_numbers, normal, sqrt, uniform, where
 from digitnet.network.architecture import BATCHNORM_EPSILON, BATCHNORM_MOMENTUM
 
 

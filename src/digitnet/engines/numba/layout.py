@@ -6,7 +6,7 @@ its weights from one input. A thread works on a whole panel, which therefore sta
 
 from typing import Annotated, Any
 
-from digitnet.native.records import (
+from digitnet.compiler.records import (
     ArrayOf,
     Bytes2,
     Counters,

@@ -2,11 +2,11 @@
 
 import math
 
+from digitnet.compiler.language import inline, kernel
+from digitnet.compiler.target import LANES
+from digitnet.compiler.vector import exp, lane_numbers, largest, to_floats, total, where
 from digitnet.engines.numba.layout import CROSS_ENTROPY, SQUARED_ERROR, Batch, Job, Layer, Step
 from digitnet.engines.numba.products import filled, weighted_sums
-from digitnet.native.language import inline, kernel
-from digitnet.native.target import LANES
-from digitnet.native.vector import exp, lane_numbers, largest, to_floats, total, where
 
 
 @kernel

@@ -1,9 +1,9 @@
 """The update rules of torch.optim, applied to each Vector of gradients as it is made."""
 
+from digitnet.compiler.language import inline
+from digitnet.compiler.records import Vector
+from digitnet.compiler.vector import clip, sqrt
 from digitnet.engines.numba.layout import ADAM, MOMENTUM, Job, Layer, Step
-from digitnet.native.language import inline
-from digitnet.native.records import Vector
-from digitnet.native.vector import clip, sqrt
 
 
 @inline

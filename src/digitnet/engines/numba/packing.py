@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from digitnet.arrays import Floats, Weights
+from digitnet.compiler.records import vectors_for, zeros
+from digitnet.compiler.target import LANES
 from digitnet.engines.numba.layout import BIAS, RUNNING_MEAN, RUNNING_VARIANCE, SCALE, SHIFT, WEIGHTS
-from digitnet.native.records import vectors_for, zeros
-from digitnet.native.target import LANES
 from digitnet.network.architecture import Layer
 
 Places = dict[str, int | slice]  # where each tensor lies in a panel

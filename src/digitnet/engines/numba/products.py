@@ -4,13 +4,13 @@ Sparse input x = gain * ink + offset is never formed. Its products are gain time
 plus offset times a plain sum that is the same for every row.
 """
 
+from digitnet.compiler.blocks import multiply, multiply_transposed, transpose
+from digitnet.compiler.language import inline, kernel
+from digitnet.compiler.records import Vector, Vectors1, Vectors2
+from digitnet.compiler.target import LANES
+from digitnet.compiler.vector import full
 from digitnet.engines.numba.layout import BIAS, BY_PIXEL, BY_ROW, WEIGHTS, Batch, Job, Layer, Lists, Step
 from digitnet.engines.numba.optimizer import learn
-from digitnet.native.blocks import multiply, multiply_transposed, transpose
-from digitnet.native.language import inline, kernel
-from digitnet.native.records import Vector, Vectors1, Vectors2
-from digitnet.native.target import LANES
-from digitnet.native.vector import full
 
 _DEPTH = 4096 // LANES  # rows of two blocks that fit the first-level cache together
 

@@ -1,11 +1,7 @@
 """The kernel's entry: each step is a series of phases, whose tasks the threads share."""
 
-from digitnet.engines.numba.batch import load_batch
-from digitnet.engines.numba.layer import backward, forward
-from digitnet.engines.numba.layout import FORWARD, OUTPUT, OUTPUT_ROWS, Job
-from digitnet.engines.numba.loss import output
-from digitnet.native.language import kernel
-from digitnet.native.team import (
+from digitnet.compiler.language import kernel
+from digitnet.compiler.team import (
     FLUSH_DENORMALS,
     claim,
     own_tasks,
@@ -14,6 +10,10 @@ from digitnet.native.team import (
     wait,
     wait_briefly,
 )
+from digitnet.engines.numba.batch import load_batch
+from digitnet.engines.numba.layer import backward, forward
+from digitnet.engines.numba.layout import FORWARD, OUTPUT, OUTPUT_ROWS, Job
+from digitnet.engines.numba.loss import output
 
 
 @kernel

@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from digitnet.arrays import Floats, Labels, Rows
+from digitnet.compiler.library import kernel
+from digitnet.compiler.records import CACHE_LINE, vectors_for, zeros
+from digitnet.compiler.target import LANES
+from digitnet.compiler.threads import on_threads
 from digitnet.engines.numba import layout
 from digitnet.engines.numba.layout import BACKWARD, FORWARD, OUTPUT, Batch, Job, Lists, Step
-from digitnet.native.library import kernel
-from digitnet.native.records import CACHE_LINE, vectors_for, zeros
-from digitnet.native.target import LANES
-from digitnet.native.threads import on_threads
 from digitnet.network.architecture import Layer
 
 KERNEL = "digitnet.engines.numba.run"

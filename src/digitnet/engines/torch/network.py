@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from digitnet.arrays import Weights
-from digitnet.data.warp_layout import COMMON_WIDTH, MAX_SKEW, NARROWEST, VARIANCE_FLOOR
+from digitnet.augment.warp_layout import COMMON_WIDTH, MAX_SKEW, NARROWEST, VARIANCE_FLOOR
 from digitnet.network.architecture import Architecture, Preparation
 from digitnet.network.trained import Trained
 

@@ -9,10 +9,10 @@ from numba.core import cgutils
 from numba.core.typing.templates import AttributeTemplate, infer_getattr
 from numba.extending import lower_getattr_generic, models, register_model
 
-from digitnet.native.language import F32, I8, I32, I64, Emitter, define, primitive
-from digitnet.native.records import ArrayOf, Record
-from digitnet.native.target import BOUNDS_CHECKED, LANES
-from digitnet.native.vector import FLOATS, WORDS, as_vector, splat
+from digitnet.compiler.language import F32, I8, I32, I64, Emitter, define, primitive
+from digitnet.compiler.records import ArrayOf, Record
+from digitnet.compiler.target import BOUNDS_CHECKED, LANES
+from digitnet.compiler.vector import FLOATS, WORDS, as_vector, splat
 
 _ADDRESS = I8.as_pointer()
 

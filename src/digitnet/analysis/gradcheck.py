@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from digitnet.analysis.gradcheck_reference import INPUT, Array, Reference, activate, before_activation, scaled
 from digitnet.arrays import Labels, Rows, Weights
 from digitnet.data.dataset import Dataset, Split
 from digitnet.engines.choice import Choice
@@ -14,7 +15,6 @@ from digitnet.errors import DigitnetError
 from digitnet.network.architecture import Architecture, Preparation
 from digitnet.network.initial import initial_weights
 from digitnet.recipe import Recipe
-from digitnet.training.gradcheck_reference import INPUT, Array, Reference, activate, before_activation, scaled
 
 TOLERANCE = 1e-3  # float32 rounding gives about 1e-6, and a wrong formula about 1
 _ROWS = 16
@@ -120,7 +120,7 @@ def check_gradients(
 
     torch_passed = None
     if use_torch:
-        from digitnet.training.gradcheck_torch import torch_agrees
+        from digitnet.analysis.gradcheck_torch import torch_agrees
 
         directions = {name: _signs(gradients[name].shape, random) / norm for name, norm in norms.items()}
         tensors = weights | {INPUT: images}

@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from digitnet.arrays import Floats, Rows
-from digitnet.data.distortion import Distortions
-from digitnet.data.warp_layout import MARGIN, MOVES, Warp
-from digitnet.native.library import kernel
-from digitnet.native.records import vectors_for, zeros
-from digitnet.native.target import LANES
-from digitnet.native.threads import on_threads, take_spare, threads_for
+from digitnet.augment.distortion import Distortions
+from digitnet.augment.warp_layout import MARGIN, MOVES, Warp
+from digitnet.compiler.library import kernel
+from digitnet.compiler.records import vectors_for, zeros
+from digitnet.compiler.target import LANES
+from digitnet.compiler.threads import on_threads, take_spare, threads_for
 
 _OPERATIONS_PER_PIXEL = 64
 
@@ -28,7 +28,7 @@ class Warper:
     ) -> None:
         height, width = shape
         ys, xs = np.indices(shape, np.float32).reshape(2, -1)
-        self._size, self._run = height * width, kernel("digitnet.data.warp_kernel")
+        self._size, self._run = height * width, kernel("digitnet.augment.warp_kernel")
         self._settings: dict[str, Any] = {
             "height": height,
             "width": width,

@@ -13,10 +13,10 @@ from pathlib import Path
 import llvmlite
 import llvmlite.binding as llvm
 
+from digitnet.compiler import target
+from digitnet.compiler.records import Record
 from digitnet.errors import DigitnetError
 from digitnet.files import cache_folder, write_atomically
-from digitnet.native import target
-from digitnet.native.records import Record
 
 _PACKAGES = Path(__file__).parents[2]
 _POINTER = ctypes.c_void_p
@@ -66,7 +66,7 @@ def _compile(module: str) -> bytes:
     search_path = os.pathsep.join([str(_PACKAGES), *filter(None, sys.path)])
     # `build` optimises the whole kernel once; Numba would do so again at every level of calls.
     settings = {"PYTHONPATH": search_path, "NUMBA_OPT": "0", "NUMBA_DISABLE_JIT": "0"}
-    command = [sys.executable, "-P", "-m", "digitnet.native.build", module]
+    command = [sys.executable, "-P", "-m", "digitnet.compiler.build", module]
     result = subprocess.run(command, env=os.environ | settings, capture_output=True)
     if result.returncode:
         raise RuntimeError(f"Compiling {module} failed:\n{result.stderr.decode(errors='replace')}")

@@ -7,11 +7,11 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from digitnet.native.language import F32, I64, Emitter, kernel, primitive
-from digitnet.native.memory import locate, read, write
-from digitnet.native.records import Vectors1
-from digitnet.native.target import LANES, REGISTER_LANES, REGISTERS
-from digitnet.native.vector import shuffle, splat
+from digitnet.compiler.language import F32, I64, Emitter, kernel, primitive
+from digitnet.compiler.memory import locate, read, write
+from digitnet.compiler.records import Vectors1
+from digitnet.compiler.target import LANES, REGISTER_LANES, REGISTERS
+from digitnet.compiler.vector import shuffle, splat
 
 _HALF = 2 * REGISTER_LANES
 _TALL = 8 if REGISTERS == 32 else 6  # rows of a tile: two registers each, and a few to spare

@@ -10,10 +10,10 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from digitnet.native.language import I8, I32, I64, Emitter, inline, kernel, primitive
-from digitnet.native.memory import locate
-from digitnet.native.records import Counters
-from digitnet.native.target import IS_X86
+from digitnet.compiler.language import I8, I32, I64, Emitter, inline, kernel, primitive
+from digitnet.compiler.memory import locate
+from digitnet.compiler.records import Counters
+from digitnet.compiler.target import IS_X86
 
 # Counters has a cache line to a row. Row 0 counts finished tasks; row 1 + n is the last phase to take task n.
 _SPINS = 200

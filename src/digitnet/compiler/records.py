@@ -9,7 +9,7 @@ from typing import Annotated, Any, ClassVar, TypeAlias, get_type_hints
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from digitnet.native.target import LANES
+from digitnet.compiler.target import LANES
 
 CACHE_LINE = 64
 

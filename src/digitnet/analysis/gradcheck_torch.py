@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 import torch
 
+from digitnet.analysis.gradcheck_reference import INPUT
 from digitnet.arrays import Labels, Weights
 from digitnet.engines.torch.network import build_network
 from digitnet.engines.torch.objective import row_losses
 from digitnet.network.architecture import Architecture, Preparation
 from digitnet.recipe import Recipe
-from digitnet.training.gradcheck_reference import INPUT
 
 _STEP = 1e-9  # in the loss; too little to carry a ReLU over its kink
 

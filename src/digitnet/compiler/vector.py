@@ -8,9 +8,9 @@ from llvmlite import ir
 from numba import types
 from numba.extending import models, register_model
 
-from digitnet.native.language import F32, I32, Emitter, define, inline, primitive
-from digitnet.native.records import Vector
-from digitnet.native.target import LANES
+from digitnet.compiler.language import F32, I32, Emitter, define, inline, primitive
+from digitnet.compiler.records import Vector
+from digitnet.compiler.target import LANES
 
 
 class VectorType(types.Type):  # type: ignore[misc]

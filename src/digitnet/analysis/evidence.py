@@ -3,9 +3,9 @@
 import numpy as np
 
 from digitnet.arrays import Floats, Rows
+from digitnet.compiler.threads import on_threads, threads_for
 from digitnet.engines.numba.forward import BATCH_ROWS
 from digitnet.engines.predictor import Predictor
-from digitnet.native.threads import on_threads, threads_for
 from digitnet.network.trained import Trained
 
 _STEPS = 16  # from a blank image to the real one

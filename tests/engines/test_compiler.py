@@ -15,7 +15,7 @@ import digitnet
 HERE = Path(__file__).parent
 WARP = """
 import sys, numpy
-from digitnet.data.warp import Warper
+from digitnet.augment.warp import Warper
 dot = numpy.eye(1, 16, dtype="u1") * 4
 print(Warper((4, 4), deskew=True).exact(dot).reshape(4, 4)[2, 2], "numba" in sys.modules)
 """

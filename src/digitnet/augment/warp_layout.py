@@ -1,6 +1,6 @@
 """The record that the resampling kernel works on."""
 
-from digitnet.native.records import Bytes2, Floats1, Floats2, Ints1, Ints2, Record, Vectors1, Vectors2
+from digitnet.compiler.records import Bytes2, Floats1, Floats2, Ints1, Ints2, Record, Vectors1, Vectors2
 
 MARGIN = 1  # of blank paper around an image, so that any point's four neighbours exist
 MAX_SKEW = 1.0

@@ -9,10 +9,10 @@ from contextlib import contextmanager
 
 import numpy as np
 
+from digitnet.compiler.threads import available_threads
 from digitnet.data.dataset import Dataset
 from digitnet.engines.choice import Choice
 from digitnet.errors import DivergedError
-from digitnet.native.threads import available_threads
 from digitnet.recipe import Recipe
 from digitnet.training.compare import Run
 from digitnet.training.interrupts import stop_requests

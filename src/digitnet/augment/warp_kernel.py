@@ -1,6 +1,6 @@
 """Deskew and distortion as one bilinear resampling."""
 
-from digitnet.data.warp_layout import (
+from digitnet.augment.warp_layout import (
     BEND_X,
     BEND_Y,
     COMMON_WIDTH,
@@ -17,11 +17,11 @@ from digitnet.data.warp_layout import (
     YY,
     Warp,
 )
-from digitnet.native.language import inline, kernel
-from digitnet.native.memory import copy, gather, load, load_words, prefetch, store
-from digitnet.native.records import CACHE_LINE, Bytes2, Vector
-from digitnet.native.target import LANES
-from digitnet.native.vector import clip, full, to_floats, to_words, total, where
+from digitnet.compiler.language import inline, kernel
+from digitnet.compiler.memory import copy, gather, load, load_words, prefetch, store
+from digitnet.compiler.records import CACHE_LINE, Bytes2, Vector
+from digitnet.compiler.target import LANES
+from digitnet.compiler.vector import clip, full, to_floats, to_words, total, where
 
 
 @kernel

@@ -1,4 +1,4 @@
-"""`python -m digitnet.native.build MODULE` writes a kernel module's object code to standard output."""
+"""`python -m digitnet.compiler.build MODULE` writes a kernel module's object code to standard output."""
 
 import importlib
 import sys
@@ -7,8 +7,8 @@ from typing import get_type_hints
 import llvmlite.binding as llvm
 from numba import types
 
-from digitnet.native import target
-from digitnet.native.memory import RecordType
+from digitnet.compiler import target
+from digitnet.compiler.memory import RecordType
 
 
 def optimised(module_name: str) -> llvm.ModuleRef:

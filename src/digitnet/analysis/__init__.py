@@ -1,0 +1,1 @@
+"""Looking into networks and runs: comparisons, gradient checks, traces, evidence and curves."""
