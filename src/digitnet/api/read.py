@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from numbers import Integral
 from typing import TYPE_CHECKING
 
 from digitnet.errors import DigitnetError
 from digitnet.files import PathLike
-from digitnet.imaging.pictures import PictureSource, open_picture
+from digitnet.imaging.pictures import PictureSource
 from digitnet.reading.numbers import Classifier
+from digitnet.reading.pages import Page, list_pages
 from digitnet.reading.reader import read_picture
 from digitnet.reading.result import Reading
 
@@ -19,15 +23,36 @@ if TYPE_CHECKING:
 def read(
     picture: PictureSource, *, digits: int | None = None, model: Model | PathLike | None = None
 ) -> Reading:
-    """Read the handwritten numbers in a path, a file's bytes, a Pillow image or an array.
+    """Read the handwritten numbers and tables in a path, a file's bytes, a Pillow image or an array.
 
     `digits` says how many digits the whole picture holds. `model` is a model of single digits,
     or its file, that names the digits once they are found.
     """
+    read_page, pages = page_reader(digits=digits, model=model), list_pages(picture)
+    if len(pages) > 1:
+        warnings.warn(
+            f"{pages[0].name} has {len(pages)} pages, and only the first is read. "
+            "digitnet.read_pages reads them all.",
+            stacklevel=2,
+        )
+    return read_page(pages[0])
+
+
+def read_pages(
+    picture: PictureSource, *, digits: int | None = None, model: Model | PathLike | None = None
+) -> Iterator[Reading]:
+    """As `read`, for each page of a PDF or TIFF in turn. Any other picture is one page."""
+    return map(page_reader(digits=digits, model=model), list_pages(picture))
+
+
+def page_reader(
+    *, digits: int | None = None, model: Model | PathLike | None = None
+) -> Callable[[Page], Reading]:
+    """Check the options of `read`, and return the function that reads one page with them."""
     if digits is not None and (not isinstance(digits, Integral) or digits < 1):
         raise DigitnetError(f"digits must be a whole number from 1 up; got {digits!r}.")
     classifier = None if model is None else _classifier(digit_model(model))
-    return read_picture(open_picture(picture), digits, classifier)
+    return lambda page: replace(read_picture(page.open(), digits, classifier), page=page.number)
 
 
 def digit_model(model: Model | PathLike) -> Model:

@@ -1,93 +1,171 @@
 """digitnet read"""
 
+import codecs
 import io
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from digitnet.cli.output import print_json, print_notes
+from digitnet.cli.output import INTERRUPTED, print_json, print_notes
 from digitnet.errors import DigitnetError
 from digitnet.files import check_writable, csv_bytes, write_atomically
 from digitnet.shell import printable
 
 if TYPE_CHECKING:
+    from digitnet.reading.pages import Page
     from digitnet.reading.result import Reading
+
+
+@dataclass(frozen=True)
+class _Outcome:
+    """What became of one page: a reading, or else an error."""
+
+    file: str
+    label: str
+    page: int = 1
+    reading: "Reading | None" = None
+    annotated: bytes = b""
+    error: str = ""
 
 
 @click.command()
 @click.argument("pictures", metavar="PICTURE...", nargs=-1, required=True)
-@click.option("--json", "as_json", is_flag=True, help="Print one line of JSON for each picture.")
+@click.option("--out", metavar="FILE", type=Path, help="Save the tables, cell for cell, as .xlsx or .csv.")
+@click.option("--json", "as_json", is_flag=True, help="Print one line of JSON for each page.")
 @click.option("--csv", "as_csv", is_flag=True, help="Print a CSV row for each number.")
 @click.option(
-    "--annotate", "folder", metavar="DIR", type=Path, help="Save each picture here, with its boxes drawn."
+    "--annotate", "folder", metavar="DIR", type=Path, help="Save each page here, with its boxes drawn."
 )
-@click.option("--digits", metavar="N", type=click.IntRange(min=1), help="How many digits each picture holds.")
+@click.option("--digits", metavar="N", type=click.IntRange(min=1), help="How many digits each page holds.")
 @click.option("--model", "model_file", metavar="FILE", help="Name the digits with a model that you trained.")
 def command(
     pictures: tuple[str, ...],
+    out: Path | None,
     as_json: bool,
     as_csv: bool,
     folder: Path | None,
     digits: int | None,
     model_file: str | None,
 ) -> None:
-    """Read the handwritten numbers in photos, scans and drawings.
+    """Read the handwritten numbers and tables in photos, scans and PDFs.
 
     PICTURE is a file or a folder of them. The exit status is 1 if any could not be read.
     """
-    from digitnet.api.read import digit_model, read
     from digitnet.reading.result import CSV_COLUMNS
+    from digitnet.reading.workers import map_on_cores
 
     if as_json and as_csv:
         raise DigitnetError("Choose one of --json and --csv.")
+    if out and out.suffix.lower() not in (".xlsx", ".csv"):
+        raise DigitnetError(f"Cannot tell what to write to {out}. End its name with .xlsx or .csv.")
     files = [file for name in pictures for file in _files_of(name)]
-    model = digit_model(model_file) if model_file else None
-    if folder:
-        check_writable(folder / "annotated.png")
-    rows, failures = [], 0
-    progress = _progress(len(files))
-    for file in files:
+    _page_reader.cache_clear()
+    _page_reader(digits, model_file)
+    jobs = [job for file in files for job in _pages_of(file)]
+    for path in filter(None, (out, folder and folder / "annotated.png")):
+        check_writable(path)
+    if as_csv:  # Excel needs the mark for Chinese
+        mark = b"" if "".join(map(printable, files)).isascii() else codecs.BOM_UTF8
+        click.echo(mark + csv_bytes(CSV_COLUMNS, []), nl=False)
+    named = len(jobs) > 1 or files[0] not in pictures
+    status = 0
+
+    def pages() -> Iterator[tuple[str, "Reading"]]:
+        nonlocal status
+        work = partial(_read, digits=digits, model_file=model_file, annotating=folder is not None)
         try:
-            with progress():
-                reading = read(file, digits=digits, model=model)
+            for outcome in _with_progress(map_on_cores(work, jobs), len(jobs)):
+                if outcome.reading is None:
+                    status = 1
+                    _print_error(outcome, as_json)
+                    continue
+                if as_json:
+                    print_json({"file": outcome.file} | outcome.reading.to_json())
+                elif as_csv:
+                    rows = outcome.reading.csv_rows(printable(outcome.label))
+                    click.echo(csv_bytes(CSV_COLUMNS, rows).partition(b"\n")[2], nl=False)
+                else:
+                    _print(outcome.reading, printable(outcome.label) if named else None)
                 if folder:
-                    _save_annotated(file, reading, folder)
-        except DigitnetError as error:
-            failures += 1
-            message = str(error) if file in str(error) else f"{file}: {error}"
-            print_notes([f"Error: {printable(message)}"])
-            if as_json:
-                print_json({"file": file, "text": "", "unsure": True, "numbers": [], "error": message})
-            continue
-        if as_json:
-            print_json({"file": file} | reading.to_json())
-        elif as_csv:
-            rows += reading.csv_rows(file)
-        else:
-            _print(reading, printable(file) if len(files) > 1 or file not in pictures else None)
-    if as_csv:
-        click.echo(csv_bytes(CSV_COLUMNS, rows), nl=False)
-    if failures:
-        raise click.exceptions.Exit(1)
+                    page = "" if outcome.label == outcome.file else f"-{outcome.page}"
+                    name = f"{Path(outcome.file).stem}{page}-read.png"
+                    write_atomically(folder / name, outcome.annotated, overwrite=False)
+                yield outcome.file, outcome.reading
+        except KeyboardInterrupt:
+            status = INTERRUPTED
+
+    if out:
+        _save(pages(), out, lambda: status == 0)
+    else:
+        for _ in pages():
+            pass
+    if status:
+        raise click.exceptions.Exit(status)
 
 
 def _files_of(name: str) -> list[str]:
     """A file as it was named, or the pictures in and below a folder, with 2.png before 10.png."""
     if not Path(name).is_dir():
         return [name]
-    from digitnet.data.contents import is_picture
     from digitnet.data.entries import list_folder
+    from digitnet.reading.pages import PAGE_SUFFIXES
 
-    files = [str(entry) for entry in list_folder(Path(name)) if is_picture(entry)]
+    files = []
+    for file in map(str, list_folder(Path(name))):
+        if Path(file).suffix.lower() in PAGE_SUFFIXES:
+            files.append(file)
+        else:
+            print_notes([f"{file}: not read, as it is not a picture or a PDF"])
     if not files:
         raise DigitnetError(
-            f"There are no pictures in {name}. Give PNG, JPEG, HEIC, WebP, TIFF, BMP or GIF files."
+            f"There are no pictures in {name}. Give PDF, PNG, JPEG, HEIC, WebP, TIFF, BMP or GIF files."
         )
     return files
+
+
+def _pages_of(file: str) -> Sequence["Page | _Outcome"]:
+    from digitnet.reading.pages import list_pages
+
+    try:
+        return list_pages(file)
+    except DigitnetError as error:
+        return [_Outcome(file, file, error=str(error))]
+
+
+@cache
+def _page_reader(digits: int | None, model_file: str | None) -> Callable[["Page"], "Reading"]:
+    """Each process opens the model once."""
+    from digitnet.api.read import page_reader
+
+    return page_reader(digits=digits, model=model_file)
+
+
+def _read(page: "Page | _Outcome", digits: int | None, model_file: str | None, annotating: bool) -> _Outcome:
+    if isinstance(page, _Outcome):
+        return page
+    content = io.BytesIO()
+    try:
+        reading = _page_reader(digits, model_file)(page)
+        if annotating:
+            from digitnet.reading.annotate import annotate
+
+            annotate(page.open(), reading).save(content, "PNG", compress_level=1)
+    except DigitnetError as error:
+        return _Outcome(page.name, page.label, page.number, error=str(error))
+    return _Outcome(page.name, page.label, page.number, reading, content.getvalue())
+
+
+def _print_error(outcome: _Outcome, as_json: bool) -> None:
+    message = outcome.error if outcome.file in outcome.error else f"{outcome.label}: {outcome.error}"
+    print_notes([f"Error: {message}"])
+    if as_json:
+        blank = {"text": "", "unsure": True, "numbers": [], "tables": []}
+        print_json({"file": outcome.file, "page": outcome.page, **blank, "error": message})
 
 
 def _print(reading: "Reading", name: str | None) -> None:
@@ -95,7 +173,7 @@ def _print(reading: "Reading", name: str | None) -> None:
     if name is None:
         click.echo(reading.text)
     else:
-        click.echo("\n".join(f"{name}: {line}".rstrip() for line in reading.text.split("\n")))
+        click.echo("\n".join(f"{name}: {line}".rstrip(" ") for line in reading.text.split("\n")))
     prefix = f"{name}: " if name else ""
     if doubtful := [number.text for number in reading.numbers if number.unsure]:
         print_notes([f"{prefix}unsure of {' '.join(doubtful)}"])
@@ -103,28 +181,43 @@ def _print(reading: "Reading", name: str | None) -> None:
         print_notes([f"{prefix}no number found"])
 
 
-def _save_annotated(file: str, reading: "Reading", folder: Path) -> None:
-    from digitnet.reading.annotate import annotate
+def _save(pages: Iterable[tuple[str, "Reading"]], out: Path, all_were_read: Callable[[], bool]) -> None:
+    """After an error or Ctrl-C the finished pages are saved, but never over an older file."""
+    from digitnet.reading.workbook import grids_csv, workbook_bytes
 
-    content = io.BytesIO()
-    annotate(file, reading).save(content, "PNG", compress_level=1)
-    write_atomically(folder / f"{Path(file).stem}-read.png", content.getvalue(), overwrite=False)
+    counts = dict.fromkeys(("page", "table", "unsure cell"), 0)
+    as_grids = out.suffix.lower() == ".csv"
+
+    def counted() -> Iterator[tuple[str, "Reading"]]:
+        for name, reading in pages:
+            counts["page"] += 1
+            counts["table"] += len(reading.tables)
+            counts["unsure cell"] += sum(c.unsure for t in reading.tables for row in t.cells for c in row)
+            if as_grids and reading.tables and reading.loose_numbers:
+                left_out = " ".join(number.text for number in reading.loose_numbers)
+                print_notes([f"{name}: outside the tables, so not in {out}: {left_out}"])
+            yield name, reading
+
+    content = grids_csv(reading for _, reading in counted()) if as_grids else workbook_bytes(counted())
+    if counts["page"]:
+        saved = write_atomically(out, content, overwrite=all_were_read())
+        summary = ", ".join(f"{count} {noun}{'s' * (count != 1)}" for noun, count in counts.items())
+        print_notes([f"Saved {saved}: {summary}."])
 
 
-def _progress(total: int) -> Callable[[], AbstractContextManager[None]]:
-    """A bar on a terminal, shown while each picture is read and cleared before its text is printed."""
+def _with_progress(outcomes: Iterator[_Outcome], total: int) -> Iterator[_Outcome]:
+    """A bar on a terminal, shown while each page is awaited and cleared before its text is printed."""
     if total < 2 or not sys.stderr.isatty():
-        return nullcontext
+        yield from outcomes
+        return
     from rich.console import Console
     from rich.progress import Progress
 
     bar = Progress(console=Console(stderr=True), transient=True, auto_refresh=False, redirect_stdout=False)
     task = bar.add_task("Reading", total=total)
-
-    @contextmanager
-    def step() -> Iterator[None]:
+    for _ in range(total):
         with bar:
             bar.advance(task)
-            yield
-
-    return step
+            outcome = next(outcomes)
+        yield outcome
+    next(outcomes, None)  # which ends the workers

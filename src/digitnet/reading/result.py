@@ -2,15 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import base64
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from itertools import groupby
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from digitnet.imaging.pictures import open_picture
+from digitnet.reading.values import column_values
+
+if TYPE_CHECKING:
+    import pandas
+
 CSV_COLUMNS = ("file", "line", "text", "confidence", "unsure", "left", "top", "right", "bottom")
+_PNG_URL = "data:image/png;base64,"
 
 
 class Box(NamedTuple):
@@ -61,6 +70,7 @@ class Number:
     confidence: float
     unsure: bool
     digits: tuple[Digit, ...]
+    cell: tuple[int, int, int] | None = None  # its table, row and column, each from 0
 
     def to_json(self, *, images: bool = False) -> dict[str, Any]:
         """Return plain values; with `images`, also each digit's image."""
@@ -71,24 +81,118 @@ class Number:
             "confidence": round(self.confidence, 4),
             "unsure": self.unsure,
             "digits": [digit.to_json(images=images) for digit in self.digits],
+            "cell": self.cell and list(self.cell),
         }
 
 
 @dataclass(frozen=True)
+class Cell:
+    """One position in a table. The positions that a merged cell covers, but for its first, are empty."""
+
+    text: str  # "" unless it holds a number
+    kind: Literal["number", "empty", "other"]
+    box: Box
+    confidence: float = 1.0
+    unsure: bool = False
+    span: tuple[int, int] = (1, 1)  # the rows and columns of a merged cell
+    image: NDArray[np.uint8] | None = field(default=None, repr=False, compare=False)  # upright, if it has ink
+
+    def png(self) -> bytes:
+        """Return the image as a PNG file; no bytes if there is none."""
+        return b"" if self.image is None else cv2.imencode(".png", self.image)[1].tobytes()
+
+    def to_json(self, *, images: bool = False) -> dict[str, Any]:
+        """Return plain values; with `images`, also the image as a data URL, or None."""
+        values = {
+            "text": self.text,
+            "kind": self.kind,
+            "unsure": self.unsure,
+            "confidence": round(self.confidence, 4),
+            "box": list(self.box),
+            "span": list(self.span),
+        }
+        if not images:
+            return values
+        png = self.png()
+        return values | {"image": _PNG_URL + base64.b64encode(png).decode() if png else None}
+
+    @classmethod
+    def from_json(cls, values: Mapping[str, Any]) -> Cell:
+        """Undo `to_json`. Only `text` must be there."""
+        text, image = values["text"], values.get("image")
+        rows, columns = values.get("span", (1, 1))
+        return cls(
+            text,
+            "number" if text else "other" if values.get("kind") == "other" else "empty",
+            Box(*values.get("box", (0, 0, 0, 0))),
+            values.get("confidence", 1.0),
+            values.get("unsure", False),
+            (rows, columns),
+            open_picture(base64.b64decode(image.removeprefix(_PNG_URL))) if image else None,
+        )
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows of cells, all of one length, with the writing upright."""
+
+    box: Box
+    cells: tuple[tuple[Cell, ...], ...]
+    ruled: bool = True  # or only the writing shows the columns
+
+    def to_rows(self) -> list[list[str]]:
+        """Return each cell's text as written; "" where there is no number."""
+        return [[cell.text for cell in row] for row in self.cells]
+
+    def to_dataframe(self) -> pandas.DataFrame:
+        """Return the values: NaN where there is no number, and text for such as `1.2.3`. Needs pandas."""
+        import pandas
+
+        columns = [
+            [value.number if value else text or np.nan for text, value in zip(texts, values, strict=True)]
+            for texts in zip(*self.to_rows(), strict=True)
+            for values in [column_values(texts)]
+        ]
+        return pandas.DataFrame(dict(enumerate(columns)))
+
+    def to_json(self, *, images: bool = False) -> dict[str, Any]:
+        """Return plain values; with `images`, also each cell's image."""
+        cells = [[cell.to_json(images=images) for cell in row] for row in self.cells]
+        return {"box": list(self.box), "ruled": self.ruled, "cells": cells}
+
+    @classmethod
+    def from_json(cls, values: Mapping[str, Any]) -> Table:
+        """Undo `to_json`. Only `cells` must be there."""
+        cells = tuple(tuple(map(Cell.from_json, row)) for row in values["cells"])
+        return cls(Box(*values.get("box", (0, 0, 0, 0))), cells, values.get("ruled", True))
+
+
+@dataclass(frozen=True)
 class Reading:
-    """The numbers in one picture, in reading order."""
+    """The numbers in one picture or page, in reading order, and the tables that hold any of them."""
 
     numbers: tuple[Number, ...]
     width: int
     height: int
     rotation: int = 0  # degrees anticlockwise that bring the writing upright; boxes are not turned
     skipped: tuple[Box, ...] = ()  # writing that is not a number: words and scribbles
+    tables: tuple[Table, ...] = ()
+    page: int = 1
 
     @property
     def text(self) -> str:
-        """A newline separates lines and a space separates numbers; a blank picture gives ""."""
-        lines = groupby(self.numbers, key=lambda number: number.line)
-        return "\n".join(" ".join(number.text for number in line) for _, line in lines)
+        """A newline separates lines, a space numbers, and a tab the cells of a ruled table."""
+        return "\n".join(self._line_text(list(line)) for _, line in groupby(self.numbers, lambda n: n.line))
+
+    def _line_text(self, numbers: list[Number]) -> str:
+        if (cell := numbers[0].cell) and (table := self.tables[cell[0]]).ruled:
+            return "\t".join(cell.text for cell in table.cells[cell[1]])
+        return " ".join(number.text for number in numbers)
+
+    @property
+    def loose_numbers(self) -> tuple[Number, ...]:
+        """The numbers that are in no table."""
+        return tuple(number for number in self.numbers if number.cell is None)
 
     @property
     def unsure(self) -> bool:
@@ -104,8 +208,9 @@ class Reading:
         return self.text
 
     def to_json(self, *, images: bool = False) -> dict[str, Any]:
-        """Return plain values for `json.dumps`; with `images`, also each digit's image."""
+        """Return plain values for `json.dumps`; with `images`, also each digit's and cell's image."""
         return {
+            "page": self.page,
             "text": self.text,
             "unsure": self.unsure,
             "width": self.width,
@@ -113,6 +218,7 @@ class Reading:
             "rotation": self.rotation,
             "numbers": [number.to_json(images=images) for number in self.numbers],
             "skipped": [list(box) for box in self.skipped],
+            "tables": [table.to_json(images=images) for table in self.tables],
         }
 
     def csv_rows(self, file: str = "") -> list[tuple[str | int | float, ...]]:

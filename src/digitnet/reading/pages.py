@@ -1,0 +1,150 @@
+"""The pages of a PDF or TIFF. Each is decoded only when it is opened, so memory holds one at a time."""
+
+from __future__ import annotations
+
+import io
+import math
+import os
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from PIL import Image
+
+from digitnet.errors import DigitnetError
+from digitnet.files import mark_input
+from digitnet.imaging.pictures import MAX_PIXELS, PICTURE_SUFFIXES, PictureSource, Pixels, open_picture
+
+PAGE_SUFFIXES = PICTURE_SUFFIXES | {".pdf"}
+MAX_PAGES = 2000
+MAX_PAGE_INCHES = 200  # the largest page that the PDF standard allows
+# Scanning apps give a page any size in inches, so each is drawn with the pixels of A4 at 215 to the inch.
+_PDF_PIXELS = 4_500_000
+_TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+_pdfium_in_use = threading.Lock()  # PDFium allows one thread at a time
+
+
+@dataclass(frozen=True)
+class Page:
+    """Where a page is. It can be sent to another process."""
+
+    source: PictureSource = field(repr=False)
+    name: str  # of the file, for messages
+    number: int = 1
+    count: int = 1  # the file's pages
+    format: Literal["picture", "pdf", "tiff"] = "picture"
+
+    @property
+    def label(self) -> str:
+        """The file's name; for one of several pages, as in `scan.pdf#page=2`."""
+        return self.name if self.count == 1 else f"{self.name}#page={self.number}"
+
+    def open(self) -> Pixels:
+        """Return the page's pixels, as `open_picture` does."""
+        if self.format == "pdf":
+            with _pdf(self.source, self.label) as document:
+                return _draw(document[self.number - 1], self.label)
+        if self.format == "tiff":
+            with _tiff(self.source, self.label) as image:
+                image.seek(self.number - 1)
+                return open_picture(image)
+        return open_picture(self.source)
+
+
+def list_pages(source: PictureSource) -> list[Page]:
+    """Return the pages of whatever `open_picture` takes, or of a PDF; there is one at least."""
+    if isinstance(source, str | os.PathLike):
+        name = str(source)
+        mark_input(source)
+        try:
+            with Path(source).open("rb") as file:
+                start = file.read(1024)
+                if not file.seekable():  # a pipe can be read only once
+                    source = start + file.read()
+        except OSError as error:
+            raise DigitnetError(f"Cannot open {name}: {error.strerror}. Check the path.") from error
+    elif isinstance(source, bytes | bytearray | memoryview):
+        source = bytes(source)
+        name, start = "The file", source[:1024]
+    else:
+        return [Page(source, "The picture")]
+
+    format: Literal["pdf", "tiff"]
+    if start.startswith(_TIFF_STARTS):
+        with _tiff(source, name) as image:
+            format, count = "tiff", _count_frames(image)
+    elif start.lstrip().startswith(b"%PDF-") or (b"%PDF-" in start and name.lower().endswith(".pdf")):
+        with _pdf(source, name) as document:
+            format, count = "pdf", len(document)
+    else:
+        return [Page(source, name)]
+    if count > MAX_PAGES:
+        raise DigitnetError(f"{name} has more than {MAX_PAGES} pages. Split it into smaller files.")
+    return [Page(source, name, number, count, format) for number in range(1, count + 1)]
+
+
+@contextmanager
+def _tiff(source: Any, name: str) -> Iterator[Image.Image]:
+    file = io.BytesIO(source) if isinstance(source, bytes) else source
+    try:
+        with warnings.catch_warnings(action="ignore"), Image.open(file, formats=("TIFF",)) as image:
+            yield image
+    except DigitnetError:
+        raise
+    except Image.DecompressionBombError as error:
+        raise _too_large(name) from error
+    except (OSError, ValueError, TypeError, KeyError, SyntaxError, EOFError) as error:
+        raise DigitnetError(f"{name} is damaged ({error}). Save or copy it again.") from error
+
+
+def _count_frames(image: Image.Image) -> int:
+    """Stops just past the limit."""
+    for count in range(1, MAX_PAGES + 1):
+        try:
+            image.seek(count)
+        except EOFError:
+            return count
+    return MAX_PAGES + 1
+
+
+@contextmanager
+def _pdf(source: Any, name: str) -> Iterator[Any]:
+    import pypdfium2
+
+    file = source if isinstance(source, bytes) else Path(source).open("rb")  # noqa: SIM115
+    try:
+        with _pdfium_in_use, closing(pypdfium2.PdfDocument(file)) as document:
+            document.init_forms()  # or filled-in fields are not drawn
+            yield document
+    except pypdfium2.PdfiumError as error:
+        if error.err_code in (pypdfium2.raw.FPDF_ERR_PASSWORD, pypdfium2.raw.FPDF_ERR_SECURITY):
+            raise DigitnetError(f"{name} is locked. Save a copy of it without the password.") from error
+        raise DigitnetError(f"{name} is a damaged PDF, or has no pages. Save or copy it again.") from error
+    finally:
+        if not isinstance(file, bytes):
+            file.close()
+
+
+def _draw(page: Any, name: str) -> Pixels:
+    import pypdfium2
+
+    width, height = page.get_size()  # in 72nds of an inch
+    if not 1 <= min(width, height) <= max(width, height) <= 72 * MAX_PAGE_INCHES:
+        raise DigitnetError(
+            f"{name} is {width / 72:.3g} by {height / 72:.3g} inches. "
+            f"A side may be from 1/72 to {MAX_PAGE_INCHES} inches."
+        )
+    for image in page.get_objects([pypdfium2.raw.FPDF_PAGEOBJ_IMAGE]):
+        if math.prod(image.get_px_size()) > MAX_PIXELS:
+            raise _too_large(name)
+    bitmap = page.render(scale=math.sqrt(_PDF_PIXELS / (width * height)), rev_byteorder=True)
+    return np.array(bitmap.to_numpy()[..., :3])
+
+
+def _too_large(name: str) -> DigitnetError:
+    return DigitnetError(f"{name} has more than {MAX_PIXELS // 10**6} megapixels. Scale it down or crop it.")

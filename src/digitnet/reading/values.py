@@ -1,0 +1,50 @@
+"""What a written number is worth, and the spreadsheet format that shows it as it was written."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+_DECIMAL = re.compile(r"([-+]?)([0-9]*)(?:([.,])([0-9]+))?")
+_THOUSANDS = re.compile(r"([-+]?)([1-9][0-9]{0,2}(?:,[0-9]{3})+)(?:(\.)([0-9]+))?")
+_MOST_DIGITS = 15  # that a spreadsheet's number holds
+_COMMA_LOCALE = "[$-407]"  # German
+
+
+class Value(NamedTuple):
+    number: float
+    format: str
+
+
+def column_values(texts: Sequence[str]) -> list[Value | None]:
+    """Return each text's value, or None where it must stay text.
+
+    `7,700` has a decimal comma, unless its column has whole numbers and no clear decimals.
+    """
+    clear = [
+        found
+        for text in texts
+        if text and not _THOUSANDS.fullmatch(text)
+        if (found := _DECIMAL.fullmatch(text))
+    ]
+    whole_numbers = any(len(found[2]) > 2 for found in clear) and not any(found[3] for found in clear)
+    patterns = (_THOUSANDS, _DECIMAL) if whole_numbers else (_DECIMAL, _THOUSANDS)
+    return [_value(patterns[0].fullmatch(text) or patterns[1].fullmatch(text)) for text in texts]
+
+
+def _value(found: re.Match[str] | None) -> Value | None:
+    if not found:
+        return None
+    sign, written, mark, decimals = found.groups("")
+    whole = written.replace(",", "")
+    if not 0 < len(whole + decimals) <= _MOST_DIGITS:
+        return None
+    number = float(f"{sign}{whole}.{decimals}")
+    shown = (
+        "#,##0" if "," in written else "0" * len(whole) if whole.startswith("0") else "0" if whole else "#"
+    )
+    shown += "." + "0" * len(decimals) if mark else ""
+    if sign == "+":
+        shown = f"+{shown};-{shown}"
+    return Value(number, _COMMA_LOCALE + shown if mark == "," else shown)
