@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -8,6 +9,7 @@ import digitnet
 from digitnet.data.dataset import Dataset
 from digitnet.data.mnist import load_mnist
 
+os.environ["DIGITNET_LANGUAGE"] = "en"
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )

@@ -2,6 +2,9 @@
 
 import os
 import shlex
+from collections.abc import Iterable, Sequence
+
+from digitnet.language import translate
 
 
 def printable(text: str) -> str:
@@ -22,3 +25,28 @@ def shell_words(*words: object) -> str:
         text if shlex.quote(text.replace("\\", "/")) == text.replace("\\", "/") else f'"{text}"'
         for text in texts
     )
+
+
+def table_lines(
+    header: Sequence[str], rows: Iterable[Sequence[object]], *, left: Sequence[int] = ()
+) -> list[str]:
+    """Columns are flush right, except those numbered in `left`."""
+    cells = [
+        [printable(translate(cell) if isinstance(cell, str) else str(cell)) for cell in row]
+        for row in (header, *rows)
+    ]
+    widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
+
+    def padded(column: int, cell: str) -> str:
+        padding = " " * (widths[column] - _width(cell))
+        return cell + padding if column in left else padding + cell
+
+    return ["  ".join(padded(*pair) for pair in enumerate(row)).rstrip() for row in cells]
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from digitnet.cli.data_options import data_options
-from digitnet.cli.output import print_json, print_notes, table_lines
+from digitnet.cli.output import print_json, print_notes
 from digitnet.cli.settings import given
 from digitnet.errors import DigitnetError
 from digitnet.files import check_writable
+from digitnet.shell import table_lines
 
 if TYPE_CHECKING:
     from digitnet.api.predictions import Predictions
