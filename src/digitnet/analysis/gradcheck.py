@@ -7,13 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from digitnet.analysis.gradcheck_reference import INPUT, Array, Reference, activate, before_activation, scaled
+from digitnet.analysis.gradcheck_reference import INPUT, Reference, scaled
 from digitnet.arrays import Labels, Rows, Weights
 from digitnet.data.dataset import Dataset, Split
 from digitnet.engines.choice import Choice
 from digitnet.errors import DigitnetError
 from digitnet.network.architecture import Architecture, Preparation
+from digitnet.network.definitions import ACTIVATIONS
 from digitnet.network.initial import initial_weights
+from digitnet.network.mathematics import Activate, Array, BatchNorm, Linear
 from digitnet.recipe import Recipe
 
 TOLERANCE = 1e-3  # float32 rounding gives about 1e-6, and a wrong formula about 1
@@ -101,7 +103,7 @@ def check_gradients(
     found = engine.gradients(images, labels)
     gradients = found.parameters | {INPUT: found.inputs}
     probes = {
-        name: _probe(reference, n, name, gradients[name], samples, random) for n, name in reference.names()
+        name: _probe(reference, name, gradients[name], samples, random) for _, name in reference.names()
     }
     sizes = {name: float(np.abs(probe.numerical).max()) for name, probe in probes.items()}
     checks, norms = [], {}
@@ -138,7 +140,7 @@ class _Probe:
 
 
 def _probe(
-    reference: Reference, number: int, name: str, gradient: Array, samples: int, random: np.random.Generator
+    reference: Reference, name: str, gradient: Array, samples: int, random: np.random.Generator
 ) -> _Probe:
     flat = gradient.astype(np.float64).ravel()
     step = _STEP * (math.sqrt(np.mean(reference.tensors[name] ** 2)) or 1)
@@ -146,9 +148,9 @@ def _probe(
     count = min(samples, flat.size)
     largest = np.argpartition(-np.abs(flat), count // 2)[: count // 2]
     entries = np.union1d(largest, random.choice(flat.size, count - count // 2, replace=False))
-    numerical = np.array([reference.slope(number, name, entry, step) for entry in entries]) / step
+    numerical = np.array([reference.slope(name, entry, step) for entry in entries]) / step
     signs = _signs(flat.shape, random)
-    whole = reference.slope(number, name, slice(None), step * signs) / step
+    whole = reference.slope(name, slice(None), step * signs) / step
     return _Probe(flat[entries], numerical, abs(whole - float(flat @ signs)))
 
 
@@ -165,13 +167,13 @@ def _smooth_point(
         rows = random.choice(len(split), _ROWS, replace=len(split) < _ROWS)
         images, labels = split.images[rows], split.labels[rows]
         weights = _lively_weights(network, recipe, scaled(preparation, images), random)
-        parts = network.layers, preparation, recipe, weights | {INPUT: images}, labels
+        parts = network, preparation, recipe, weights | {INPUT: images}, labels
         exact, rounded = Reference(*parts), Reference(*parts, np.float32)
         rounding = [
             np.abs(a - b).mean(axis=0) for a, b in zip(exact.arguments, rounded.arguments, strict=True)
         ]
         clear = all(
-            layer.activation != "relu" or (np.abs(z) > _KINK_MARGIN * error).all()
+            not ACTIVATIONS[layer.activation].kinked or (np.abs(z) > _KINK_MARGIN * error).all()
             for layer, z, error in zip(network.layers, exact.arguments, rounding, strict=True)
         )
         if clear and rounding[-1].max() < _MOST_ROUNDING:
@@ -199,9 +201,10 @@ def _lively_weights(network: Architecture, recipe: Recipe, x: Array, random: np.
         weight *= np.float32(gain)
         shifts = random.normal(0.3, 0.3, (2, layer.units)).astype(np.float32)
         weights[f"{layer.name}.bias"] = (shifts[0] - gain * sums.mean(axis=0)).astype(np.float32)
+        z = Linear(weight, weights[f"{layer.name}.bias"]).forward(x)
         if layer.batchnorm:  # at their usual 1 and 0, a formula could leave them out and still pass
-            weights[f"{layer.norm_name}.weight"] = random.uniform(0.5, 1.5, layer.units).astype(np.float32)
-            weights[f"{layer.norm_name}.bias"] = shifts[1]
-        z = before_activation(layer, weights, x)
-        x = activate(layer, z, z)
+            scale = random.uniform(0.5, 1.5, layer.units).astype(np.float32)
+            weights[f"{layer.norm_name}.weight"], weights[f"{layer.norm_name}.bias"] = scale, shifts[1]
+            z = BatchNorm(scale, shifts[1], z.mean(axis=0), z.var(axis=0)).forward(z)
+        x = Activate(layer.activation).forward(z)
     return weights

@@ -1,44 +1,55 @@
-"""The network's loss in plain NumPy. It shares no code with the engines, so that it can judge them."""
+"""One batch's loss by `network/mathematics.py`, which shares no code with the engines that it judges."""
 
-import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from digitnet.arrays import Labels, Weights
-from digitnet.metrics import mean_loss
-from digitnet.network.architecture import BATCHNORM_EPSILON, Layer, Preparation
+from digitnet.network.architecture import Architecture, Preparation
+from digitnet.network.definitions import ACTIVATIONS
+from digitnet.network.mathematics import LOSS_FUNCTIONS, Activate, Array, Network, one_hot
 from digitnet.recipe import Recipe
 
-Array = NDArray[Any]
-_erfc = np.frompyfunc(math.erfc, 1, 1)
 INPUT = "input"  # the pixels' name among the tensors
 
 
 class Reference:
-    """One batch's loss as a function of `tensors`, in training mode and without dropout.
+    """The loss as a function of `tensors`, in training mode, for a network without dropout.
 
     ReLUs stay on or off as they were at first, so that a finite difference never straddles a kink.
     """
 
     def __init__(
         self,
-        layers: Sequence[Layer],
+        architecture: Architecture,
         preparation: Preparation,
         recipe: Recipe,
         tensors: Weights,
         labels: Labels,
         dtype: type = np.float64,
     ) -> None:
-        self._layers, self._preparation, self._recipe, self._labels = layers, preparation, recipe, labels
-        self.tensors: Weights = {name: tensor.astype(dtype) for name, tensor in tensors.items()}
-        self.arguments: list[Array] = []  # of each layer's activation
-        self._inputs = [scaled(preparation, self.tensors[INPUT])]
-        for layer in layers:
-            self.arguments.append(before_activation(layer, self.tensors, self._inputs[-1]))
-            self._inputs.append(activate(layer, self.arguments[-1], self.arguments[-1]))
+        self._layers, self._preparation, self._loss = (
+            architecture.layers,
+            preparation,
+            LOSS_FUNCTIONS[recipe.loss],
+        )
+        self._targets = one_hot(labels, architecture.outputs, recipe.label_smoothing)
+        network = Network.from_weights(architecture, tensors, dtype)
+        self._parts = network.parts
+        self.tensors = {name: parameter.value for name, parameter in network.parameters().items()}
+        self.tensors[INPUT] = tensors[INPUT].astype(dtype, order="C")
+
+        self._inputs: dict[str, Array] = {}  # of each part
+        values = scaled(preparation, self.tensors[INPUT])
+        for name, part in self._parts.items():
+            self._inputs[name], values = values, part.forward(values, training=True)
+        activations = [part for part in self._parts.values() if isinstance(part, Activate)]
+        self.arguments = [part.z for part in activations]  # of each layer's activation
+        for layer, part in zip(self._layers, activations, strict=True):
+            if ACTIVATIONS[layer.activation].kinked:
+                part.f = partial(np.multiply, part.slope(part.z))
 
     def names(self) -> Iterator[tuple[int, str]]:
         """Each tensor that has a gradient, after the number of its layer; the input's is 0."""
@@ -48,41 +59,23 @@ class Reference:
                 yield layer.number, f"{part}.weight"
                 yield layer.number, f"{part}.bias"
 
-    def slope(self, number: int, name: str, where: Any, step: float | Array) -> float:
+    def slope(self, name: str, where: Any, step: float | Array) -> float:
         """(L(+step) - L(-step)) / 2, with `step` added to the entries `where` of one tensor."""
         entries = self.tensors[name].reshape(-1)
         original, losses = entries[where].copy(), []
         for sign in (1, -1):
             entries[where] = original + sign * step
-            losses.append(self._loss_from(number))
+            losses.append(self._loss_from(name.partition(".")[0]))
         entries[where] = original
         return (losses[0] - losses[1]) / 2
 
-    def _loss_from(self, number: int) -> float:
-        first = max(number - 1, 0)  # earlier layers have not changed
-        x = self._inputs[first] if number else scaled(self._preparation, self.tensors[INPUT])
-        for layer, at_first in zip(self._layers[first:], self.arguments[first:], strict=True):
-            x = activate(layer, before_activation(layer, self.tensors, x), at_first)
-        return mean_loss(x, self._labels, self._recipe.loss, self._recipe.label_smoothing)
+    def _loss_from(self, changed: str) -> float:
+        first = 0 if changed == INPUT else list(self._parts).index(changed)  # earlier parts are as they were
+        values = scaled(self._preparation, self.tensors[INPUT]) if changed == INPUT else self._inputs[changed]
+        for part in list(self._parts.values())[first:]:
+            values = part.forward(values, training=True)
+        return self._loss(values, self._targets)[0]
 
 
 def scaled(preparation: Preparation, pixels: Array) -> Array:
     return (pixels / preparation.scale - preparation.mean) / preparation.std
-
-
-def before_activation(layer: Layer, tensors: Weights, x: Array) -> Array:
-    z: Array = x @ tensors[f"{layer.name}.weight"].T + tensors[f"{layer.name}.bias"]
-    if layer.batchnorm:
-        z = (z - z.mean(axis=0)) / np.sqrt(z.var(axis=0) + BATCHNORM_EPSILON)
-        z = z * tensors[f"{layer.norm_name}.weight"] + tensors[f"{layer.norm_name}.bias"]
-    return z
-
-
-def activate(layer: Layer, z: Array, at_first: Array) -> Array:
-    if layer.activation == "relu":
-        return np.asarray(z * (at_first > 0))
-    if layer.activation == "gelu":
-        return np.asarray(z * _erfc(-z / math.sqrt(2)) / 2, z.dtype)
-    if layer.activation == "sigmoid":
-        return np.asarray(1 / (1 + np.exp(-z)))
-    return np.tanh(z) if layer.activation == "tanh" else z

@@ -12,7 +12,7 @@ from digitnet.errors import DigitnetError
 from digitnet.files import PathLike
 from digitnet.report.destination import check_destination, save_page
 from digitnet.report.scores import Scores
-from digitnet.training.health import inactive_share
+from digitnet.training.health import inactive_fractions
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -103,6 +103,6 @@ def _score(model: "Model", data: Any, options: dict[str, Any], *, verbose: bool)
     predictor, images = Predictor(trained), predictions.images
     probe = images[:: -(-len(images) // _PROBE_ROWS)].reshape(-1, trained.preparation.features).copy()
     hidden = predictor.networks[0].activations(predictor.deskewed(probe))[:-1]
-    inactive = [inactive_share(trained.architecture.activation, layer.outputs) for layer in hidden]
+    inactive = inactive_fractions(trained.architecture, hidden)
     evaluation = model.score(predictions)
     return Scores(name, images, evaluation, predictions.confidences, inactive, notes, held_out)

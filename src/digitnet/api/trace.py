@@ -11,7 +11,7 @@ from digitnet.arrays import Floats
 from digitnet.data.loading import load_samples
 from digitnet.engines.interface import Activations
 from digitnet.errors import DigitnetError
-from digitnet.network.architecture import BATCHNORM_EPSILON
+from digitnet.network.definitions import BATCHNORM_EPSILON
 
 
 class Normalisation(NamedTuple):

@@ -8,8 +8,6 @@ from numpy.typing import NDArray
 
 from digitnet.arrays import Floats, Labels, Rows, Weights
 
-ADAM_EPSILON = 1e-8
-
 # One pass forward and back. An update is one batch, or several whose gradients add up.
 BATCH = np.dtype(
     [
@@ -81,7 +79,3 @@ class Engine(Protocol):
         """The optimiser's state: "first.NAME" and "second.NAME" for each parameter, as far as it has them."""
 
     def restore_moments(self, moments: Weights, updates: int) -> None: ...
-
-
-def moment_names(optimizer: str) -> tuple[str, ...]:
-    return {"sgd": (), "momentum": ("first",)}.get(optimizer, ("first", "second"))

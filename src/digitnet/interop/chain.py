@@ -8,7 +8,8 @@ import numpy as np
 
 from digitnet.arrays import Floats, Weights
 from digitnet.errors import DigitnetError
-from digitnet.network.architecture import BATCHNORM_EPSILON, Architecture
+from digitnet.network.architecture import Architecture
+from digitnet.network.definitions import BATCHNORM_EPSILON
 from digitnet.recipe.declaration import MAX_LAYERS
 
 _NORM_PARTS = {"weight", "bias", "running_mean", "running_var", "num_batches_tracked"}

@@ -18,12 +18,11 @@ from digitnet.interop.description import described_model
 from digitnet.interop.modules import Facts, facts_of
 from digitnet.interop.saved import find_network
 from digitnet.interop.scoring import Candidate
-from digitnet.interop.search import Choices, Deskewing, NoFitError, flags, search
+from digitnet.interop.search import ACTIVATIONS, Choices, Deskewing, NoFitError, flags, search
 from digitnet.interop.torch_file import read_torch_file
 from digitnet.network.architecture import INPUT_SETTINGS
 from digitnet.network.trained import Trained
 from digitnet.recipe import RECIPES, SETTINGS
-from digitnet.recipe.settings import ACTIVATIONS
 
 _HOW_IT_RAN = ("activation", *INPUT_SETTINGS)
 _SMALLEST_SIDE = 6  # 4, 9, 16 or 25 inputs are more likely measurements than pixels

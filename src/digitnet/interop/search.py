@@ -11,12 +11,12 @@ from digitnet.errors import DigitnetError
 from digitnet.interop.chain import Chain
 from digitnet.interop.scoring import FUNCTIONS, Candidate, Score, Scorer
 from digitnet.network.architecture import Preparation
-from digitnet.recipe.settings import ACTIVATIONS
 
 Scaling = tuple[float, float, float]  # scale, mean, std
 Deskewing = tuple[bool, float]  # deskew, even_width
 
 _USUAL_SCALINGS: list[Scaling] = [(255, 0, 1), (255, 0.1307, 0.3081), (255, 0.5, 0.5), (1, 0, 1)]
+ACTIVATIONS = ("relu", "gelu", "sigmoid", "tanh", "none")
 _ROWS = 4000
 _ALIKE = 0.02  # two candidates whose guesses differ on fewer rows than this are as good as one
 _CLEARLY_BETTER = 0.8

@@ -6,11 +6,11 @@ from itertools import pairwise
 from typing import Self
 
 from digitnet.errors import DigitnetError
+from digitnet.language import msg
 from digitnet.recipe import SETTINGS, Recipe
+from digitnet.recipe.settings import checked_activation
 
 MAX_PARAMETERS = 250_000_000  # 1 GB of weights, and four times that in training
-BATCHNORM_EPSILON = 1e-5  # PyTorch's defaults
-BATCHNORM_MOMENTUM = 0.1
 INPUT_SETTINGS = ("scale", "mean", "std", "deskew", "even_width")  # those that a model keeps
 
 
@@ -50,19 +50,30 @@ class Architecture:
     inputs: int
     hidden: tuple[int, ...]
     outputs: int
-    activation: str = "relu"
+    activation: str | tuple[str, ...] = "relu"  # a tuple only where the hidden layers differ
     batchnorm: bool = False
     dropout: float = 0.0
 
     def __post_init__(self) -> None:
         for name in ("hidden", "activation", "batchnorm", "dropout"):
             object.__setattr__(self, name, SETTINGS[name].parse(getattr(self, name)))
+        object.__setattr__(self, "activation", checked_activation(self.activation, self.hidden))
         if not all(type(count) is int and count >= 1 for count in (self.inputs, self.outputs)):
-            raise DigitnetError(f"A network needs inputs and outputs; got {self.inputs} and {self.outputs}.")
+            raise DigitnetError(
+                msg(
+                    "A network needs inputs and outputs; got {inputs} and {outputs}.",
+                    inputs=self.inputs,
+                    outputs=self.outputs,
+                )
+            )
         if self.parameters > MAX_PARAMETERS:
             raise DigitnetError(
-                f"This network has {self.parameters:,} parameters; the limit is {MAX_PARAMETERS:,}. "
-                "Use narrower layers or smaller images."
+                msg(
+                    "This network has {count:,} parameters; the limit is {limit:,}. "
+                    "Use narrower layers or smaller images.",
+                    count=self.parameters,
+                    limit=MAX_PARAMETERS,
+                )
             )
 
     @classmethod
@@ -74,10 +85,15 @@ class Architecture:
         return (self.inputs, *self.hidden, self.outputs)
 
     @property
+    def activations(self) -> tuple[str, ...]:
+        """One for each hidden layer."""
+        return (self.activation,) * len(self.hidden) if isinstance(self.activation, str) else self.activation
+
+    @property
     def layers(self) -> tuple[Layer, ...]:
         *hidden, last = enumerate(pairwise(self.widths), 1)
         return (
-            *(Layer(n, *sizes, self.batchnorm, self.activation, self.dropout) for n, sizes in hidden),
+            *(Layer(n, *sizes, self.batchnorm, self.activations[n - 1], self.dropout) for n, sizes in hidden),
             Layer(last[0], *last[1], batchnorm=False, activation="none", dropout=0.0),
         )
 
@@ -114,9 +130,14 @@ class Preparation:
             object.__setattr__(self, name, SETTINGS[name].parse(getattr(self, name)))
         object.__setattr__(self, "shape", tuple(int(side) for side in self.shape))
         if min(self.shape, default=0) < 1:
-            raise DigitnetError(f"An input cannot have the shape {self.shape}.")
+            raise DigitnetError(msg("An input cannot have the shape {shape}.", shape=self.shape))
         if self.deskew and len(self.shape) != 2:
-            raise DigitnetError(f"Deskew needs grey images, not rows of shape {self.shape}. Use --no-deskew.")
+            raise DigitnetError(
+                msg(
+                    "Deskew needs grey images, not samples of shape {shape}. Use --no-deskew.",
+                    shape=self.shape,
+                )
+            )
 
     @classmethod
     def from_recipe(cls, recipe: Recipe, shape: tuple[int, ...]) -> Self:

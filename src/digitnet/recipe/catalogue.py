@@ -5,26 +5,29 @@ from pathlib import Path
 
 from digitnet.errors import DigitnetError
 from digitnet.files import PathLike, mark_input
+from digitnet.language import listing, msg
 from digitnet.recipe.settings import Recipe
 
 _THREE_LAYERS = Recipe(hidden=(300, 100), mean=0.5, std=0.5, optimizer="sgd", learning_rate=0.01, epochs=20)
 
 CLASSIC = (
-    Recipe("basic", "The first network of most tutorials.", mean=0.1307, std=0.3081),
+    Recipe("basic", msg("The first network of most tutorials."), mean=0.1307, std=0.3081),
     Recipe(
         "sigmoid",
-        "Sigmoid units and squared error, as in the oldest textbooks.",
+        msg("Sigmoid units and squared error, as in the oldest textbooks."),
         hidden=(500,),
         activation="sigmoid",
         loss="mse",
         batch_size=100,
     ),
-    _THREE_LAYERS.replace(name="linear", about="Three layers with no activation.", activation="none"),
-    _THREE_LAYERS.replace(name="relu", about="The same layers with ReLU."),
-    _THREE_LAYERS.replace(name="batchnorm", about="The same layers with BatchNorm and ReLU.", batchnorm=True),
+    _THREE_LAYERS.replace(name="linear", about=msg("Three layers with no activation."), activation="none"),
+    _THREE_LAYERS.replace(name="relu", about=msg("The same layers with ReLU.")),
+    _THREE_LAYERS.replace(
+        name="batchnorm", about=msg("The same layers with BatchNorm and ReLU."), batchnorm=True
+    ),
     Recipe(
         "wide",
-        "Plain gradient descent on raw pixels, 50,000 images as one batch.",
+        msg("Plain gradient descent on raw pixels, 50,000 images as one batch."),
         hidden=(1000, 500),
         scale=1,
         optimizer="sgd",
@@ -34,7 +37,7 @@ CLASSIC = (
     ),
     Recipe(
         "deep",
-        "Five layers with BatchNorm, dropout, accumulation and a cosine schedule.",
+        msg("Five layers with BatchNorm, dropout, accumulation and a cosine schedule."),
         hidden=(512, 256, 128, 64),
         batchnorm=True,
         dropout=0.3,
@@ -75,7 +78,7 @@ _BEST = _TUNED.replace(
 TUNED = (
     _TUNED.replace(
         name="quick",
-        about="A good model in about a second.",
+        about=msg("A good model in about a second."),
         hidden=(256,),
         learning_rate=0.01,
         batch_size=128,
@@ -83,7 +86,7 @@ TUNED = (
     ),
     _TUNED.replace(
         name="default",
-        about="What a bare `train` runs: the most accuracy for a few seconds.",
+        about=msg("What `train` runs if you name no recipe: the best accuracy in a few seconds."),
         hidden=(384, 128),
         batchnorm=True,
         even_width=0.5,
@@ -94,8 +97,8 @@ TUNED = (
         focus=0.6,
         epochs=8,
     ),
-    _BEST.replace(name="best", about="The most accurate single network, in minutes."),
-    _BEST.replace(name="committee", about="Several networks that vote.", members=5),
+    _BEST.replace(name="best", about=msg("The most accurate single network, in minutes.")),
+    _BEST.replace(name="committee", about=msg("Several networks that vote."), members=5),
 )
 
 RECIPES = {recipe.name: recipe for recipe in CLASSIC + TUNED}
@@ -109,7 +112,13 @@ def find_recipe(source: Recipe | PathLike) -> Recipe:
         return RECIPES[str(source)]
     path = Path(source)
     if not path.is_file():
-        raise DigitnetError(f"No recipe or file is called {str(source)!r}. Recipes: {', '.join(RECIPES)}.")
+        raise DigitnetError(
+            msg(
+                "No recipe or file is called {name}. Recipes: {names}.",
+                name=repr(str(source)),
+                names=listing(RECIPES),
+            )
+        )
     import tomllib
 
     mark_input(path)
@@ -117,11 +126,17 @@ def find_recipe(source: Recipe | PathLike) -> Recipe:
         table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
         changes = {key.replace("-", "_"): value for key, value in table.items()}
         if not changes:
-            raise DigitnetError("It has no settings. `digitnet recipes basic` prints some to start from.")
+            raise DigitnetError(
+                msg("It has no settings. `digitnet recipes basic` prints some to start from.")
+            )
         if (base := changes.pop("base", None)) not in (None, *RECIPES):
-            raise DigitnetError(f"base must be one of {', '.join(RECIPES)}; got {base!r}.")
+            raise DigitnetError(
+                msg("base must be one of {names}; got {value}.", names=listing(RECIPES), value=repr(base))
+            )
         return RECIPES.get(base, Recipe()).replace(**changes | {"name": path.stem, "about": ""})
     except DigitnetError as error:
-        raise DigitnetError(f"{path}: {error}") from error
+        raise DigitnetError(msg("{path}: {problem}", path=path, problem=error.message)) from error
     except (OSError, ValueError) as error:
-        raise DigitnetError(f"{path} cannot be read as a UTF-8 TOML recipe: {error}") from error
+        raise DigitnetError(
+            msg("{path} cannot be read as a UTF-8 TOML recipe: {error}", path=path, error=error)
+        ) from error

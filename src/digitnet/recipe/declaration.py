@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, NoReturn, TypeVar
 
 from digitnet.errors import DigitnetError
+from digitnet.language import listing, msg
 
 T = TypeVar("T")
 MAX_LAYERS = 100
@@ -19,12 +20,14 @@ class Setting:
     name: str
     default: Any  # its type is the setting's: bool, int, float, str, or a tuple of widths
     group: str
+    title: str
     help: str
     choices: tuple[str, ...] = ()
     low: float = 0
     high: float = math.inf
     above_low: bool = False  # the bound itself is not allowed
     below_high: bool = False
+    per_layer: bool = False  # it takes one choice, or a tuple with one for each hidden layer
 
     @property
     def flag(self) -> str:
@@ -33,19 +36,30 @@ class Setting:
     @property
     def allowed(self) -> str:
         """The values that it takes, in words."""
+        if self.per_layer:
+            return msg(
+                "one of {choices}, or a list with one for each hidden layer", choices=listing(self.choices)
+            )
         if self.choices:
-            return "one of " + ", ".join(self.choices)
+            return msg("one of {choices}", choices=listing(self.choices))
         if isinstance(self.default, bool):
-            return "true or false"
+            return msg("true or false")
         if isinstance(self.default, tuple):
-            return f"up to {MAX_LAYERS} widths from 1 to {self.high:,}, such as 512,256, or none"
-        bounds = []
-        if self.low > -math.inf:
-            bounds.append(f"{'above' if self.above_low else 'at least'} {self.low:,}")
+            return msg(
+                "up to {count} widths from 1 to {high:,}, such as 512,256, or none",
+                count=MAX_LAYERS,
+                high=self.high,
+            )
+        kind = msg("a whole number") if isinstance(self.default, int) else msg("a number")
+        low = msg("above {low:,}", low=self.low) if self.above_low else msg("at least {low:,}", low=self.low)
+        high = (
+            msg("below {high:,}", high=self.high)
+            if self.below_high
+            else msg("at most {high:,}", high=self.high)
+        )
         if self.high < math.inf:
-            bounds.append(f"{'below' if self.below_high else 'at most'} {self.high:,}")
-        kind = "a whole number" if isinstance(self.default, int) else "a number"
-        return f"{kind}, {' and '.join(bounds)}" if bounds else kind
+            return msg("{kind}, {low} and {high}", kind=kind, low=low, high=high)
+        return msg("{kind}, {low}", kind=kind, low=low) if self.low > -math.inf else kind
 
     def parse(self, value: object) -> Any:
         """The checked value of this setting, from a Python value or from text."""
@@ -53,9 +67,12 @@ class Setting:
             words = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
             return words[word] if (word := str(value).lower()) in words else self._refuse(value)
         if isinstance(self.default, str):
-            return word if (word := str(value).lower()) in self.choices else self._refuse(value)
+            words_given = self._list(value) if self.per_layer else [value]
+            chosen = tuple(self._choice(word) for word in words_given) or self._refuse(value)
+            return chosen if len(chosen) > 1 else chosen[0]
         if isinstance(self.default, tuple):
-            return self._widths(value)
+            widths = [] if isinstance(value, str) and value.lower() == "none" else self._list(value)
+            return tuple(self._number(width, int) for width in widths)
         return self._number(value, type(self.default))
 
     def format(self, value: Any) -> str:
@@ -64,13 +81,16 @@ class Setting:
             return ",".join(map(str, value)) or "none"
         return str(value).lower()
 
-    def _widths(self, value: object) -> tuple[int, ...]:
+    def _list(self, value: object) -> list[object]:
         if isinstance(value, str):
-            value = [] if value.lower() == "none" else value.replace("，", ",").replace(",", " ").split()
-        widths = list(value) if isinstance(value, Iterable) else [value]
-        if len(widths) > MAX_LAYERS:
-            self._refuse(f"{len(widths)} widths")
-        return tuple(self._number(width, int) for width in widths)
+            value = value.replace("，", ",").replace(",", " ").split()
+        items = list(value) if isinstance(value, Iterable) else [value]
+        if len(items) > MAX_LAYERS:
+            self._refuse(f"{len(items)} layers")
+        return items
+
+    def _choice(self, value: object) -> str:
+        return word if (word := str(value).lower()) in self.choices else self._refuse(value)
 
     def _number(self, value: object, kind: type) -> Any:
         if isinstance(value, bool) or not isinstance(value, str | numbers.Real):
@@ -86,9 +106,16 @@ class Setting:
         return kind(number)
 
     def _refuse(self, value: object) -> NoReturn:
-        raise DigitnetError(f"{self.name} must be {self.allowed}; got {value!r}.")
+        raise DigitnetError(
+            msg(
+                "{name} must be {allowed}; got {value}.",
+                name=self.name,
+                allowed=self.allowed,
+                value=repr(value),
+            )
+        )
 
 
-def setting(default: T, group: str, help: str, **limits: Any) -> T:
+def setting(default: T, group: str, title: str, help: str, **limits: Any) -> T:
     """A dataclass field that carries its own declaration."""
-    return field(default=default, metadata={"group": group, "help": help, **limits})
+    return field(default=default, metadata={"group": group, "title": title, "help": help, **limits})

@@ -68,7 +68,9 @@ def draw_layers(canvas: Canvas, history: History, architecture: Architecture) ->
     finish(gradients, words("layers.gradients"), words("curves.step"), log=gradients.dataLim.y1 > 0)
     for axes in rest:
         axes.set_ylim(0, min(max(1.15 * axes.dataLim.y1, 0.1), 1))
-        finish(axes, words(f"layers.{INACTIVE[architecture.activation]}"), words("curves.step"), percent=True)
+        finish(
+            axes, words(f"layers.{INACTIVE[architecture.activations[0]]}"), words("curves.step"), percent=True
+        )
     add_legend(figure, lines, [layers[n].name for n in shown], len(lines))
     return figure
 

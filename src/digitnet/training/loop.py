@@ -23,7 +23,7 @@ from digitnet.network.trained import Trained, check_weights
 from digitnet.recipe import Recipe
 from digitnet.training.checkpoints import Checkpoint, Checkpoints, Position
 from digitnet.training.feed import INITIAL, Feed, one_ahead, random_for
-from digitnet.training.health import inactive_share
+from digitnet.training.health import inactive_fractions
 from digitnet.training.interrupts import stop_requests
 from digitnet.training.observer import Observer
 from digitnet.training.schedules import learning_rates
@@ -167,7 +167,7 @@ class Training:
             self._observer.stepped(step)
         if sizes := runs[-1][1].gradient_sizes:
             hidden = self.engine.activations(self._probe)[:-1]
-            shares = [inactive_share(self.recipe.activation, layer.outputs) for layer in hidden]
+            shares = inactive_fractions(self.architecture, hidden)
             self.history.layers.append(LayerSample(int(updates[-1]), sizes, shares, at.member))
 
     def _is_sampled(self, update: int) -> bool:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from digitnet.arrays import Floats, Labels, Rows, Weights
 from digitnet.compiler.records import vectors_for
 from digitnet.compiler.threads import available_threads
-from digitnet.engines.interface import ADAM_EPSILON, Gradients, Outcome, Steps, moment_names
+from digitnet.engines.interface import Gradients, Outcome, Steps
 from digitnet.engines.numba import layout
 from digitnet.engines.numba.forward import Forward, consecutive_steps
 from digitnet.engines.numba.packing import (
@@ -22,11 +22,10 @@ from digitnet.engines.numba.packing import (
 )
 from digitnet.engines.numba.workspace import STEP, Workspace, is_sparse
 from digitnet.network.architecture import Architecture, Preparation
+from digitnet.network.definitions import OPTIMIZERS
 from digitnet.network.locality import first_layer_decays
 from digitnet.recipe import Recipe
 
-_LOSSES = {"cross-entropy": layout.CROSS_ENTROPY, "mse": layout.SQUARED_ERROR, "output": layout.LABELS_OUTPUT}
-_OPTIMIZERS = {"sgd": layout.SGD, "momentum": layout.MOMENTUM, "adam": layout.ADAM, "adamw": layout.ADAM}
 _BATCH_COPIES_BYTES = 2**29  # each thread has its own
 _OPERATIONS_PER_THREAD = 300_000  # in a step; with fewer, threads would spend it meeting
 
@@ -41,11 +40,12 @@ class NumbaEngine(Forward):
     ) -> None:
         super().__init__(architecture, preparation, weights)
         self._recipe, self._most_threads = recipe, available_threads()
+        self._optimizer = OPTIMIZERS[recipe.optimizer]
         self.device = f"cpu, {self._most_threads} thread{'s' * (self._most_threads > 1)}"
         self._tracked = {name: int(count) for name, count in weights.items() if name.endswith("_tracked")}
         self._space: Workspace | None = None
         for layer, store in zip(self._layers, self._stores, strict=True):
-            for field in ("gradients", *(f"{name}_moments" for name in moment_names(recipe.optimizer))):
+            for field in ("gradients", *(f"{name}_moments" for name in self._optimizer.moments)):
                 store[field] = blank_parameters(layer)
         if (decays := first_layer_decays(architecture, preparation.shape, recipe.locality)) is not None:
             place: Places = {"decays": slice(layout.WEIGHTS, layout.WEIGHTS + architecture.inputs)}
@@ -85,12 +85,12 @@ class NumbaEngine(Forward):
     def moments(self) -> Weights:
         return {
             f"{moment}.{name}": tensor
-            for moment in moment_names(self._recipe.optimizer)
+            for moment in self._optimizer.moments
             for name, tensor in self._unpack(self._stores, f"{moment}_moments").items()
         }
 
     def restore_moments(self, moments: Weights, updates: int) -> None:
-        for moment in moment_names(self._recipe.optimizer):
+        for moment in self._optimizer.moments:
             for layer, store in zip(self._layers, self._stores, strict=True):
                 places = {f"{moment}.{name}": place for name, place in parameter_places(layer).items()}
                 pack(store[f"{moment}_moments"], places, moments)
@@ -109,16 +109,19 @@ class NumbaEngine(Forward):
 
     def _settings(self, loss: str) -> dict[str, Any]:
         recipe = self._recipe
+        # The second moment keeps beta2 of itself, and gains rest2 of the squared gradient.
+        beta2 = {"rmsprop": recipe.rmsprop_alpha, "adagrad": 1.0}.get(recipe.optimizer, recipe.beta2)
         return {
             "learns": True,
-            "loss": _LOSSES[loss],
+            "loss": layout.CODES[loss],
             "smoothing": recipe.label_smoothing,
-            "optimizer": _OPTIMIZERS[recipe.optimizer],
+            "optimizer": layout.CODES[recipe.optimizer],
             "beta1": recipe.momentum,
-            "beta2": recipe.beta2,
+            "beta2": beta2,
             "rest1": 1 - recipe.momentum,
-            "rest2": 1 - recipe.beta2,
-            "penalty": 0.0 if recipe.optimizer == "adamw" else recipe.weight_decay,
+            "rest2": 1.0 if recipe.optimizer == "adagrad" else 1 - beta2,
+            "l2": 0.0 if self._optimizer.decoupled else recipe.weight_decay,
+            "l1": recipe.l1,
         }
 
     def _step_table(self, batches: NDArray[np.void]) -> NDArray[np.void]:
@@ -129,14 +132,12 @@ class NumbaEngine(Forward):
         rate = batches["learning_rate"]
         with np.errstate(over="ignore"):  # an absurd rate is reported as divergence
             table["rate"] = rate
-            table["shrink"] = 1 - rate * recipe.weight_decay * (recipe.optimizer == "adamw")
-            if _OPTIMIZERS[recipe.optimizer] == layout.ADAM:
+            table["shrink"] = 1 - rate * recipe.weight_decay * self._optimizer.decoupled
+            table["step_size"], table["epsilon"] = rate, self._optimizer.epsilon
+            if "betas" in self._optimizer.arguments:  # Adam's bias corrections
                 root = np.sqrt(1 - recipe.beta2 ** batches["update"])
-                rate, table["epsilon"] = (
-                    rate * root / (1 - recipe.momentum ** batches["update"]),
-                    ADAM_EPSILON * root,
-                )
-            table["step_size"] = rate
+                table["step_size"] = rate * root / (1 - recipe.momentum ** batches["update"])
+                table["epsilon"] = self._optimizer.epsilon * root
         return table
 
     def _gradient_sizes(self) -> list[float]:

@@ -54,7 +54,7 @@ class Forward:
 
     def output_gradients(self, images: Rows, labels: Labels) -> Floats:
         """The gradient of each row's output for its label, by the first layer's sums. Up to BATCH_ROWS."""
-        sparse, settings = is_sparse(images, BATCH_ROWS), {"learns": True, "loss": layout.LABELS_OUTPUT}
+        sparse, settings = is_sparse(images, BATCH_ROWS), {"learns": True, "loss": layout.CODES["output"]}
         space = take_spare(
             self._idle_backward[sparse], lambda: self._workspace(BATCH_ROWS, sparse, **settings)
         )

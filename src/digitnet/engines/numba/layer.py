@@ -6,19 +6,16 @@ z = x W + b   ->   BatchNorm   ->   activation   ->   dropout
 from digitnet.compiler.language import inline, kernel
 from digitnet.compiler.records import Vector
 from digitnet.compiler.target import LANES
-from digitnet.compiler.vector import exp, full, lane_numbers, normal, sqrt, uniform, where
+from digitnet.compiler.vector import full, lane_numbers, sqrt, uniform, where
+from digitnet.engines.numba.activation import activate
 from digitnet.engines.numba.layout import (
     BIAS,
-    GELU,
     INVERSE_DEVIATION,
     MEAN,
-    RELU,
     RUNNING_MEAN,
     RUNNING_VARIANCE,
     SCALE,
     SHIFT,
-    SIGMOID,
-    TANH,
     Batch,
     Job,
     Layer,
@@ -32,25 +29,7 @@ from digitnet.engines.numba.products import (
     pass_back,
     weighted_sums,
 )
-from digitnet.network.architecture import BATCHNORM_EPSILON, BATCHNORM_MOMENTUM
-
-
-@inline
-def activate(activation: int, z: Vector) -> tuple[Vector, Vector]:
-    """The activation and its derivative."""
-    if activation == RELU:
-        return where(z < 0, 0, z), where(z > 0, 1, 0)
-    if activation == GELU:
-        below, density = normal(z)
-        return z * below, below + z * density
-    if activation == SIGMOID:
-        sigmoid = 1 / (1 + exp(0 - z))
-        return sigmoid, sigmoid * (1 - sigmoid)
-    if activation == TANH:
-        tanh = 1 - 2 / (1 + exp(2 * z))
-        tanh = where(z * z < 0.01, z * (1 - z * z * (1 / 3 - z * z * (2 / 15))), tanh)  # exact near zero too
-        return tanh, 1 - tanh * tanh
-    return z, full(1)
+from digitnet.network.definitions import BATCHNORM_EPSILON, BATCHNORM_MOMENTUM
 
 
 @kernel

@@ -19,10 +19,10 @@ from digitnet.compiler.records import (
     Vectors1,
     Vectors2,
 )
+from digitnet.network.definitions import ACTIVATIONS, LOSSES, OPTIMIZERS
 
-RELU, GELU, SIGMOID, TANH, IDENTITY = range(5)
-CROSS_ENTROPY, SQUARED_ERROR, LABELS_OUTPUT = range(3)
-SGD, MOMENTUM, ADAM = range(3)
+# A kernel knows each activation, loss and optimiser by a number. The loss "output" is the label's raw output.
+CODES = {name: code for code, name in enumerate([*ACTIVATIONS, *LOSSES, "output", *OPTIMIZERS])}
 FORWARD, OUTPUT, BACKWARD = range(3)  # kinds of phase
 
 BIAS, SCALE, SHIFT, WEIGHTS = range(4)  # a panel's parameters; WEIGHTS + i are the weights from input i
@@ -104,13 +104,15 @@ class Job(Record):
     beta2: float
     rest1: float  # 1 - beta1, which float32 would round badly
     rest2: float
-    penalty: float  # weight decay through the gradient
+    l2: float  # weight decay through the gradient
+    l1: float
 
     steps: Annotated[Any, ArrayOf(Step, 1)]
     pixels: Bytes2  # the images are in one of these two
     features: Floats2
     rows: Ints1  # which images, in order; if empty, all. The rest have an entry for each.
     labels: Ints1
+    targets: Floats2  # (rows, outputs): in regression, in place of labels
     shares: Floats1
     losses: Floats1
     guesses: Ints1

@@ -5,8 +5,10 @@ import math
 from digitnet.compiler.language import inline, kernel
 from digitnet.compiler.target import LANES
 from digitnet.compiler.vector import exp, lane_numbers, largest, to_floats, total, where
-from digitnet.engines.numba.layout import CROSS_ENTROPY, SQUARED_ERROR, Batch, Job, Layer, Step
+from digitnet.engines.numba.layout import CODES, Batch, Job, Layer, Step
 from digitnet.engines.numba.products import filled, weighted_sums
+
+CROSS_ENTROPY, SQUARED_ERROR, LABELS_OUTPUT = CODES["cross-entropy"], CODES["mse"], CODES["output"]
 
 
 @kernel
@@ -59,8 +61,10 @@ def _loss(job: Job, layer: Layer, row: int, label: int, share: float, top: float
         elif job.loss == SQUARED_ERROR:  # the mean of (z - target)²
             loss += total((z - target) * (z - target)) / layer.units
             gradient = (z - target) * (2 / layer.units)
-        else:
+        elif job.loss == LABELS_OUTPUT:
             loss += total(one_hot * z)
             gradient = one_hot
+        else:
+            return math.nan  # it has a record, but no formula here yet
         layer.deltas[panel, row] = share * gradient
     return loss

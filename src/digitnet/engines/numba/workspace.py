@@ -18,13 +18,6 @@ from digitnet.network.architecture import Layer
 KERNEL = "digitnet.engines.numba.run"
 STEP: np.dtype[Any] = np.dtype(Step)
 
-_ACTIVATIONS = {
-    "relu": layout.RELU,
-    "gelu": layout.GELU,
-    "sigmoid": layout.SIGMOID,
-    "tanh": layout.TANH,
-    "none": layout.IDENTITY,
-}
 _NO_IMAGES = {"pixels": np.zeros((0, 0), np.uint8), "features": np.zeros((0, 0), np.float32)}
 _SPARSE_UP_TO = 0.4  # share of nonzero inputs at which the dense product catches up
 _SPARSE_ROWS = 4096  # the lists of a larger batch no longer fit the cache
@@ -129,7 +122,7 @@ class Workspace:
         return layout.Layer(
             inputs=layer.inputs,
             units=layer.units,
-            activation=_ACTIVATIONS[layer.activation],
+            activation=layout.CODES[layer.activation],
             batchnorm=layer.batchnorm,
             dropout=layer.dropout,
             statistics=zeros(vectors_for(layer.units), 2, LANES),

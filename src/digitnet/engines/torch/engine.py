@@ -12,15 +12,18 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from digitnet.arrays import Floats, Labels, Rows, Weights
-from digitnet.engines.interface import Activations, Gradients, Outcome, Steps, moment_names
+from digitnet.engines.interface import Activations, Gradients, Outcome, Steps
 from digitnet.engines.launch import process_count
 from digitnet.engines.torch import ranks
 from digitnet.engines.torch.graphs import Replayed
 from digitnet.engines.torch.network import build_network
 from digitnet.engines.torch.objective import build_optimizer, row_losses
 from digitnet.network.architecture import Architecture, Preparation
+from digitnet.network.definitions import OPTIMIZERS
 from digitnet.network.locality import first_layer_decays
 from digitnet.recipe import Recipe
+
+_FUSED = ("sgd", "momentum", "adam", "adamw")  # on CUDA, only these are replayed as graphs
 
 
 class TorchEngine:
@@ -49,16 +52,17 @@ class TorchEngine:
             parameter.grad = torch.zeros_like(parameter)
 
         # A graph reads the rate from the device, so that a schedule can change it between replays.
-        self._rate = torch.tensor(recipe.learning_rate, device=self._device) if on_cuda else None
-        options: dict[str, Any] = {"fused": True}
-        if on_cuda:
+        fused = recipe.optimizer in _FUSED
+        self._rate = torch.tensor(recipe.learning_rate, device=self._device) if on_cuda and fused else None
+        options: dict[str, Any] = {"fused": True} if fused else {}
+        if self._rate is not None:
             options |= {"lr": self._rate} | ({"capturable": True} if "adam" in recipe.optimizer else {})
         self._optimizer = build_optimizer(self.network.parameters(), recipe, **options)
         self.restore_moments({}, 0)
         decays = first_layer_decays(architecture, preparation.shape, recipe.locality)
         self._decays = None if decays is None else self._tensor(decays)
         self._run_step: Callable[..., Tensor] = (
-            Replayed(self._step) if on_cuda and not self._shared else self._step
+            Replayed(self._step) if on_cuda and fused and not (self._shared or recipe.l1) else self._step
         )
         self._resident: tuple[Rows, Tensor] | None = None
 
@@ -73,8 +77,20 @@ class TorchEngine:
             if self._decays is not None:
                 rate = self._optimizer.param_groups[0]["lr"]
                 self.network.get_parameter("fc1.weight").detach().mul_((1 - rate * self._decays).clamp(min=0))
-            self._optimizer.step()
+            self._update()
         return torch.stack([losses.detach(), outputs.argmax(dim=1)], dim=1)
+
+    def _update(self) -> None:
+        """The optimiser's step. `grad` is left as the loss's own gradient, for `_gradient_sizes`."""
+        if self._recipe.optimizer in _FUSED and not self._recipe.l1:
+            self._optimizer.step()
+            return
+        gradients = {part: part.grad for part in self.network.parameters() if part.grad is not None}
+        for parameter, gradient in gradients.items():
+            parameter.grad = gradient.add(parameter.detach().sign(), alpha=self._recipe.l1)
+        self._optimizer.step()
+        for parameter, gradient in gradients.items():
+            parameter.grad = gradient
 
     def train(self, steps: Steps, *, measure: bool = False) -> Outcome:
         if self._resident is None or self._resident[0] is not steps.images:
@@ -133,21 +149,18 @@ class TorchEngine:
         return {
             f"{moment}.{name}": _array(self._optimizer.state[parameter][key])
             for name, parameter in self.network.named_parameters()
-            for moment, key in self._moment_keys().items()
+            for moment, key in OPTIMIZERS[self._recipe.optimizer].moments.items()
         }
 
     def restore_moments(self, moments: Weights, updates: int) -> None:
+        fused = self._recipe.optimizer in _FUSED
         for name, parameter in self.network.named_parameters():
             state = self._optimizer.state[parameter]
-            for moment, key in self._moment_keys().items():
+            for moment, key in OPTIMIZERS[self._recipe.optimizer].moments.items():
                 state[key] = (
                     self._tensor(moments[f"{moment}.{name}"]) if moments else torch.zeros_like(parameter)
                 )
-            state["step"] = torch.tensor(float(updates), device=self._device)
-
-    def _moment_keys(self) -> dict[str, str]:
-        keys = ("momentum_buffer",) if self._recipe.optimizer == "momentum" else ("exp_avg", "exp_avg_sq")
-        return dict(zip(moment_names(self._recipe.optimizer), keys, strict=False))
+            state["step"] = torch.tensor(float(updates), device=self._device if fused else "cpu")
 
     def _set_rate(self, rate: float) -> None:
         if self._rate is None:

@@ -8,9 +8,8 @@ from torch import Tensor, nn
 from digitnet.arrays import Weights
 from digitnet.augment.warp_layout import COMMON_WIDTH, MAX_SKEW, NARROWEST, VARIANCE_FLOOR
 from digitnet.network.architecture import Architecture, Preparation
+from digitnet.network.definitions import ACTIVATIONS
 from digitnet.network.trained import Trained
-
-ACTIVATIONS = {"relu": nn.ReLU, "gelu": nn.GELU, "sigmoid": nn.Sigmoid, "tanh": nn.Tanh}
 
 
 class Deskew(nn.Module):
@@ -79,7 +78,9 @@ def build_network(architecture: Architecture, preparation: Preparation, weights:
             if layer.batchnorm:
                 parts[layer.norm_name] = nn.BatchNorm1d(layer.units)
             if layer.activation != "none":
-                parts[f"{layer.activation}{layer.number}"] = ACTIVATIONS[layer.activation]()
+                parts[f"{layer.activation}{layer.number}"] = getattr(
+                    nn, ACTIVATIONS[layer.activation].torch
+                )()
             if layer.dropout:
                 parts[f"dropout{layer.number}"] = nn.Dropout(layer.dropout)
     network = nn.Sequential(parts)

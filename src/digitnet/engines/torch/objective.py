@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from digitnet.network.definitions import LOSSES, OPTIMIZERS
 from digitnet.recipe import Recipe
 
 
@@ -17,16 +18,13 @@ def row_losses(outputs: Tensor, labels: Tensor, loss: str, smoothing: float) -> 
     if loss == "output":
         return (outputs * one_hot).sum(dim=1)
     targets = one_hot * (1 - smoothing) + smoothing / classes
-    return nn.functional.mse_loss(outputs, targets, reduction="none").mean(dim=1)
+    by_output: Tensor = getattr(nn.functional, LOSSES[loss].torch)(outputs, targets, reduction="none")
+    return by_output.mean(dim=1)
 
 
 def build_optimizer(
     parameters: Iterable[nn.Parameter], recipe: Recipe, **options: Any
 ) -> torch.optim.Optimizer:
     options = {"lr": recipe.learning_rate, "weight_decay": recipe.weight_decay} | options
-    if recipe.optimizer in ("sgd", "momentum"):
-        return torch.optim.SGD(
-            parameters, momentum=recipe.momentum * (recipe.optimizer == "momentum"), **options
-        )
-    adam = torch.optim.AdamW if recipe.optimizer == "adamw" else torch.optim.Adam
-    return adam(parameters, betas=(recipe.momentum, recipe.beta2), **options)
+    kind: type[torch.optim.Optimizer] = getattr(torch.optim, OPTIMIZERS[recipe.optimizer].torch)
+    return kind(parameters, **recipe.optimizer_arguments(), **options)
