@@ -1,4 +1,5 @@
 import io
+import struct
 
 import numpy as np
 import pillow_heif
@@ -6,7 +7,7 @@ import pytest
 from PIL import Image, ImageDraw
 
 from digitnet.errors import DigitnetError
-from digitnet.imaging.pictures import open_picture
+from digitnet.imaging.pictures import count_frames, open_frames, open_picture
 
 
 @pytest.fixture
@@ -120,3 +121,25 @@ def test_bad_input_names_its_cause(seven, tmp_path):
     for source, message in cases:
         with pytest.raises(DigitnetError, match=message):
             open_picture(source)
+
+
+def test_a_mistyped_exif_tag_does_not_stop_the_rotation(seven):
+    tags = struct.pack("<HHII", 0x112, 3, 1, 6) + struct.pack("<HHII", 0x11A, 2, 4, 0x6261)
+    exif = b"Exif\0\0II*\0\x08\0\0\0\x02\0" + tags + bytes(4)
+    assert abs(grey(saved(seven.rotate(90, expand=True), "JPEG", exif=exif)) - np.asarray(seven)).mean() < 3
+    assert abs(grey(saved(seven, "JPEG", exif=b"Exif\0\0nonsense")) - np.asarray(seven)).mean() < 3
+
+
+def test_a_16_bit_tiff_in_which_white_is_zero(seven):
+    content = saved(Image.fromarray((255 - np.asarray(seven)).astype(np.uint16) * 257), "TIFF")
+    black_is_zero = struct.pack("<HHII", 262, 3, 1, 1)
+    assert np.array_equal(grey(content.replace(black_is_zero, struct.pack("<HHII", 262, 3, 1, 0))), seven)
+
+
+@pytest.mark.parametrize("form", ["TIFF", "GIF"])
+def test_every_frame_is_given(seven, form):
+    frames = [seven, seven.rotate(180), seven.transpose(Image.FLIP_LEFT_RIGHT)]
+    content = saved(seven, form, save_all=True, append_images=frames[1:])
+    assert count_frames(content) == 3
+    for found, frame in zip(open_frames(content), frames, strict=True):
+        assert np.array_equal(grey(found), frame)

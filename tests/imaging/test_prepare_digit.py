@@ -71,3 +71,19 @@ def test_blank_pictures_give_zeros():
 
 def test_other_shapes():
     assert prepare_digit(seven(280, 12), (16, 8)).shape == (16, 8)
+
+
+@pytest.mark.parametrize("turns", range(4))
+def test_the_edge_of_a_desk_is_not_the_digit(turns):
+    desk = cv2.fillPoly(
+        np.full((400, 400), 255, np.uint8), [np.array([(0, 0), (400, 0), (400, 40), (0, 25)])], 20
+    )
+    paper = np.pad(seven(200, 5), 100, constant_values=255)
+    assert likeness(prepare_digit(np.minimum(paper, np.rot90(desk, turns))), prepare_digit(paper)) > 0.98
+
+
+def test_bold_digits_that_fill_their_frame_are_not_blanked():
+    for digit in load_mnist(train=False).test.images[:300].reshape(-1, 28, 28):
+        left, top, width, height = cv2.boundingRect(digit // 128)
+        tight = (cv2.resize(digit[top : top + height, left : left + width], (16, 16)) > 100) * np.uint8(255)
+        assert prepare_digit(tight).any() or tight.all()

@@ -9,6 +9,7 @@ import numpy as np
 
 from digitnet.imaging.ink import (
     FAINTEST_INK,
+    SMALL_SIDE,
     Ink,
     dark_on_light,
     darkness_of_ink,
@@ -17,21 +18,31 @@ from digitnet.imaging.ink import (
     resize,
     shrink,
 )
+from digitnet.imaging.paper import edge
 from digitnet.imaging.pictures import Pixels
 
 _FILL = 20 / 28  # MNIST's digits fit a 20-pixel box in a 28-pixel frame
 _WORKING_SIZE = 80  # the digit's longer side while its strokes are evened
-_STROKE_RANGE = (0.11, 0.15)  # the usual stroke widths in MNIST, as shares of that side
+_STROKE_RANGE = (0.11, 0.15)  # the usual stroke widths in MNIST, as fractions of that side
 
 
-def prepare_digit(picture: Pixels, shape: tuple[int, int] = (28, 28)) -> Pixels:
+def prepare_digit(
+    picture: Pixels, shape: tuple[int, int] = (28, 28), *, expect_light_paper: bool = False
+) -> Pixels:
     """Return light ink on black: cropped, evened in stroke width, fitted and centred by mass.
 
     `picture` is grey or RGB, as from `open_picture`, with dark or light ink. A blank one gives zeros.
     """
-    grey = dark_on_light(picture, invert=darkness_of_ink(picture) < 0)
+    darkness = darkness_of_ink(picture, expect_light_paper=expect_light_paper)
+    grey = dark_on_light(picture, invert=darkness < 0)
     grey = shrink(grey, 512 / max(grey.shape))
-    return centre_ink(find_ink(grey, max(grey.shape) * (0.7 if max(grey.shape) <= 32 else 0.35)), shape)
+    side = max(grey.shape)
+    if side > SMALL_SIDE:
+        return centre_ink(_without_surroundings(find_ink(grey, 0.35 * side)), shape)
+    paper = float(grey.max())
+    ink = ((paper - grey) / (paper + 16)).astype(np.float32)
+    is_bold = np.mean(ink > 0.25) > 0.45  # little paper is left to measure the ink against
+    return centre_ink(ink if is_bold else find_ink(grey, 0.7 * side), shape)
 
 
 def centre_ink(ink: Ink, shape: tuple[int, int] = (28, 28)) -> Pixels:
@@ -51,6 +62,24 @@ def centre_ink(ink: Ink, shape: tuple[int, int] = (28, 28)) -> Pixels:
     frame = np.zeros(shape, np.uint8)
     frame[top : top + digit.shape[0], left : left + digit.shape[1]] = np.rint(digit)
     return frame
+
+
+def _without_surroundings(ink: Ink) -> Ink:
+    """Wipe out a desk, a shadow or a frame: they run along the picture's edge, which a digit only touches."""
+    darkest = float(ink.max())
+    count, pieces, stats, _ = cv2.connectedComponentsWithStats((ink > darkest / 4).astype(np.uint8))
+    along_edge = np.bincount(edge(pieces), minlength=count)
+    lengths, shorter = stats[:, 2:4].max(axis=1), min(ink.shape)
+    surrounds = (along_edge > 0.75 * lengths) & (along_edge > shorter / 4)
+    surrounds[0] = False  # the paper
+    if not surrounds.any():
+        return ink
+    reach = np.ones((shorter // 40 + 3,) * 2, np.uint8)  # takes its blurred rim too
+    rest = ink * (cv2.dilate(surrounds[pieces].astype(np.uint8), reach) == 0)
+    # A digit that was cut out tightly runs along the edge too, but leaves no other writing.
+    apart = (along_edge == 0) & (lengths > shorter / 12)
+    middle = pieces[tuple(slice(side // 3, side - side // 3) for side in ink.shape)]
+    return cast(Ink, rest) if apart[1:].any() and not surrounds[middle].any() else ink
 
 
 def _crop_to_digit(ink: Ink) -> Ink | None:
@@ -83,8 +112,8 @@ def _even_strokes(digit: Ink) -> Ink:
     digit = np.clip((digit / digit.max() - 0.15) / 0.55, 0, 1)
     outline = np.hypot(*np.gradient(digit)).sum()
     width = 2 * digit.sum() / outline  # a stroke's area is its width times half its outline
-    share = np.clip(width / _WORKING_SIZE, *_STROKE_RANGE)
-    change = (share * _WORKING_SIZE - width) / (1 - share)  # the digit's size changes by as much
+    fraction = np.clip(width / _WORKING_SIZE, *_STROKE_RANGE)
+    change = (fraction * _WORKING_SIZE - width) / (1 - fraction)  # the digit's size changes by as much
     radius = round(min(abs(change), width / 3 if change < 0 else np.inf) / 2)
     pen = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * radius + 1, 2 * radius + 1))
     evened = cv2.dilate(digit, pen) if change > 0 else cv2.erode(digit, pen)

@@ -8,12 +8,14 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from digitnet.imaging.paper import has_light_paper
 from digitnet.imaging.pictures import Pixels
 
 Ink: TypeAlias = NDArray[np.float32]
-"""(h, w): 0 on paper, and the share of the paper's light that is missing elsewhere."""
+"""(h, w): 0 on paper, and the fraction of the paper's light that is missing elsewhere."""
 
 FAINTEST_INK = 0.035
+SMALL_SIDE = 32  # a picture this small is one digit, evenly lit
 
 _VOTES = np.clip(np.arange(256, dtype=np.float32) - 3, 0, 100) ** 2  # by a pixel's change; grain has none
 _Value = TypeVar("_Value", np.uint8, np.float32)
@@ -37,7 +39,7 @@ def shrink(grey: Pixels, scale: float) -> Pixels:
     return resize(grey, grey.shape[1] * scale, grey.shape[0] * scale)
 
 
-def darkness_of_ink(picture: Pixels) -> float:
+def darkness_of_ink(picture: Pixels, *, expect_light_paper: bool = True) -> float:
     """Return from 1, for clearly dark ink on light paper, to -1, for light ink on a dark ground.
 
     A median filter wipes out strokes but keeps the edges of shadows and tables, so the pixels
@@ -47,9 +49,8 @@ def darkness_of_ink(picture: Pixels) -> float:
     grey = picture[::step, ::step]
     if grey.ndim == 3:
         grey = cast(Pixels, cv2.cvtColor(grey, cv2.COLOR_RGB2GRAY))
-    if max(grey.shape) <= 32:  # a tight, bold digit may cover more than its paper does
-        border = np.concatenate([grey[0], grey[-1], grey[:, 0], grey[:, -1]])
-        return 1.0 if np.median(border) > (int(grey.min()) + int(grey.max())) / 2 else -1.0
+    if max(grey.shape) <= SMALL_SIDE:  # too small for the filter
+        return 1.0 if has_light_paper(grey[None], expected=expect_light_paper)[0] else -1.0
     darker = lighter = 0.0
     while True:
         usual = cv2.medianBlur(grey, 5 if grey.size > 2500 else 9)
@@ -86,7 +87,7 @@ def find_ink(grey: Pixels, widest_stroke: float) -> Ink:
     return np.maximum(ink - np.float32(grain), 0, dtype=np.float32)
 
 
-def quantile(values: NDArray[np.float32], share: float) -> float:
+def quantile(values: NDArray[np.float32], fraction: float) -> float:
     """As np.quantile without interpolation, in a tenth of its time on small arrays."""
-    rank = int(share * (values.size - 1))
+    rank = int(fraction * (values.size - 1))
     return float(np.partition(values, rank, axis=None)[rank])

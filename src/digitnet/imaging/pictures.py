@@ -4,16 +4,22 @@ from __future__ import annotations
 
 import io
 import os
+import struct
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import Image, UnidentifiedImageError
+from PIL.ExifTags import Base
 
 from digitnet.errors import DigitnetError
 from digitnet.files import mark_input
+from digitnet.imaging.scale import scale_of_all
+from digitnet.language import msg
 
 Pixels: TypeAlias = NDArray[np.uint8]
 PictureSource: TypeAlias = str | os.PathLike[str] | bytes | Image.Image | NDArray[Any]
@@ -23,43 +29,100 @@ PICTURE_SUFFIXES = frozenset(
     | {".heic", ".heif", ".avif", ".pbm", ".pgm", ".ppm"}
 )
 MAX_PIXELS = 150_000_000
-_TOO_LARGE = f"has more than {MAX_PIXELS // 10**6} megapixels. Scale it down or crop it."
 
 # Pillow knows many more formats, and opens some of them (EPS) by running another program.
 _FORMATS = ("PNG", "JPEG", "BMP", "GIF", "PPM", "WEBP", "TIFF", "AVIF")
+_FILE = (str, os.PathLike, bytes, bytearray, memoryview)
+_TURNS = {  # by EXIF orientation. Pillow's own function also rewrites the other tags, and fails on odd ones.
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 
 
 def open_picture(source: PictureSource) -> Pixels:
     """Return a path, a file's bytes, a Pillow image or an array as (h, w) grey or (h, w, 3) RGB.
 
     EXIF rotation is applied, and transparency is filled so that the ink stays visible.
+    Of several frames, this is the first.
     """
     if isinstance(source, Image.Image):
-        return _from_image(source, "The picture")
-    if isinstance(source, bytes | bytearray | memoryview):
-        return _decode(io.BytesIO(source), "The file")
+        return _from_image(source, msg("The picture"))
+    if not isinstance(source, _FILE):
+        return _from_array(np.asarray(source))
+    with _opened(source) as (image, name):
+        return _from_image(image, name)
+
+
+def open_frames(source: PictureSource) -> Iterator[Pixels]:
+    """Every page of a TIFF or frame of an animation, one at a time, as `open_picture` gives them."""
+    if not isinstance(source, _FILE):
+        yield open_picture(source)
+        return
+    with _opened(source) as (image, name):
+        yield from (_from_image(frame, name) for frame in _frames(image))
+
+
+def count_frames(source: PictureSource) -> int:
+    if not isinstance(source, _FILE):
+        return 1
+    with _opened(source) as (image, _):
+        return sum(1 for _ in _frames(image))
+
+
+def _frames(image: Image.Image) -> Iterator[Image.Image]:
+    yield image
+    if image.format in ("TIFF", "GIF", "WEBP", "PNG"):  # a camera's further pictures are previews
+        for number in range(1, getattr(image, "n_frames", 1)):
+            image.seek(number)
+            if not getattr(image, "tag_v2", {}).get(Base.NewSubfileType, 0) & 1:  # a thumbnail
+                yield image
+
+
+@contextmanager
+def _opened(source: str | os.PathLike[str] | bytes) -> Iterator[tuple[Image.Image, str]]:
+    """The picture, and its name for messages. Whatever goes wrong in reading it becomes a clear error."""
+    name: str
     if isinstance(source, str | os.PathLike):
         mark_input(source)
-        try:
-            with Path(source).open("rb") as file:
-                return _decode(file, str(source))
-        except OSError as error:
-            raise DigitnetError(f"Cannot open {source}: {error.strerror}. Check the path.") from error
-    return _from_array(np.asarray(source))
-
-
-def _decode(file: IO[bytes], name: str) -> Pixels:
+        name = str(source)
+    else:
+        name = msg("The file")
     try:
-        with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
-            return _from_image(_identify(file), name)
+        with Path(source).open("rb") if isinstance(source, str | os.PathLike) else io.BytesIO(source) as file:
+            with warnings.catch_warnings(action="ignore"):  # of its size, which we limit, or of odd tags
+                image = _identify(file)
+            yield image, name
+    except DigitnetError:
+        raise
     except UnidentifiedImageError as error:
         raise DigitnetError(
-            f"{name} is not a picture. Use PNG, JPEG, HEIC, WebP, TIFF, BMP or GIF."
+            msg("{name} is not a picture. Use PNG, JPEG, HEIC, WebP, TIFF, BMP or GIF.", name=name)
         ) from error
     except Image.DecompressionBombError as error:
-        raise DigitnetError(f"{name} {_TOO_LARGE}") from error
-    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
-        raise DigitnetError(f"{name} is damaged ({str(error).strip()}). Save or copy it again.") from error
+        raise _too_large(name) from error
+    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError, TypeError, struct.error) as error:
+        if reason := getattr(error, "strerror", None):
+            raise DigitnetError(
+                msg("Cannot open {name}: {reason}. Check the path.", name=name, reason=reason)
+            ) from error
+        raise DigitnetError(
+            msg("{name} is damaged ({reason}). Save or copy it again.", name=name, reason=str(error).strip())
+        ) from error
+
+
+def _too_large(name: str) -> DigitnetError:
+    return DigitnetError(
+        msg(
+            "{name} has more than {limit} megapixels. Scale it down or crop it.",
+            name=name,
+            limit=MAX_PIXELS // 10**6,
+        )
+    )
 
 
 def _identify(file: IO[bytes]) -> Image.Image:
@@ -74,12 +137,15 @@ def _identify(file: IO[bytes]) -> Image.Image:
 
 def _from_image(image: Image.Image, name: str) -> Pixels:
     if image.width * image.height > MAX_PIXELS:
-        raise DigitnetError(f"{name} {_TOO_LARGE}")
+        raise _too_large(name)
     image.load()
-    if image.getexif().get(0x0112, 1) != 1:  # orientation; the call below copies even when upright
-        image = ImageOps.exif_transpose(image)
-    if image.mode.startswith(("I", "F")):  # more than 8 bits, which convert() would clip
-        return _from_array(np.asarray(image))
+    white_is_zero = getattr(image, "tag_v2", {}).get(Base.PhotometricInterpretation) == 0
+    with suppress(SyntaxError, ValueError, struct.error):  # damaged EXIF says nothing
+        if (orientation := image.getexif().get(Base.Orientation)) in _TURNS:
+            image = image.transpose(_TURNS[orientation])
+    if image.mode.startswith(("I", "F")):  # over 8 bits, which Pillow would clip, and does not invert
+        pixels = _from_array(np.asarray(image))
+        return ~pixels if white_is_zero else pixels
     grey = image.mode in ("1", "L", "LA")
     mode = ("L" if grey else "RGB") + ("A" if image.has_transparency_data else "")
     pixels = np.asarray(image if image.mode == mode else image.convert(mode))
@@ -94,28 +160,29 @@ def _from_array(array: NDArray[Any]) -> Pixels:
     shaped = array.ndim == 2 or (array.ndim == 3 and array.shape[2] <= 4)
     if not shaped or array.size == 0 or array.dtype.kind not in "buif":
         raise DigitnetError(
-            f"An array of shape {array.shape} and type {array.dtype} is not one picture. "
-            "Pass numbers shaped (height, width) or (height, width, channels)."
+            msg(
+                "An array of shape {shape} and type {type} is not one picture. "
+                "Pass numbers shaped (height, width) or (height, width, channels).",
+                shape=array.shape,
+                type=str(array.dtype),
+            )
         )
     if array.shape[0] * array.shape[1] > MAX_PIXELS:
-        raise DigitnetError(f"The picture {_TOO_LARGE}")
+        raise _too_large(msg("The picture"))
     pixels = np.ascontiguousarray(_to_bytes(array))
     return _fill_transparency(pixels) if pixels.ndim == 3 and pixels.shape[2] != 3 else pixels
 
 
 def _to_bytes(array: NDArray[Any]) -> Pixels:
-    """Map values to 0..255 from whichever usual range holds them, or else from their own range."""
-    low, high = float(array.min()), float(array.max())
-    if not np.isfinite([low, high]).all():
-        raise DigitnetError("The picture holds NaN or infinite values. Replace them with numbers.")
-    if array.dtype == np.uint8 and high > 1:
+    least, most = float(array.min()), float(array.max())
+    if not np.isfinite([least, most]).all():
+        raise DigitnetError(msg("The picture holds NaN or infinite values. Replace them with numbers."))
+    if array.dtype == np.uint8 and most > 1:
         return array
-    if low >= 0 and high <= 255:
-        low, high = 0, 1 if high <= 1 else 255
-    elif low >= 0 and 2**14 <= high < 2**16:
-        low, high = 0, 2**16 - 1
-    scaled: Pixels = np.rint((array.astype(np.float32) - low) * (255 / (high - low or 1))).astype(np.uint8)
-    return scaled
+    scale = scale_of_all(array.ravel()[:: array.size // 50_000 | 1], least, most)
+    shades = (array.astype(np.float32) - np.float32(scale.black)) * np.float32(255 / scale.span)
+    pixels: Pixels = np.rint(shades).clip(0, 255).astype(np.uint8)
+    return pixels
 
 
 def _fill_transparency(pixels: Pixels) -> Pixels:

@@ -1,0 +1,38 @@
+"""Whether small images have light or dark paper. Each is judged alone."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+CLEAR = 0.15  # a lightness nearer to 0 shows no paper: the ink may fill the frame
+
+
+def paper_lightness(images: Array) -> Array:
+    """For each of (n, height, width): from -1, for clearly dark paper, to 1, for clearly light.
+
+    Paper shows at the corners, along the edge and over most of the area. A blank is all paper.
+    """
+    least, most = (ends.astype(np.float32) for ends in (images.min(axis=(1, 2)), images.max(axis=(1, 2))))
+    light = images > np.where(least == most, 127, (least + most) / 2)[:, None, None]
+    parts = corners(light), edge(light), light.reshape(len(light), -1)
+    return np.asarray(sum(np.count_nonzero(part, axis=1) / part.shape[1] for part in parts) * 2 / 3 - 1)
+
+
+def has_light_paper(images: Array, *, expected: bool) -> Array:
+    """As `expected`, unless an image clearly says otherwise. Four black corners always mean dark paper."""
+    light = corners(images).any(axis=1)
+    if light.any():
+        light[light] = paper_lightness(images[light]) > (-CLEAR if expected else CLEAR)
+    return np.asarray(light)
+
+
+def corners(images: Array) -> Array:
+    return images[:, (0, 0, -1, -1), (0, -1, 0, -1)]
+
+
+def edge(images: Array) -> Array:
+    sides = (images[..., 0, :], images[..., -1, :], images[..., 1:-1, 0], images[..., 1:-1, -1])
+    return np.concatenate(sides, axis=-1)
