@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from digitnet.reading.decoding import Path, likeliest_paths, tidy
+from digitnet.reading.decoding import Decoded, likeliest_texts, tidy
 from digitnet.reading.strip import SYMBOLS, windows
 
 
@@ -9,18 +9,18 @@ def test_probabilities_match_pytorchs_ctc():
     torch = pytest.importorskip("torch")
     probabilities = np.zeros((6, len(SYMBOLS)), np.float32)
     probabilities[:, :3] = np.random.default_rng(0).dirichlet([2, 2, 2], 6)
-    paths = likeliest_paths(probabilities, beam=1000, floor=1e-9)
-    assert sum(path.probability for path in paths) == pytest.approx(1, abs=1e-5)
-    for path in paths[:12]:
-        target = torch.tensor([SYMBOLS.index(symbol) for symbol in path.text])
+    texts = likeliest_texts(probabilities, beam=1000, floor=1e-9)
+    assert sum(decoded.probability for decoded in texts) == pytest.approx(1, abs=1e-5)
+    for decoded in texts[:12]:
+        target = torch.tensor([SYMBOLS.index(symbol) for symbol in decoded.text])
         logs = torch.tensor(probabilities + 1e-30).log()
         loss = torch.nn.functional.ctc_loss(logs, target, [6], [len(target)], reduction="sum")
-        assert path.probability == pytest.approx(np.exp(-loss.item()), rel=1e-4)
+        assert decoded.probability == pytest.approx(np.exp(-loss.item()), rel=1e-4)
 
 
 def test_a_blank_separates_repeats():
     steps = [SYMBOLS.index(symbol) for symbol in ("7", "7", "", "7", "", "", "0")]
-    assert likeliest_paths(np.eye(len(SYMBOLS), dtype=np.float32)[steps]) == [Path("770", 1.0, (0, 3, 6))]
+    assert likeliest_texts(np.eye(len(SYMBOLS), dtype=np.float32)[steps]) == [Decoded("770", 1.0, (0, 3, 6))]
 
 
 @pytest.mark.parametrize(
@@ -36,8 +36,8 @@ def test_a_blank_separates_repeats():
     ],
 )
 def test_tidy(seen, kept):
-    path = tidy(Path(seen, 1.0, tuple(range(len(seen)))))
-    assert path.text == kept == "".join(seen[step] for step in path.steps)
+    decoded = tidy(Decoded(seen, 1.0, tuple(range(len(seen)))))
+    assert decoded.text == kept == "".join(seen[step] for step in decoded.steps)
 
 
 def test_windows_are_centred_and_padded():

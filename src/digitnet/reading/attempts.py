@@ -12,8 +12,9 @@ import numpy as np
 
 from digitnet.imaging.ink import Ink, dark_on_light, darkness_of_ink
 from digitnet.imaging.pictures import Pixels
+from digitnet.reading.hypotheses import CAREFUL, EXHAUSTIVE, QUICK, SURE, Effort, Hypothesis
 from digitnet.reading.layout import find_regions
-from digitnet.reading.line import CAREFUL, EXHAUSTIVE, QUICK, SURE, Candidate, Effort, Line, read_line
+from digitnet.reading.line import Line, read_lines
 from digitnet.reading.marks import Marks, find_marks
 from digitnet.reading.region import Region
 from digitnet.reading.strip import region_ink
@@ -32,19 +33,20 @@ class Attempt:
     @cached_property
     def read(self) -> float:
         """About how many digits were read rightly."""
-        return sum(line.read for _, line in self.lines)
+        return sum(line.clear_digits for _, line in self.lines)
 
     @cached_property
     def area(self) -> float:
         """About how much of the picture those digits cover."""
         return sum(
-            line.read * (line.height * region.height / len(line.ink)) ** 2 for region, line in self.lines
+            line.clear_digits * (line.height * region.height / len(line.ink)) ** 2
+            for region, line in self.lines
         )
 
     @cached_property
     def quality(self) -> float:
         """The share of the writing that was read as clear digits."""
-        digits = sum(len(candidates[0].digits) for _, line in self.lines for candidates in line.numbers)
+        digits = sum(len(rivals[0].digits) for _, line in self.lines for rivals in line.numbers)
         words = sum(
             max(1, (word[2] - word[0]) / line.height) for _, line in self.lines for word in line.words
         )
@@ -88,7 +90,7 @@ class _Page:
             return upright
         if not self.marks.mask.any():
             return upright
-        # Some digits look like others upside down, so upright wins unless it is clearly worse.
+        # Some digits sweep like others upside down, so upright wins unless it is clearly worse.
         best = max((self._probe(degrees) for degrees in (90, 270, 180)), key=lambda attempt: attempt.score)
         if best.quality < max(0.5, upright.quality + 0.1):
             return upright
@@ -146,13 +148,16 @@ class _Page:
         return whole
 
     def _read(self, grey: Pixels, regions: list[Region], degrees: int, effort: Effort) -> Attempt:
-        lines = []
-        for region in regions:
-            piece = region.cut(grey)
-            ink = region_ink(piece)
-            margin = region.margin * ink.shape[1] / region.width
-            line = read_line(ink, EXHAUSTIVE if self.exhaustive else effort, margin)
-            lines.append((region, line if region.is_whole else _without_clutter(line, piece)))
+        pieces = [region.cut(grey) for region in regions]
+        inks = [region_ink(piece) for piece in pieces]
+        margins = [
+            region.margin * ink.shape[1] / region.width for region, ink in zip(regions, inks, strict=True)
+        ]
+        found = read_lines(inks, margins, EXHAUSTIVE if self.exhaustive else effort)
+        lines = [
+            (region, line if region.is_whole else _without_clutter(line, piece))
+            for region, line, piece in zip(regions, found, pieces, strict=True)
+        ]
         return Attempt(lines, degrees)
 
 
@@ -175,7 +180,7 @@ def _without_clutter(line: Line, piece: Pixels) -> Line:
     """Drop short, weak numbers: creases, and off plain paper also wood grain, edges and the room."""
     plain = _is_plain(piece)
 
-    def stands(best: Candidate) -> bool:
+    def stands(best: Hypothesis) -> bool:
         curved = len(best.digits.replace("1", ""))
         if not best.text or len(best.digits) > 2:
             return plain or curved > 0

@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from dataclasses import dataclass
 from operator import itemgetter
+from typing import NamedTuple
 
 import numpy as np
 
 from digitnet.reading.strip import SYMBOLS, Floats
 
 _NUMBER = re.compile(r"-?[.,]?[0-9](?:.*[0-9])?")
+_SLACK = 4  # a text is dropped only this many times under the floor, as later steps may add to it
 
 
-@dataclass(frozen=True)
-class Path:
+class Decoded(NamedTuple):
     """A text, its probability over all alignments, and the step at which each symbol is clearest."""
 
     text: str
@@ -23,7 +23,7 @@ class Path:
     steps: tuple[int, ...]
 
 
-def likeliest_paths(probabilities: Floats, *, beam: int = 6, floor: float = 0.005) -> list[Path]:
+def likeliest_texts(probabilities: Floats, *, beam: int = 6, floor: float = 0.005) -> list[Decoded]:
     """Decode (steps, symbols), best first. What is less likely than `floor` is not followed up.
 
     A symbol repeated on neighbouring steps counts once; a blank between them makes two.
@@ -45,7 +45,7 @@ def likeliest_paths(probabilities: Floats, *, beam: int = 6, floor: float = 0.00
                     following[text][0] += ongoing * chance
                     following[text][1] += ongoing * chance
                     total -= ongoing
-                if (gain := total * chance) > least / 4:
+                if (gain := total * chance) > least / _SLACK:
                     longer = text + symbol
                     sums = following.setdefault(longer, [0.0, 0.0])
                     sums[0] += gain
@@ -53,18 +53,18 @@ def likeliest_paths(probabilities: Floats, *, beam: int = 6, floor: float = 0.00
                     if longer not in places or gain > places[longer][0]:
                         places[longer] = gain, (*places[text][1], step)
         texts = sorted(following.items(), key=itemgetter(1), reverse=True)[:beam]
-        while texts[-1][1][0] < texts[0][1][0] * floor / 4:
+        while texts[-1][1][0] < texts[0][1][0] * floor / _SLACK:
             texts.pop()
-    return [Path(text, total, places[text][1]) for text, (total, _) in texts]
+    return [Decoded(text, total, places[text][1]) for text, (total, _) in texts]
 
 
-def tidy(path: Path) -> Path:
+def tidy(decoded: Decoded) -> Decoded:
     """Keep a leading minus or point and marks between digits; drop full stops and closing dashes."""
-    text, steps = path.text, path.steps
+    text, steps = decoded.text, decoded.steps
     if text.isdigit():
-        return path
+        return decoded
     for mark in reversed(list(re.finditer(r"(?<=[.,])[.,]|(?<=-)-", text))):  # one mark, seen twice
         text, steps = text[: mark.start()] + text[mark.end() :], steps[: mark.start()] + steps[mark.end() :]
     found = _NUMBER.search(text)
     start, end = found.span() if found else (0, 0)
-    return Path(text[start:end], path.probability, steps[start:end])
+    return Decoded(text[start:end], decoded.probability, steps[start:end])

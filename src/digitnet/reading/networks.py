@@ -6,10 +6,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from itertools import accumulate, pairwise
+from itertools import accumulate, groupby, pairwise
 from pathlib import Path
 from typing import cast
 
@@ -23,6 +23,7 @@ from digitnet.network.modelfile import read_model
 from digitnet.reading.strip import (
     DIGIT_HEIGHT,
     NEIGHBOURS,
+    OTHER_INDEX,
     OVERVIEW_STEP,
     OVERVIEW_WINDOW,
     ROWS,
@@ -37,68 +38,100 @@ from digitnet.reading.strip import (
 )
 
 WEIGHTS = Path(__file__).with_name("weights")
+_STAGES = (("strokes", STRIP_WINDOW, STRIP_STEP), *((name, count, 1) for name, count in NEIGHBOURS.items()))
+_BATCH_COLUMNS = 4096  # of pictures that go through a network together, which bounds the memory
+
+_BAND_FRACTIONS = 0.15, 1.2  # of its region's height: the least and most that the band finder was trained on
+_BAND_SMOOTHING = 0.6  # digit heights; the finder's answers for neighbouring columns are already alike
+# A column's weight is the square of the chance that it is written on. Both are fractions of the largest:
+_STEERS_BAND = 0.1
+_WORTH_READING = 0.002  # low, since a column that is left out is lost for good
 
 
 @dataclass(frozen=True)
-class Look:
-    """One pass along a line. Positions are in the region's pixels."""
+class View:
+    """One way to look at a region: along which band, between which columns, and how much widened."""
+
+    ink: Ink
+    band: Band
+    span: tuple[int, int]
+    stretch: float = 1.0
+
+    def strip(self) -> Pixels:
+        start, end = self.span
+        band = replace(self.band, columns=self.band.columns - start)
+        return cut_strip(self.ink[:, start:end], band, stretch=self.stretch)
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """The networks' answers for one view, step by step. Positions are in the region's pixels."""
 
     strip: Pixels
     columns: Floats  # (steps,)
     probabilities: Floats  # (steps, symbols)
     boxes: Floats  # (steps, 4): the box of the symbol under each step
 
+    def without_words(self) -> Sweep:
+        """Leave only numbers to be decoded. The chance of a word is not shared out: it stays as doubt."""
+        probabilities = self.probabilities.copy()
+        probabilities[:, OTHER_INDEX] = 0
+        return replace(self, probabilities=probabilities)
 
-def find_band(ink: Ink) -> tuple[Band, tuple[float, float]]:
-    """Return where the writing runs in a region, and the columns between which it lies."""
-    small = overview(ink)
-    rows = windows(small.T.astype(np.float32), OVERVIEW_WINDOW, OVERVIEW_STEP)
-    written, middles, sizes = _network("band").outputs(rows).T
+
+def find_views(inks: Sequence[Ink]) -> list[View]:
+    """Return where the writing runs in each region."""
+    overviews = [overview(ink) for ink in inks]
+    outputs = _slide(overviews, [("band", OVERVIEW_WINDOW, OVERVIEW_STEP)])
+    return [_view(*parts) for parts in zip(inks, overviews, outputs, strict=True)]
+
+
+def _view(ink: Ink, small: Pixels, outputs: Floats) -> View:
+    height, width = ink.shape
+    written, middles, sizes = outputs.T
     weights = np.exp(-2 * np.logaddexp(0, -written)) + 1e-12
-    columns = (np.arange(len(rows), dtype=np.float32) + 0.5) * (OVERVIEW_STEP * ink.shape[1] / small.shape[1])
-    share = np.clip(np.exp(np.average(sizes, weights=weights)) / 2, 0.15, 1.2)
-    kept = weights > 0.1 * weights.max()
-    height = ink.shape[0]
-    band = Band.smooth(
-        columns[kept], (middles[kept] + 0.5) * height, weights[kept], float(share * height), 0.6
-    )
-    possible = columns[weights > 0.002 * weights.max()]
-    return band, (float(possible[0]) - band.height, float(possible[-1]) + band.height / 2)
+    columns = (np.arange(len(outputs), dtype=np.float32) + 0.5) * (OVERVIEW_STEP * width / small.shape[1])
+    size = float(np.clip(np.exp(sizes @ weights / weights.sum()) / 2, *_BAND_FRACTIONS) * height)
+    kept = weights > _STEERS_BAND * weights.max()
+    band = Band.smooth(columns[kept], (middles[kept] + 0.5) * height, weights[kept], size, _BAND_SMOOTHING)
+    possible = columns[weights > _WORTH_READING * weights.max()]
+    # The band finder takes no note of a minus, so the left has more room.
+    return View(ink, band, (max(0, int(possible[0] - size)), min(width, int(possible[-1] + size / 2) + 1)))
 
 
-def look_along(ink: Ink, span: tuple[float, float], views: Sequence[tuple[Band, float]]) -> list[Look]:
-    """Read a span of a region's columns once for each band and stretch, all in one batch."""
-    start = max(0, int(span[0]))
-    ink = ink[:, start : int(span[1]) + 1]
-    strips = [
-        cut_strip(ink, replace(band, columns=band.columns - start), stretch=wide) for band, wide in views
-    ]
-    values = [strip.T.astype(np.float32) for strip in strips]
-    stages = [
-        ("strokes", STRIP_WINDOW, STRIP_STEP),
-        *((name, count, 1) for name, count in NEIGHBOURS.items()),
-    ]
-    for name, width, step in stages:
-        rows = [windows(part, width, step) for part in values]
-        outputs = _network(name).outputs(np.concatenate(rows))
-        values = [outputs[first:end] for first, end in pairwise(accumulate(map(len, rows), initial=0))]
-
-    looks = []
-    for (band, _), strip, outputs in zip(views, strips, values, strict=True):
-        scores, boxes = outputs[:, : len(SYMBOLS)], outputs[:, len(SYMBOLS) :].copy()
-        odds = np.exp(scores - scores.max(axis=1, keepdims=True))
-        across = ink.shape[1] / strip.shape[1]
-        columns = start + (np.arange(len(outputs), dtype=np.float32) + 0.5) * (STRIP_STEP * across)
-        boxes[:, ::2] = boxes[:, ::2] * (DIGIT_HEIGHT * across) + columns[:, None]
-        boxes[:, 1::2] = boxes[:, 1::2] * band.height + band.middle_at(columns)[:, None]
-        looks.append(Look(strip, columns, odds / odds.sum(axis=1, keepdims=True), boxes))
-    return looks
+def sweep(views: Sequence[View]) -> list[Sweep]:
+    """Read along each view."""
+    strips = [view.strip() for view in views]
+    return [_sweep(*parts) for parts in zip(views, strips, _slide(strips, _STAGES), strict=True)]
 
 
-def seen_at(look: Look, step: int) -> Pixels:
+def _sweep(view: View, strip: Pixels, outputs: Floats) -> Sweep:
+    scores, boxes = outputs[:, : len(SYMBOLS)], outputs[:, len(SYMBOLS) :].copy()
+    odds = np.exp(scores - scores.max(axis=1, keepdims=True))
+    start, end = view.span
+    across = (end - start) / strip.shape[1]
+    columns = start + (np.arange(len(outputs), dtype=np.float32) + 0.5) * (STRIP_STEP * across)
+    boxes[:, ::2] = boxes[:, ::2] * (DIGIT_HEIGHT * across) + columns[:, None]
+    boxes[:, 1::2] = boxes[:, 1::2] * view.band.height + view.band.middle_at(columns)[:, None]
+    return Sweep(strip, columns, odds / odds.sum(axis=1, keepdims=True), boxes)
+
+
+def seen_at(sweep: Sweep, step: int) -> Pixels:
     """Return the square of the strip around one step."""
     shift = np.array([[1, 0, (ROWS - STRIP_STEP) // 2 - step * STRIP_STEP], [0, 1, 0]], np.float32)
-    return cast(Pixels, cv2.warpAffine(look.strip, shift, (ROWS, ROWS), flags=cv2.INTER_NEAREST))
+    return cast(Pixels, cv2.warpAffine(sweep.strip, shift, (ROWS, ROWS), flags=cv2.INTER_NEAREST))
+
+
+def _slide(pictures: list[Pixels], stages: Sequence[tuple[str, int, int]]) -> Iterator[Floats]:
+    """Slide each (network, window, step) over the outputs of the one before; yield (steps, outputs)."""
+    ends = accumulate(picture.shape[1] for picture in pictures)
+    for _, batch in groupby(zip(ends, pictures, strict=True), lambda pair: pair[0] // _BATCH_COLUMNS):
+        values = [picture.T.astype(np.float32) for _, picture in batch]
+        for name, width, step in stages:
+            rows = [windows(part, width, step) for part in values]
+            outputs = _network(name).outputs(np.concatenate(rows))
+            values = [outputs[first:end] for first, end in pairwise(accumulate(map(len, rows), initial=0))]
+        yield from values
 
 
 @cache

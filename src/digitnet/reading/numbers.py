@@ -11,7 +11,7 @@ import numpy as np
 from digitnet.imaging.digit import centre_ink
 from digitnet.imaging.ink import Ink
 from digitnet.imaging.pictures import Pixels
-from digitnet.reading.line import SURE, Candidate
+from digitnet.reading.hypotheses import SURE, Hypothesis
 from digitnet.reading.networks import seen_at
 from digitnet.reading.result import Box, Digit, Number
 from digitnet.reading.strip import SYMBOLS, Floats
@@ -26,49 +26,51 @@ class Classifier:
     probabilities: Callable[[Pixels], Floats]  # (n, height, width) images -> (n, classes)
 
 
-def choose_by_length(numbers: list[list[Candidate]], length: int) -> list[Candidate] | None:
+def choose_by_length(numbers: list[list[Hypothesis]], length: int) -> list[Hypothesis] | None:
     """Return the likeliest reading of each number such that they hold `length` digits in all."""
-    best: dict[int, tuple[float, list[Candidate]]] = {0: (0.0, [])}
-    for candidates in numbers:
-        likeliest = {len(candidate.digits): candidate for candidate in reversed(candidates)}
-        following: dict[int, tuple[float, list[Candidate]]] = {}
+    best: dict[int, tuple[float, list[Hypothesis]]] = {0: (0.0, [])}
+    for rivals in numbers:
+        likeliest = {len(rival.digits): rival for rival in reversed(rivals)}
+        following: dict[int, tuple[float, list[Hypothesis]]] = {}
         for count, (score, chosen) in best.items():
-            for more, candidate in likeliest.items():
-                total = score + float(np.log(candidate.probability + 1e-30))
+            for more, rival in likeliest.items():
+                total = score + float(np.log(rival.probability + 1e-30))
                 if count + more <= length and total > following.get(count + more, (-np.inf,))[0]:
-                    following[count + more] = total, [*chosen, candidate]
+                    following[count + more] = total, [*chosen, rival]
         best = following
     return best[length][1] if length in best else None
 
 
-def describe(chosen: Candidate, rivals: list[Candidate], line: int, place: Callable[[Floats], Box]) -> Number:
+def describe(
+    chosen: Hypothesis, rivals: list[Hypothesis], line: int, place: Callable[[Floats], Box]
+) -> Number:
     """`rivals` are all the readings, `chosen` among them; `place` maps a box into the picture."""
-    look, steps = chosen.look, chosen.digit_steps
+    sweep, steps = chosen.sweep, chosen.digit_steps
     votes = _votes(chosen, rivals)
     digits = []
     for text, step, vote in zip(chosen.digits, steps, votes, strict=True):
         # Digits too unlikely to have made a reading of their own still have an order.
-        alone = dict(zip(SYMBOLS, look.probabilities[step].tolist(), strict=True))
+        alone = dict(zip(SYMBOLS, sweep.probabilities[step].tolist(), strict=True))
         others = {other: vote.get(other, alone[other] / 3) for other in "0123456789" if other != text}
         runner_up = max(others, key=others.__getitem__)
         confidence = min(vote[text], 1.0)
         second = min(others[runner_up], 1 - confidence)
         digits.append(
-            Digit(text, place(look.boxes[step]), confidence, runner_up, second, seen_at(look, step))
+            Digit(text, place(sweep.boxes[step]), confidence, runner_up, second, seen_at(sweep, step))
         )
-    box = Box.around(place(look.boxes[step]) for step in chosen.steps)
+    box = Box.around(place(sweep.boxes[step]) for step in chosen.steps)
     return Number(chosen.text, box, line, chosen.probability, chosen.probability < SURE, tuple(digits))
 
 
-def _votes(chosen: Candidate, rivals: list[Candidate]) -> list[dict[str, float]]:
+def _votes(chosen: Hypothesis, rivals: list[Hypothesis]) -> list[dict[str, float]]:
     """For each digit, the probability that the readings give to each digit in its place."""
-    columns = chosen.look.columns[chosen.digit_steps]
+    columns = chosen.sweep.columns[chosen.digit_steps]
     votes: list[dict[str, float]] = [defaultdict(float) for _ in columns]
     for rival in rivals:
         if len(rival.digits) == len(columns):
             placed = dict(enumerate(rival.digits))
         else:
-            distances = abs(rival.look.columns[rival.digit_steps][:, None] - columns)
+            distances = abs(rival.sweep.columns[rival.digit_steps][:, None] - columns)
             order = np.argsort(-distances.min(axis=1))  # where two claim a place, the nearer comes last
             placed = {int(distances[index].argmin()): rival.digits[index] for index in order}
         for index, digit in placed.items():
@@ -76,10 +78,10 @@ def _votes(chosen: Candidate, rivals: list[Candidate]) -> list[dict[str, float]]
     return votes
 
 
-def reread(number: Number, chosen: Candidate, ink: Ink, classifier: Classifier) -> Number:
+def reread(number: Number, chosen: Hypothesis, ink: Ink, classifier: Classifier) -> Number:
     """Let another model name the digits, each cut out and prepared as MNIST's were."""
     images = []
-    for box in chosen.look.boxes[chosen.digit_steps]:
+    for box in chosen.sweep.boxes[chosen.digit_steps]:
         margins = np.array([-0.08, -0.2, 0.08, 0.2]) * (box[3] - box[1])
         left, top, right, bottom = (
             np.clip(box + margins, 0, np.tile(ink.shape[::-1], 2) - 1).round().astype(int)

@@ -10,7 +10,8 @@ import numpy as np
 from digitnet.errors import DigitnetError
 from digitnet.imaging.pictures import Pixels
 from digitnet.reading.attempts import Attempt, best_attempt
-from digitnet.reading.line import Candidate, Line
+from digitnet.reading.hypotheses import Hypothesis
+from digitnet.reading.line import Line
 from digitnet.reading.numbers import Classifier, choose_by_length, describe, reread
 from digitnet.reading.region import Region
 from digitnet.reading.result import Box, Number, Reading
@@ -18,7 +19,7 @@ from digitnet.reading.strip import Floats
 
 MOST_ELONGATED = 200  # the longer side over the shorter
 
-_Found = tuple[Region, Line, list[Candidate]]  # a number's readings, and where it is
+_Found = tuple[Region, Line, list[Hypothesis]]  # a number's readings, and where it is
 
 
 def read_picture(picture: Pixels, length: int | None = None, classifier: Classifier | None = None) -> Reading:
@@ -66,7 +67,7 @@ def _without_repeats(found: list[_Found], shape: tuple[int, int]) -> list[_Found
     boxes = np.zeros((len(found), 4))
     for box, (region, line, (best, *_)) in zip(boxes, found, strict=True):
         if best.text:
-            box[:] = Box.around(map(_placer(region, line, shape), best.look.boxes[best.digit_steps]))
+            box[:] = Box.around(map(_placer(region, line, shape), best.sweep.boxes[best.digit_steps]))
     areas = (boxes[:, 2:] - boxes[:, :2]).prod(axis=1)
     kept = np.zeros(len(found), bool)
     for index in np.argsort(-areas):

@@ -19,7 +19,9 @@ from digitnet.imaging.pictures import Pixels
 Floats: TypeAlias = NDArray[np.float32]
 
 BLANK, OTHER = "", "?"  # between symbols; a letter or a scribble
-SYMBOLS = (BLANK, *"0123456789.,-", OTHER)
+MARKS = ".,-"
+SYMBOLS = (BLANK, *"0123456789", *MARKS, OTHER)
+OTHER_INDEX = SYMBOLS.index(OTHER)
 
 ROWS = 32  # of an overview and of a strip
 DIGIT_HEIGHT = 22  # in a strip
