@@ -11,6 +11,8 @@ import numpy as np
 import pytest
 
 import digitnet
+from digitnet.compiler import library
+from digitnet.engines.numba.workspace import KERNEL
 
 HERE = Path(__file__).parent
 WARP = """
@@ -66,9 +68,28 @@ def test_two_first_runs_at_once_then_a_damaged_cache(tmp_path):
     assert not run()
 
 
-def test_a_cache_that_cannot_be_written(tmp_path):
+def test_a_cache_that_cannot_be_written_and_a_python_that_prints_as_it_starts(tmp_path):
     (tmp_path / "file").touch()
-    assert python("-c", WARP, DIGITNET_CACHE=str(tmp_path / "file")).stdout == "4.0 False\n"
+    (tmp_path / "sitecustomize.py").write_text("print('hello')")
+    search_path = os.pathsep.join([str(tmp_path), *sys.path])
+    result = python("-c", WARP, DIGITNET_CACHE=str(tmp_path / "file"), PYTHONPATH=search_path)
+    assert result.stdout == "hello\n4.0 False\n"
+
+
+@pytest.mark.parametrize(
+    ("file", "matters"),
+    [
+        ("network/definitions.py", True),
+        ("compiler/target.py", True),
+        ("engines/numba/products.py", True),
+        ("numba/_version.py", True),
+        ("recipe/catalogue.py", False),
+    ],
+)
+def test_a_kernel_is_compiled_again_when_what_it_is_built_from_changes(file, matters, monkeypatch):
+    before, read = library._fingerprint(KERNEL), Path.read_bytes
+    monkeypatch.setattr(Path, "read_bytes", lambda path: read(path) + b"#" * path.match(file))
+    assert (library._fingerprint(KERNEL) != before) == matters
 
 
 def weights_of(data, **settings):

@@ -75,6 +75,34 @@ def test_distortion_equals_grid_sample_and_never_mirrors(shape):
     assert np.linalg.det(matrices).min() > 0.4
 
 
+@pytest.mark.parametrize("shape", [(28, 28), (1, 1), (5, 17)])
+def test_values_that_are_not_bytes_are_neither_rounded_nor_clipped(shape):
+    random, clean = np.random.default_rng(0), awkward_images(shape)[5:]
+    noisy = (1.3 * clean + random.normal(0, 40, clean.shape)).astype(np.float32)
+    warper, rows = Warper(shape, deskew=True, even_width=0.5), np.arange(3, dtype=np.int32)
+    twin = Deskew(*shape, 0.5)(torch.tensor(noisy)).reshape(noisy.shape)
+    np.testing.assert_allclose(warper.exact(noisy), twin, atol=0.05)
+    np.testing.assert_array_equal(warper.pixels(noisy, rows), warper.exact(noisy))
+    np.testing.assert_array_equal(warper.exact(clean.astype(np.float64)), warper.exact(clean))
+
+
+def test_floats_are_distorted_as_bytes_are_but_for_the_rounding():
+    random, images, rows = np.random.default_rng(0), awkward_images((9, 40)), np.arange(8, dtype=np.int32)
+    fields = elastic_fields((9, 40), random)
+    drawn = draw_distortions(np.ones(8, np.float32), (9, 40), len(fields), random)
+    warper = Warper((9, 40), deskew=False, fields=fields)
+    floats = warper.pixels(images / 256, rows, drawn)
+    np.testing.assert_allclose(256 * floats, warper.pixels(images, rows, drawn), atol=1.01)
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf, 3e38])
+def test_values_that_overflow_do_not_lead_outside_the_image(value):
+    images = np.ones((2, 64), np.float32)
+    images[0] = value
+    warper = Warper((8, 8), deskew=True, even_width=1)
+    np.testing.assert_array_equal(warper.exact(images)[1:], warper.exact(images[1:]))
+
+
 def test_rows_outside_the_images_never_reach_the_kernel():
     with pytest.raises(ValueError, match="outside"):
         Warper((2, 2), deskew=True).pixels(np.zeros((3, 4), np.uint8), np.array([3], np.int32))

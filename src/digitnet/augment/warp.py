@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from digitnet.arrays import Floats, Rows
 from digitnet.augment.distortion import Distortions
-from digitnet.augment.warp_layout import MARGIN, MOVES, Warp
+from digitnet.augment.warp_layout import MARGIN, MOVES, ByteWarp, FloatWarp, Warp
 from digitnet.compiler.library import kernel
 from digitnet.compiler.records import vectors_for, zeros
 from digitnet.compiler.target import LANES
@@ -28,7 +28,7 @@ class Warper:
     ) -> None:
         height, width = shape
         ys, xs = np.indices(shape, np.float32).reshape(2, -1)
-        self._size, self._run = height * width, kernel("digitnet.augment.warp_kernel")
+        self._size = height * width
         self._settings: dict[str, Any] = {
             "height": height,
             "width": width,
@@ -38,16 +38,16 @@ class Warper:
             "ys": _as_vectors(ys - height / 2),
             "fields": _as_vectors(np.zeros((0, self._size), np.float32) if fields is None else fields),
         }
-        self._idle: dict[str, list[Warp]] = {"exact": [], "pixels": []}
+        self._idle: dict[tuple[str, bool], list[Warp]] = {}
 
     def exact(self, images: Rows) -> Floats:
-        """The images, deskewed, as floats from 0 to 255. It uses the calling thread alone."""
+        """The images, deskewed, as floats. It uses the calling thread alone."""
         results = np.empty(images.shape, np.float32)
         self._fill("exact", images=self._checked(images), exact=results)
         return results
 
     def pixels(self, images: Rows, rows: NDArray[np.int32], distortions: Distortions | None = None) -> Rows:
-        """images[rows], deskewed and distorted, rounded to bytes to keep training data small."""
+        """images[rows], deskewed and distorted. Bytes stay bytes, which keeps training data small."""
         if len(rows) and not (rows.min() >= 0 and rows.max() < len(images)):
             raise ValueError("Some rows lie outside the images.")
         moves, choices = np.zeros((0, MOVES), np.float32), np.zeros((0, 2), np.int32)
@@ -58,14 +58,15 @@ class Warper:
                 raise ValueError("The distortions do not fit these rows and fields.")
             if not np.isfinite(moves).all():
                 raise ValueError("A distortion is not finite.")
-        results = np.empty((len(rows), self._size), np.uint8)
+        images = self._checked(images)
+        results = np.empty((len(rows), self._size), images.dtype)
         by_row: dict[str, NDArray[Any]] = {
             "rows": rows,
             "moves": moves,
             "field_choices": choices,
             "pixels": results,
         }
-        images, threads = self._checked(images), threads_for(results.size * _OPERATIONS_PER_PIXEL)
+        threads = threads_for(results.size * _OPERATIONS_PER_PIXEL)
 
         def work(thread: int) -> None:
             part = slice(len(rows) * thread // threads, len(rows) * (thread + 1) // threads)
@@ -77,32 +78,28 @@ class Warper:
     def _checked(self, images: Rows) -> Rows:
         if images.shape[1:] != (self._size,):
             raise ValueError(f"Expected rows of {self._size}; got {images.shape}.")
-        return np.ascontiguousarray(
-            images if images.dtype == np.uint8 else np.rint(images).clip(0, 255), np.uint8
-        )
+        return np.ascontiguousarray(images, np.uint8 if images.dtype == np.uint8 else np.float32)
 
-    def _fill(self, kind: str, **arrays: NDArray[Any]) -> None:
-        job = take_spare(self._idle[kind], self._new_job)
-        job.update(**arrays)
-        self._run(job, 0)
-        self._idle[kind].append(job)
+    def _fill(self, results: str, images: Rows, **arrays: NDArray[Any]) -> None:
+        of_bytes = images.dtype == np.uint8
+        idle = self._idle.setdefault((results, of_bytes), [])
+        job = take_spare(idle, lambda: self._new_job(images.dtype))
+        job.update(images=images, **arrays)
+        kernel("digitnet.augment.warp_kernel", "warp_bytes" if of_bytes else "warp_floats")(job, 0)
+        idle.append(job)
 
-    def _new_job(self) -> Warp:
+    def _new_job(self, dtype: np.dtype[Any]) -> Warp:
         height, width = (self._settings[side] + 2 * MARGIN for side in ("height", "width"))
         padded, corners = vectors_for(self._size) * LANES, vectors_for(height * width) * LANES
         room = corners + width + LANES  # the last vectors read a line further on
         inside = zeros(room)
         inside[: height * width].reshape(height, width)[MARGIN:-MARGIN, MARGIN:-MARGIN] = 1
-        return Warp(
-            **self._settings,
-            flat=zeros(1, padded, dtype=np.uint8),
-            inside=inside,
-            framed=zeros(1, room, dtype=np.uint8),
-            redrawn=zeros(1, room, dtype=np.uint8),
-            corners=zeros(corners, dtype=np.int32),
-            values=zeros(padded),
-            rounded=zeros(1, padded, dtype=np.uint8),
-        )
+        lengths = {"flat": padded, "framed": room, "redrawn": room, "rounded": padded}
+        fields = self._settings | {"inside": inside, "values": zeros(padded)}
+        fields |= {name: zeros(1, length, dtype=dtype) for name, length in lengths.items()}
+        if dtype == np.uint8:
+            return ByteWarp(**fields, corners=zeros(corners, dtype=np.int32))
+        return FloatWarp(**fields)
 
 
 def _as_vectors(rows: Floats) -> Floats:

@@ -5,7 +5,7 @@ from digitnet.compiler.records import Bytes2, Floats1, Floats2, Ints1, Ints2, Re
 MARGIN = 1  # of blank paper around an image, so that any point's four neighbours exist
 MAX_SKEW = 1.0
 VARIANCE_FLOOR = 0.01  # pixels²; keeps a flat stroke's skew finite
-COMMON_WIDTH = 0.15  # the deviation of a usual digit's ink across the image, as a share of the image's width
+COMMON_WIDTH = 0.15  # the deviation of a usual digit's ink across the image, over the image's width
 NARROWEST = 0.1  # of the common width; a thinner stroke is widened no further
 
 # A row of `Warp.moves`: a matrix, a shift, the weights of two elastic fields, and a change of pen.
@@ -22,16 +22,31 @@ class Warp(Record):
     fields: Vectors2  # a bank of smooth random displacements
     inside: Floats1  # 1 where `framed` holds the image, and 0 in its margin
 
-    images: Bytes2
-    rows: Ints1  # which images; if empty, all. The next four have a row for each.
+    rows: Ints1  # which images; if empty, all. The next three, and `pixels`, have a row for each.
     moves: Floats2  # if empty, there is no distortion
     field_choices: Ints2  # (rows, 2)
-    pixels: Bytes2  # the results go to one of these two
-    exact: Floats2
+    exact: Floats2  # the results go here, or else to `pixels`
+    values: Floats1  # scratch
 
-    flat: Bytes2  # scratch, like the rest; those of bytes have one row
-    framed: Bytes2
+
+class ByteWarp(Warp):
+    images: Bytes2
+    pixels: Bytes2
+
+    flat: Bytes2  # scratch, like the rest; each table has one row
+    framed: Bytes2  # the image, with a margin
     redrawn: Bytes2  # `framed`, with thicker or thinner strokes
-    corners: Ints1
-    values: Floats1
     rounded: Bytes2
+    corners: Ints1
+
+
+class FloatWarp(Warp):
+    """The same for values that are not bytes. Nothing is rounded or clipped."""
+
+    images: Floats2
+    pixels: Floats2
+
+    flat: Floats2
+    framed: Floats2
+    redrawn: Floats2
+    rounded: Floats2

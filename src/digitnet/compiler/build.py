@@ -1,7 +1,8 @@
-"""`python -m digitnet.compiler.build MODULE` writes a kernel module's object code to standard output."""
+"""`python -m digitnet.compiler.build MODULE ENTRY FILE` writes a kernel's object code to FILE."""
 
 import importlib
 import sys
+from pathlib import Path
 from typing import get_type_hints
 
 import llvmlite.binding as llvm
@@ -11,9 +12,9 @@ from digitnet.compiler import target
 from digitnet.compiler.memory import RecordType
 
 
-def optimised(module_name: str) -> llvm.ModuleRef:
+def optimised(module_name: str, entry: str) -> llvm.ModuleRef:
     target.declare_system_calls()
-    run = importlib.import_module(module_name).run
+    run = getattr(importlib.import_module(module_name), entry)
     arguments = (RecordType(get_type_hints(run.py_func)["job"]), types.int64)
     run.compile(arguments)
     compiled = run.overloads[arguments]
@@ -33,4 +34,4 @@ def optimised(module_name: str) -> llvm.ModuleRef:
 
 
 if __name__ == "__main__":
-    sys.stdout.buffer.write(target.machine().emit_object(optimised(sys.argv[1])))
+    Path(sys.argv[3]).write_bytes(target.machine().emit_object(optimised(sys.argv[1], sys.argv[2])))

@@ -3,7 +3,9 @@
 import contextlib
 import ctypes
 import functools
+import importlib.util
 import os
+import re
 import sys
 import threading
 import zlib
@@ -17,6 +19,7 @@ from digitnet.compiler import target
 from digitnet.compiler.records import Record
 from digitnet.errors import DigitnetError
 from digitnet.files import cache_folder, write_atomically
+from digitnet.language import msg, translate
 
 _PACKAGES = Path(__file__).parents[2]
 _POINTER = ctypes.c_void_p
@@ -28,57 +31,73 @@ Kernel = Callable[[Record, int], None]
 
 
 @functools.cache
-def kernel(module: str) -> Kernel:
-    """The module's `run(job, thread)`, which releases the GIL."""
-    code = _object_code(module)
+def kernel(module: str, entry: str = "run") -> Kernel:
+    """The module's function `entry(job, thread)`, which releases the GIL."""
+    code = _object_code(module, entry)
     with _llvm_lock:
         target.declare_system_calls()
         linker = llvm.create_mcjit_compiler(llvm.parse_assembly(""), target.machine())
         linker.add_object_file(llvm.ObjectFileRef.from_data(code))
         linker.finalize_object()
-        entry = _ENTRY(linker.get_function_address("run"))
+        function = _ENTRY(linker.get_function_address("run"))
         linker.detach()  # the code must outlive every thread, also at exit
     unread = ctypes.create_string_buffer(16)
 
     def run(job: Record, thread: int) -> None:
-        if entry(unread, unread, ctypes.addressof(job), thread) > 0:
+        if function(unread, unread, ctypes.addressof(job), thread) > 0:
             raise IndexError(f"{module} went out of bounds.")
 
     return run
 
 
-def _object_code(module: str) -> bytes:
-    path = cache_folder("kernels") / f"{module}-{_fingerprint(module)}.o"
+def _object_code(module: str, entry: str) -> bytes:
+    path = cache_folder("kernels") / f"{module}.{entry}-{_fingerprint(module)}.o"
     with contextlib.suppress(OSError):
         stored = path.read_bytes()
         if len(stored) > 4 and stored[:4] == _checksum(stored[4:]):
             return stored[4:]
-    code = _compile(module)
+    code = _compile(module, entry)
     with contextlib.suppress(DigitnetError):  # with nowhere to keep it, the next run compiles again
         write_atomically(path, _checksum(code) + code)
     return code
 
 
-def _compile(module: str) -> bytes:
+def _compile(module: str, entry: str) -> bytes:
     import subprocess
+    import tempfile
 
-    print(f"Compiling kernels for this processor, once only ({module})...", file=sys.stderr)
+    note = msg("Compiling kernels for this processor, once only ({name})...", name=module)
+    print(translate(note), file=sys.stderr)
     search_path = os.pathsep.join([str(_PACKAGES), *filter(None, sys.path)])
     # `build` optimises the whole kernel once; Numba would do so again at every level of calls.
     settings = {"PYTHONPATH": search_path, "NUMBA_OPT": "0", "NUMBA_DISABLE_JIT": "0"}
-    command = [sys.executable, "-P", "-m", "digitnet.compiler.build", module]
-    result = subprocess.run(command, env=os.environ | settings, capture_output=True)
-    if result.returncode:
-        raise RuntimeError(f"Compiling {module} failed:\n{result.stderr.decode(errors='replace')}")
-    return result.stdout
+    with tempfile.TemporaryDirectory() as folder:  # not standard output, where any module may print
+        file = Path(folder, "kernel.o")
+        command = [sys.executable, "-P", "-m", "digitnet.compiler.build", module, entry, str(file)]
+        result = subprocess.run(command, env=os.environ | settings, capture_output=True)
+        if result.returncode:
+            raise RuntimeError(f"Compiling {module} failed:\n{result.stderr.decode(errors='replace')}")
+        return file.read_bytes()
 
 
 def _fingerprint(module: str) -> str:
-    """Changes with the processor, the compiler, and any source in the kernel's folder or this one."""
-    folders = (_PACKAGES.joinpath(*module.split(".")).parent, Path(__file__).parent)
-    source = b"".join(file.read_bytes() for folder in folders for file in sorted(folder.glob("*.py")))
-    setup = (sys.platform, llvmlite.__version__, target.CPU_NAME, target.CPU_FEATURES, target.BOUNDS_CHECKED)
-    return (_checksum(source) + _checksum(repr(setup).encode())).hex()
+    """Changes with the processor, Numba, LLVM, and any source of ours that the kernel is built from."""
+    sources = _with_imports(module, _with_imports("digitnet.compiler.build", {}))
+    numba = importlib.util.find_spec("numba")  # importing it would take longer than a short run
+    assert numba and numba.origin
+    numba_version = Path(numba.origin).with_name("_version.py").read_bytes()
+    setup = (target.TRIPLE, llvmlite.__version__, target.CPU_NAME, target.CPU_FEATURES, target.BOUNDS_CHECKED)
+    return (_checksum(b"".join(sources.values())) + _checksum(repr(setup).encode() + numba_version)).hex()
+
+
+def _with_imports(module: str, sources: dict[str, bytes]) -> dict[str, bytes]:
+    """Add the source of a module, and of all that it imports from this package, directly or not."""
+    path = _PACKAGES.joinpath(*module.split(".")).with_suffix(".py")
+    if module not in sources and path.is_file():
+        sources[module] = path.read_bytes()
+        for package, name in re.findall(r"\nfrom (digitnet[\w.]*) import (\w*)", sources[module].decode()):
+            _with_imports(package, _with_imports(f"{package}.{name}", sources))  # the name may be a module's
+    return sources
 
 
 def _checksum(content: bytes) -> bytes:

@@ -170,20 +170,22 @@ def load_words(emit: Emitter, row: Any, start: Any) -> Any:
 
 @primitive(types.none)
 def store(emit: Emitter, row: Any, start: Any, vector: Any) -> None:
-    """row[start : start + LANES] = vector: floats into floats, or words into int32 or bytes."""
+    """row[start : start + LANES] = vector. A row of bytes takes floats from 0 to 255, and rounds them."""
+    builder = emit.builder
     if emit.types[0].kind.element == "uint8":
-        vector = emit.builder.trunc(vector, ir.VectorType(I8, LANES))
-    write(emit.builder, locate(emit, 0, row, [emit.integer(start, 1)], LANES), vector)
+        words = builder.fptosi(builder.fadd(vector, splat(builder, F32(0.5)), flags=["contract"]), WORDS.llvm)
+        vector = builder.trunc(words, ir.VectorType(I8, LANES))
+    write(builder, locate(emit, 0, row, [emit.integer(start, 1)], LANES), vector)
 
 
-@primitive(WORDS)
+@primitive(lambda row, positions: FLOATS if row.kind.element == "float32" else WORDS)
 def gather(emit: Emitter, row: Any, positions: Any) -> Any:
-    """row[positions], of a row of int32."""
-    builder, words = emit.builder, WORDS.llvm(ir.Undefined)
+    """row[positions], of a row of float32 or int32."""
+    builder, vector = emit.builder, emit.result.llvm(ir.Undefined)
     for lane in map(I32, range(LANES)):
         address = locate(emit, 0, row, [builder.zext(builder.extract_element(positions, lane), I64)])
-        words = builder.insert_element(words, read(builder, address, I32), lane)
-    return words
+        vector = builder.insert_element(vector, read(builder, address, vector.type.element), lane)
+    return vector
 
 
 @primitive(types.none)

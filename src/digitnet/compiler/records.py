@@ -54,8 +54,8 @@ class _RecordType(type(ctypes.Structure)):  # type: ignore[misc]
         cls.kinds = {
             name: getattr(hint, "__metadata__", [hint])[0] for name, hint in hints.items() if name != "kinds"
         }
-        if cls.kinds:
-            cls._fields_ = [(name, _c_type(kind)) for name, kind in cls.kinds.items()]
+        if cls.kinds:  # a subclass's fields follow those that it inherits
+            cls._fields_ = [(name, _c_type(cls.kinds[name])) for name in cls.__annotations__]
 
 
 def _c_type(kind: Any) -> Any:

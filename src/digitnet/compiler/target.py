@@ -2,7 +2,6 @@
 
 import ctypes
 import os
-import platform
 
 import llvmlite.binding as llvm
 
@@ -12,7 +11,9 @@ CPU_FEATURES: str = os.environ.get(
     "NUMBA_CPU_FEATURES", "" if "NUMBA_CPU_NAME" in os.environ else llvm.get_host_cpu_features().flatten()
 )
 BOUNDS_CHECKED = os.environ.get("NUMBA_BOUNDSCHECK") == "1"
-IS_X86 = platform.machine().lower() in ("x86_64", "amd64")
+# Python's own processor, which is not the machine's where x64 Python runs on Windows on Arm.
+TRIPLE: str = llvm.get_process_triple()
+IS_X86, IS_ARM = TRIPLE.startswith("x86_64"), TRIPLE.startswith(("aarch64", "arm64"))
 
 _features = CPU_FEATURES.split(",")
 REGISTER_LANES = 16 if "+avx512f" in _features else 8 if "+avx" in _features else 4
@@ -23,7 +24,7 @@ LANES = 4 * REGISTER_LANES  # a Vector is four registers: enough independent sum
 def machine() -> llvm.TargetMachine:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
-    target = llvm.Target.from_triple(llvm.get_process_triple())
+    target = llvm.Target.from_triple(TRIPLE)
     reloc = "static" if IS_X86 else "default"  # as Numba sets up its own JIT
     return target.create_target_machine(CPU_NAME, CPU_FEATURES, opt=3, reloc=reloc, jit=True)
 

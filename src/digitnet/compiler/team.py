@@ -13,7 +13,7 @@ from numba.core import cgutils
 from digitnet.compiler.language import I8, I32, I64, Emitter, inline, kernel, primitive
 from digitnet.compiler.memory import locate
 from digitnet.compiler.records import Counters
-from digitnet.compiler.target import IS_X86
+from digitnet.compiler.target import IS_ARM, IS_X86
 
 # Counters has a cache line to a row. Row 0 counts finished tasks; row 1 + n is the last phase to take task n.
 _SPINS = 200
@@ -43,6 +43,8 @@ def _add(emit: Emitter, counters: Any, row: Any, value: Any) -> Any:
 def _pause(emit: Emitter) -> None:
     if IS_X86:
         emit.call("llvm.x86.sse2.pause", ir.VoidType())
+    elif IS_ARM:  # `yield` does nothing on most cores, while `isb` waits about as long as x86's pause
+        emit.call("llvm.aarch64.isb", ir.VoidType(), I32(15))
 
 
 @primitive(types.none)

@@ -11,9 +11,12 @@ from torch import Tensor, nn
 def join(network: nn.Module, device: torch.device) -> nn.Module:
     """The network, with its gradients averaged over all processes."""
     if not distributed.is_initialized():
-        distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
+        nccl = device.type == "cuda" and distributed.is_nccl_available()  # Windows has none
+        distributed.init_process_group("nccl" if nccl else "gloo")
         atexit.register(distributed.destroy_process_group)
-    return nn.parallel.DistributedDataParallel(network, broadcast_buffers=False)
+    joined = nn.parallel.DistributedDataParallel(network)
+    joined.broadcast_buffers = False  # `pool` does it. As an argument, its name differs between releases.
+    return joined
 
 
 def own_rows(start: int, stop: int) -> tuple[slice, int]:
