@@ -1,6 +1,7 @@
 """Try the likely ways of seeing a picture, and keep the one that reads best.
 
-It may have dark ink or light, lie any way up, and hold one line or a page of them.
+Three things are unknown: whether the ink is dark or light, which way is up, and whether the picture is
+one line or a page of them. Each is decided by how confident the networks are when they read it that way.
 """
 
 from __future__ import annotations
@@ -8,19 +9,44 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-import numpy as np
-
-from digitnet.imaging.ink import Ink, dark_on_light, darkness_of_ink
+from digitnet.imaging.ink import dark_on_light, darkness_of_ink
 from digitnet.imaging.pictures import Pixels
-from digitnet.reading.hypotheses import CAREFUL, EXHAUSTIVE, QUICK, SURE, Effort, Hypothesis
+from digitnet.reading.clutter import is_one_upright_stroke, is_plain, without_clutter, without_stray_strokes
+from digitnet.reading.hypotheses import CAREFUL, EXHAUSTIVE, QUICK, Effort
 from digitnet.reading.layout import find_regions
 from digitnet.reading.line import Line, read_lines
 from digitnet.reading.marks import Marks, find_marks
 from digitnet.reading.region import Region
 from digitnet.reading.strip import region_ink
 
-_LOW_PICTURE = 128  # pixels; a picture no taller than this is first taken for a single line
+# Levels of `Attempt.quality`.
+_POOR = 0.3  # what is not writing seldom reads better than this
+_FAIR = 0.55  # writing that is seen the wrong way seldom does
+_GOOD = 0.85  # good enough to try no other way
+_CLEARER = 0.12  # a difference in quality that is more than chance
+# Some digits look like others when turned or inverted, so an unusual way must score this much better.
+_UNUSUAL_FACTOR, _UNUSUAL_LEAD = 1.5, 0.4
+
+# Heights of a picture, in pixels.
+_ONE_LINE = 40  # no room for two legible lines
+_LOW = 128  # most pictures up to this height are one number, cut from something larger
+# Under these, `darkness_of_ink` may be wrong. It is misled by the surroundings that only a page has.
+_CLEAR_DARKNESS_OF_PAGE, _CLEAR_DARKNESS_OF_LOW = 0.7, 0.25
+
+# Widths of a picture, over its height.
+_SQUARE = 1.3  # holds a digit or two, so more views cost little
+_RIBBON = 2.2  # the shape alone suggests one line
+
+# Heights of the writing, over the picture's.
+_SMALL_WRITING = 0.28  # the band finder saw few such lines in training, so the picture is read as a page
+_HALF_FILLED = 0.45  # leaves no room for a second line
+_FILLED = 0.6  # one large number
+
+_FEW_DIGITS = 2.5  # as many as the pieces of one broken digit can pass for
+# The area of its digits that a page needs, over that of the picture read as one line:
+_AREA_TO_WIN, _AREA_TO_WIN_IF_CLEARER = 1.35, 0.4
 _PROBES = 4  # phrases read to tell which way up a page is
+_ADDED_PAPER = 0.3  # of a picture's height, around a stroke that reaches its edges
 
 
 @dataclass(frozen=True)
@@ -31,26 +57,23 @@ class Attempt:
     rotation: int
 
     @cached_property
-    def read(self) -> float:
+    def clear_digits(self) -> float:
         """About how many digits were read rightly."""
         return sum(line.clear_digits for _, line in self.lines)
 
     @cached_property
     def area(self) -> float:
-        """About how much of the picture those digits cover."""
-        return sum(
-            line.clear_digits * (line.height * region.height / len(line.ink)) ** 2
-            for region, line in self.lines
-        )
+        """About how many of the picture's pixels those digits cover."""
+        return sum(line.clear_digits * line.height_in(region) ** 2 for region, line in self.lines)
 
     @cached_property
     def quality(self) -> float:
-        """The share of the writing that was read as clear digits."""
-        digits = sum(len(rivals[0].digits) for _, line in self.lines for rivals in line.numbers)
-        words = sum(
+        """The fraction of the writing that was read as clear digits. A word counts by its length."""
+        digits = sum(len(line.digits) for _, line in self.lines)
+        letters = sum(
             max(1, (word[2] - word[0]) / line.height) for _, line in self.lines for word in line.words
         )
-        return self.read / max(1, digits + words)
+        return self.clear_digits / max(1, digits + letters)
 
     @property
     def has_words(self) -> bool:
@@ -58,18 +81,23 @@ class Attempt:
 
     @property
     def score(self) -> float:
-        return self.read * self.quality**2
+        """Many digits are better than few, and clear ones much better than doubtful ones."""
+        return self.clear_digits * self.quality**2
+
+    def overrules(self, usual: Attempt) -> bool:
+        """Whether this unusual way of seeing the picture reads clearly better than the usual one."""
+        return self.quality > _FAIR and self.score > _UNUSUAL_FACTOR * usual.score + _UNUSUAL_LEAD
 
 
 def best_attempt(picture: Pixels, *, exhaustive: bool) -> Attempt:
     """`exhaustive` keeps unlikely readings too, for a search by length."""
     darkness = darkness_of_ink(picture)
     attempt = _Page(dark_on_light(picture, invert=darkness < 0), exhaustive).read()
-    if abs(darkness) < (0.7 if len(picture) > _LOW_PICTURE else 0.25) and attempt.quality < 0.7:
-        other = _Page(dark_on_light(picture, invert=darkness >= 0), exhaustive).read()
-        if other.quality > 0.55 and other.score > 1.3 * attempt.score + 0.5:
-            return other
-    return attempt
+    clear = _CLEAR_DARKNESS_OF_PAGE if len(picture) > _LOW else _CLEAR_DARKNESS_OF_LOW
+    if abs(darkness) >= clear or attempt.quality > _GOOD:
+        return attempt
+    inverted = _Page(dark_on_light(picture, invert=darkness >= 0), exhaustive).read()
+    return inverted if inverted.overrules(attempt) else attempt
 
 
 class _Page:
@@ -83,68 +111,52 @@ class _Page:
         return find_marks(self.grey)
 
     def read(self) -> Attempt:
+        """Read it upright, and turned only if that goes badly."""
         upright = self._read_turned(0)
-        low = len(self.grey) <= _LOW_PICTURE
-        # Turned digits pass for letters, so a small picture without any is the right way up.
-        if upright.quality > (0.3 if low else 0.85) or (low and not upright.has_words):
+        # Turned digits pass for letters, so a low picture without any is the right way up.
+        if len(self.grey) <= _LOW and (upright.quality > _POOR or not upright.has_words):
             return upright
-        if not self.marks.mask.any():
+        if upright.quality > _GOOD or not self.marks.mask.any():
             return upright
-        # Some digits sweep like others upside down, so upright wins unless it is clearly worse.
         best = max((self._probe(degrees) for degrees in (90, 270, 180)), key=lambda attempt: attempt.score)
-        if best.quality < max(0.5, upright.quality + 0.1):
+        if best.quality < max(_FAIR, upright.quality + _CLEARER):
             return upright
         turned = self._read_turned(best.rotation)
-        return turned if turned.score > 1.5 * upright.score + 0.4 and turned.quality > 0.6 else upright
+        return turned if turned.overrules(upright) else upright
 
     def _probe(self, degrees: int) -> Attempt:
         """Read only the longest phrases."""
-        regions = sorted(
-            find_regions(self.marks.mask, self.grey.shape, degrees), key=lambda region: -region.width
-        )
+        regions = find_regions(self.marks.mask, self.grey.shape, degrees)
+        longest = sorted(regions, key=lambda region: -region.width)[:_PROBES]
         return self._read(
-            self.marks.cleaned, regions[:_PROBES] or [Region.whole(self.grey.shape, degrees)], degrees, QUICK
+            self.marks.cleaned, longest or [Region.whole(self.grey.shape, degrees)], degrees, QUICK
         )
 
     def _read_turned(self, degrees: int) -> Attempt:
         """Read the picture as one line or as a page of them, or where that is unclear, as both."""
         picture = Region.whole(self.grey.shape, degrees)
-        low = picture.height <= _LOW_PICTURE
-        # More looks cost little in a square.
-        effort = QUICK if low and picture.width > 1.3 * picture.height else CAREFUL
+        effort = QUICK if picture.height <= _LOW and picture.width > _SQUARE * picture.height else CAREFUL
         whole = self._read_whole(picture, degrees, effort)
-        ((read_from, line),) = whole.lines
-        share = line.height / len(line.ink) * read_from.height / picture.height
-        likely = whole.quality > (0.3 if picture.width > 2.2 * picture.height else 0.8)
-        if picture.height < 40 or (low and share > 0.45 and likely):  # no room for a second line
+        if _has_no_room_for_more(whole, picture):
             return whole
         regions = find_regions(self.marks.mask, self.grey.shape, degrees)
-        if low and len({region.row for region in regions}) < 2 and whole.quality > 0.3:
+        if picture.height <= _LOW and whole.quality > _POOR and len({region.row for region in regions}) < 2:
             return whole
-        page = _without_stray_strokes(self._read(self.marks.cleaned, regions, degrees, effort))
-        tallest = max((region.height for region in regions), default=0)
-        if (
-            share < 0.28
-            or not whole.area
-            or (not low and tallest < 0.4 * picture.height and whole.quality < (0.8 if regions else 0.4))
-        ):
-            return whole if low and not page.area and not page.has_words else page
-        # Pieces of a large digit pass for small ones, so it is the ground covered that counts.
-        if share > 0.6 and page.read < 2.5 and whole.read > 0.1:
-            return whole
-        clearer = page.quality > whole.quality + 0.15 or (page.quality > 0.75 and page.read > whole.read + 2)
-        return page if page.area > (0.4 if clearer else 1.35) * whole.area else whole
+        page = self._read(self.marks.cleaned, regions, degrees, effort)
+        page = replace(page, lines=without_stray_strokes(page.lines))
+        return page if _is_a_page(page, whole, picture) else whole
 
     def _read_whole(self, picture: Region, degrees: int, effort: Effort) -> Attempt:
+        """Read the picture as one line. A lone 1 needs care, as any straight edge reads as one."""
         whole = self._read(self.grey, [picture], degrees, effort)
-        line = whole.lines[0][1]
-        if whole.has_words or "".join(rivals[0].digits for rivals in line.numbers) not in ("", "1"):
+        ((_, line),) = whole.lines
+        if line.words or line.digits not in ("", "1"):
             return whole
-        if picture.height > _LOW_PICTURE and not _is_plain(picture.cut(self.grey)):  # a shadow's edge
+        if picture.height > _LOW and not is_plain(picture.cut(self.grey)):  # a shadow's edge
             return replace(whole, lines=[(picture, replace(line, numbers=[]))])
         # A 1 nearly as tall as its picture passes for a ruled line, until there is paper beyond its ends.
-        if whole.quality < 0.8 and _is_one_upright_stroke(line.ink):
-            return self._read(self.grey, [picture.grown(0.3 * picture.height)], degrees, effort)
+        if whole.quality < _GOOD and is_one_upright_stroke(line.ink):
+            return self._read(self.grey, [picture.grown(_ADDED_PAPER * picture.height)], degrees, effort)
         return whole
 
     def _read(self, grey: Pixels, regions: list[Region], degrees: int, effort: Effort) -> Attempt:
@@ -155,57 +167,42 @@ class _Page:
         ]
         found = read_lines(inks, margins, EXHAUSTIVE if self.exhaustive else effort)
         lines = [
-            (region, line if region.is_whole else _without_clutter(line, piece))
+            (region, line if region.is_whole else without_clutter(line, piece, minor=region.is_minor))
             for region, line, piece in zip(regions, found, pieces, strict=True)
         ]
         return Attempt(lines, degrees)
 
 
-def _without_stray_strokes(page: Attempt) -> Attempt:
-    """Any straight mark reads as a 1. Drop one or two that are of quite another size than the writing."""
-    texts = ["".join(rivals[0].digits for rivals in line.numbers) for _, line in page.lines]
-    heights = [line.height * region.height / len(line.ink) for region, line in page.lines]
-    others = [height for text, height in zip(texts, heights, strict=True) if text.strip("1")]
-    if not others:
-        return page
-    lines = [
-        line
-        for line, text, height in zip(page.lines, texts, heights, strict=True)
-        if text not in ("1", "11") or 0.6 * min(others) < height < 1.7 * max(others)
-    ]
-    return replace(page, lines=lines)
+def _filled(whole: Attempt, picture: Region) -> float:
+    """The height of the digits over the picture's, where it was read as one line."""
+    ((region, line),) = whole.lines
+    return line.height_in(region) / picture.height
 
 
-def _without_clutter(line: Line, piece: Pixels) -> Line:
-    """Drop short, weak numbers: creases, and off plain paper also wood grain, edges and the room."""
-    plain = _is_plain(piece)
-
-    def stands(best: Hypothesis) -> bool:
-        curved = len(best.digits.replace("1", ""))
-        if not best.text or len(best.digits) > 2:
-            return plain or curved > 0
-        if plain:
-            return best.probability > (0.1 if curved else 0.4 if len(best.digits) > 1 else 0.7)
-        return curved > 0 and best.probability > SURE
-
-    numbers = [rivals for rivals in line.numbers if stands(rivals[0])]
-    return replace(line, numbers=numbers, words=line.words if plain else [])
+def _has_no_room_for_more(whole: Attempt, picture: Region) -> bool:
+    """Whether one line is all that the picture can hold, so that no page need be looked for."""
+    believed = whole.quality > (_POOR if picture.width > _RIBBON * picture.height else _GOOD)
+    is_filled = picture.height <= _LOW and _filled(whole, picture) > _HALF_FILLED
+    return picture.height < _ONE_LINE or (is_filled and believed)
 
 
-def _is_plain(piece: Pixels) -> bool:
-    """Whether the paper varies much less than the ink differs from it."""
-    darkest, dim, bright = np.percentile(piece, (1, 30, 95))
-    return bool(bright - dim <= 0.5 * (bright - darkest))
-
-
-def _is_one_upright_stroke(ink: Ink) -> bool:
-    """Whether all the ink is one dark stroke down the middle."""
-    height, width = ink.shape
-    rows, columns = np.nonzero(ink > max(0.3, 0.4 * float(ink.max())))
-    if not len(rows):
+def _is_a_page(page: Attempt, whole: Attempt, picture: Region) -> bool:
+    """Choose between the picture read by phrases and read as one line. The first rule that fits decides."""
+    filled, is_low = _filled(whole, picture), picture.height <= _LOW
+    # A low picture is not given up for a page on which nothing was found.
+    if is_low and not page.area and not page.has_words:
         return False
-    return bool(
-        np.ptp(rows) > 0.7 * height
-        and np.ptp(columns) < 0.4 * height
-        and abs(columns.mean() / width - 0.5) < 0.2
-    )
+    # One line of small writing, or of none, is no evidence against a page.
+    if filled < _SMALL_WRITING or not whole.area:
+        return True
+    # Nor is a doubtful line that is much taller than any mark: it is several lines, or the surroundings.
+    tallest = max((region.height for region, _ in page.lines), default=0) / picture.height
+    if not is_low and tallest < _HALF_FILLED and whole.quality < (_GOOD if page.lines else _POOR):
+        return True
+    # The pieces of one large, broken digit pass for a few small ones.
+    if filled > _FILLED and page.clear_digits < _FEW_DIGITS:
+        return False
+    # Otherwise the way that explains more of the picture wins, with an advantage for the clearer one.
+    finds_more = page.quality > _FAIR and page.clear_digits > whole.clear_digits + _FEW_DIGITS
+    is_clearer = page.quality > whole.quality + _CLEARER or finds_more
+    return page.area > (_AREA_TO_WIN_IF_CLEARER if is_clearer else _AREA_TO_WIN) * whole.area

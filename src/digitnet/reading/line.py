@@ -11,8 +11,9 @@ from itertools import pairwise
 import numpy as np
 
 from digitnet.imaging.ink import FAINTEST_INK, Ink
-from digitnet.reading.hypotheses import Effort, Hypothesis, hypotheses_between, read_regions
+from digitnet.reading.hypotheses import Effort, Hypothesis, doubted, hypotheses_between, read_regions
 from digitnet.reading.networks import Sweep, View
+from digitnet.reading.region import Region
 from digitnet.reading.strip import MARKS, OTHER_INDEX, SYMBOLS, Band, Floats
 
 # Words, by the networks' probability that a step is not a number. Lengths are in digit heights.
@@ -22,7 +23,6 @@ _LETTER_PEAK = 0.92  # or this, if it is as narrow as one letter, since that may
 _LETTER_WIDTH = 0.9
 _WORD_MARGIN = 0.2  # a word's ink goes on a little beyond its steps
 _TOUCHING = 0.4  # a number this near a word may be a part of it
-_DOUBT_BESIDE_A_WORD = 0.7  # a factor on such a number's probability; enough to make it unsure
 
 # Spaces, in digit heights.
 _NARROWEST_DIGIT = 0.5  # a 1 or a point is given this much room, as a writer gives it
@@ -49,6 +49,10 @@ class Line:
     @property
     def digits(self) -> str:
         return "".join(best.digits for best in self.best)
+
+    def height_in(self, region: Region) -> float:
+        """The height of its digits in the picture's pixels, if it was cut from this region."""
+        return self.height * region.height / len(self.ink)
 
     @property
     def confidence(self) -> float:
@@ -93,7 +97,7 @@ def _doubted_beside(words: list[Floats], rivals: list[Hypothesis], height: float
     for left, _, right, _ in words:
         is_letter = right - left < (_LETTER_WIDTH + 2 * _WORD_MARGIN) * height
         if max(left - end, start - right) < _TOUCHING * height and (is_letter or len(best.text) == 1):
-            return [replace(rival, probability=_DOUBT_BESIDE_A_WORD * rival.probability) for rival in rivals]
+            return doubted(rivals)
     return rivals
 
 

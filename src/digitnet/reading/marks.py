@@ -13,8 +13,56 @@ from digitnet.imaging.ink import Ink, find_paper, quantile, resize, shrink
 from digitnet.imaging.pictures import Pixels
 from digitnet.reading.rules import find_frames, find_lines
 
-_WORKING_PIXELS = 640_000
-_SMALLEST_WRITING = 14  # pixels; smaller writing is looked at again more closely
+_WORKING_PIXELS = 640_000  # a larger page is shrunk to this, for speed. Pixels below are of that copy.
+_SMALLEST_WRITING = 14  # pixels; smaller writing is looked at again, twice as closely
+_WORTH_ANOTHER_LOOK = 0.8  # the scale under which that shows more
+_PRINT_BLUR, _WRITING_BLUR = 5, 3  # pixels across which a printed line is hidden, and a stroke kept
+
+# Ink: the fraction of the paper's light that is missing.
+_SMOOTHING = 0.7  # pixels; against a camera's noise
+_WIDEST_STROKE, _WIDEST_STROKE_PIXELS = (
+    0.07,
+    13,
+)  # of the page's shorter side, and at least; wider is a shadow
+_BRIGHTEST = 0.95  # a quantile of the paper
+_WEIGHT_OF_BRIGHTEST = 0.4  # in the light, so that the grain of a dark table counts for less
+_BLACK_LEVEL = 16  # grey levels; keeps noise in black areas from counting
+_SPARSE, _GRAIN_WINDOW = 4, 21  # the grain is the median of so many pixels square, of every fourth one
+_OVER_GRAIN, _FLOORS = 3, (0.05, 0.4)  # a stroke is so many times as dark as the grain, within these limits
+_CLEAR_OF_FLOOR = 1.3  # and somewhere so many times as dark as that
+
+# A stroke, against the darkest ink nearby.
+_NEARBY, _STROKE_EDGE = 7, 0.45  # pixels; it ends at about half its darkness, which keeps its true width
+_SLOPE_RUN, _SLOPE_REACH, _STEEP = (
+    5,
+    15,
+    0.35,
+)  # within reach it falls so much over a run; a soft shadow does not
+
+# A stroke, against the page's dark writing, which is the darker of these two:
+_DARK_QUANTILE, _DARKEST_PIXELS = 0.9, 300
+_FAINTEST_PART, _FAINTEST_MARK = 0.22, 0.38  # fainter marks show through from the back, or were rubbed out
+_LARGEST_WRITING = 0.4  # of the page's longer side; larger is the sheet's outline
+_FEW_OF_ALL, _FEW_PIXELS = 0.002, 30  # too little writing to take its darkness from
+
+# Ruled lines are longer than digits are wide or high: across and down.
+_RULE_OF_PAGE = np.array([0.4, 0.6])  # of the page's sides, while the writing's size is not known
+_RULE_OF_WRITING, _SHORTEST_RULE = np.array([3.5, 3]), 40  # of the writing's size, and in pixels
+_RULE_GAP, _WIDEST_SKIP = 11, 6  # pixels: the breaks that a removed line and a skipping pen leave
+_DRAWN_OUT = 2.5  # a mark's longer side over its shorter; more is a line, or several digits
+_LONGEST_OUTLINE = 8  # of one digit, over its longer side; a grid's is longer
+
+# The surroundings of the sheet.
+_SHEET_REACH, _TABLE_BRIGHTNESS = 0.05, 0.65  # within this part of the page lies paper that much brighter
+_OFF_THE_SHEET = 0.8  # the part of a mark that must be on such a table
+_EDGE = 2  # pixels from the picture's edge
+_DIGIT_LENGTHS, _DIGIT_BREADTH = (
+    (0.7, 2),
+    0.45,
+)  # a mark at the edge is kept if it has these, in writing sizes
+
+_SPECK = 7  # pixels; so short a mark says nothing of the writing's size
+_BARE_STROKE = 4  # a mark's longer side over its shorter; it may be a 1, or a piece of a line
 
 
 @dataclass(frozen=True)
@@ -27,66 +75,73 @@ def find_marks(grey: Pixels) -> Marks:
     """Examine a dark-on-light page."""
     scale = (_WORKING_PIXELS / grey.size) ** 0.5
     mask, printed, paper = _separate(shrink(grey, scale))
-    if scale < 0.8 and _usual_size(mask) < _SMALLEST_WRITING:
+    if scale < _WORTH_ANOTHER_LOOK and _usual_size(mask) < _SMALLEST_WRITING:
         mask, printed, paper = _separate(shrink(grey, 2 * scale))
     if printed.any():
-        hidden = resize((_widen(printed, 5) > _widen(mask, 3)).astype(np.uint8), *grey.shape[::-1])
-        grey = cast(Pixels, cv2.copyTo(resize(paper, *grey.shape[::-1]), hidden, grey.copy()))
+        hidden = _widen(printed, _PRINT_BLUR) > _widen(mask, _WRITING_BLUR)
+        where = resize(hidden.astype(np.uint8), *grey.shape[::-1])
+        grey = cast(Pixels, cv2.copyTo(resize(paper, *grey.shape[::-1]), where, grey.copy()))
     return Marks(_without_surroundings(mask), grey)
 
 
 def _separate(grey: Pixels) -> tuple[Pixels, Pixels, Pixels]:
     """Return masks of the writing and of dark printed lines, and the bare paper."""
-    smooth = cast(Pixels, cv2.GaussianBlur(grey, (3, 3), 0.7))
-    paper = find_paper(smooth, max(13, min(grey.shape) * 0.07))
-    # Measured partly against the brightest paper, so that the grain of a dark table counts for less.
-    brightest = quantile(paper[::4, ::4].astype(np.float32), 0.95)
-    ink = (paper - smooth) / (0.6 * paper.astype(np.float32) + np.float32(0.4 * brightest + 16))
-    coarse = np.minimum(ink[::4, ::4] * 255, 255).astype(np.uint8)
-    grain = resize(cast(Pixels, cv2.medianBlur(coarse, 21)), *grey.shape[::-1]) * np.float32(1 / 255)
-    ink = np.maximum(ink - grain, 0)
-    floor = np.clip(3 * grain, 0.05, 0.4)
-    nearby = cast(Ink, cv2.dilate(ink, np.ones((7, 7), np.uint8)))
-    slopes = cv2.morphologyEx(ink, cv2.MORPH_GRADIENT, np.ones((5, 5), np.uint8))
-    steep = cv2.dilate(slopes, np.ones((15, 15), np.uint8)) > 0.35 * nearby  # which a soft shadow is not
-    strokes = (ink > 0.45 * nearby) & (nearby > floor) & steep
+    ink, floor, paper = _measure_ink(grey)
+    nearby = cast(Ink, cv2.dilate(ink, _square(_NEARBY)))
+    slopes = cv2.morphologyEx(ink, cv2.MORPH_GRADIENT, _square(_SLOPE_RUN))
+    steep = cv2.dilate(slopes, _square(_SLOPE_REACH)) > _STEEP * nearby
+    strokes = (ink > _STROKE_EDGE * nearby) & (nearby > floor) & steep
 
     def outside(rules: Ink) -> Pixels:
-        return _strong(ink, strokes & (ink > rules), nearby, ink > 1.3 * floor)
+        return _strong(ink, strokes & (ink > rules), nearby, ink > _CLEAR_OF_FLOOR * floor)
 
-    height, width = grey.shape
+    # Frames and long lines go first. Then the writing's size shows, and with it the shorter lines.
+    long = _RULE_OF_PAGE * grey.shape[::-1]
     rules = find_frames(ink, outside(np.zeros_like(ink)))
-    rules = np.maximum(rules, find_lines(ink, _sprawling(strokes & (rules == 0)), 0.4 * width, 0.6 * height))
+    rules = np.maximum(rules, find_lines(ink, _sprawling(strokes & (rules == 0)), *long))
     mask = outside(rules)
-    size = _usual_size(mask)
-    if size and (3.5 * size < 0.4 * width or 3 * size < 0.6 * height):
-        shorter = find_lines(ink, strokes & (rules == 0), max(3.5 * size, 40), max(3 * size, 40))
-        rules = np.maximum(rules, shorter)
+    short = _RULE_OF_WRITING * _usual_size(mask)
+    if short.any() and (short < long).any():
+        rules = np.maximum(rules, find_lines(ink, strokes & (rules == 0), *np.maximum(short, _SHORTEST_RULE)))
         mask = outside(rules)
     mask = _on_the_sheet(mask, paper)
     if not mask.any():
         return mask, mask, paper
     printed = strokes & (rules > quantile(ink[mask > 0], 0.5))
-    # Mend the strokes where a removed line crossed them, and skips of the pen no wider than it is.
-    mask |= _close(mask, (11, 11)) & strokes & (rules > 0)
+    # Join the strokes where a removed line crossed them, and over skips of the pen no wider than it is.
+    mask |= _close(mask, (_RULE_GAP, _RULE_GAP)) & strokes & (rules > 0)
     pen = 2 * int(mask.sum()) // int(_outline(mask).sum() + 1)
-    return _close(mask, (min(pen, 6) | 1, 1)), printed.astype(np.uint8), paper
+    return _close(mask, (min(pen, _WIDEST_SKIP) | 1, 1)), printed.astype(np.uint8), paper
+
+
+def _measure_ink(grey: Pixels) -> tuple[Ink, Ink, Pixels]:
+    """Return the ink, the least that counts as a stroke at each place, and the bare paper."""
+    smooth = cast(Pixels, cv2.GaussianBlur(grey, (3, 3), _SMOOTHING))
+    paper = find_paper(smooth, max(_WIDEST_STROKE_PIXELS, min(grey.shape) * _WIDEST_STROKE))
+    brightest = quantile(paper[::_SPARSE, ::_SPARSE].astype(np.float32), _BRIGHTEST)
+    light = (1 - _WEIGHT_OF_BRIGHTEST) * paper.astype(np.float32)
+    ink = (paper - smooth) / (light + np.float32(_WEIGHT_OF_BRIGHTEST * brightest + _BLACK_LEVEL))
+    coarse = np.minimum(ink[::_SPARSE, ::_SPARSE] * 255, 255).astype(np.uint8)
+    grain = resize(cast(Pixels, cv2.medianBlur(coarse, _GRAIN_WINDOW)), *grey.shape[::-1]) * np.float32(
+        1 / 255
+    )
+    return np.maximum(ink - grain, 0), np.clip(_OVER_GRAIN * grain, *_FLOORS), paper
 
 
 def _strong(ink: Ink, strokes: NDArray[np.bool_], nearby: Ink, clear: NDArray[np.bool_]) -> Pixels:
     """Keep the strokes that are somewhere `clear` of the grain, and not much fainter than the darkest."""
     mask = strokes.astype(np.uint8)
     labels, sizes, _, at_edge = _components(mask)
-    likely = ~at_edge & (sizes.max(axis=1) < 0.4 * max(mask.shape))  # not the sheet's outline
+    likely = ~at_edge & (sizes.max(axis=1) < _LARGEST_WRITING * max(mask.shape))
     values = ink[likely[labels]]
-    if len(values) < 0.002 * mask.sum() + 30:
+    if len(values) < _FEW_OF_ALL * mask.sum() + _FEW_PIXELS:
         values = ink[strokes]
     if not len(values):
         return mask
-    dark = quantile(values, max(0.9, 1 - 300 / len(values)))
-    labels, sizes, _, _ = _components(mask & (nearby > 0.22 * dark))
+    dark = quantile(values, max(_DARK_QUANTILE, 1 - _DARKEST_PIXELS / len(values)))
+    labels, sizes, _, _ = _components(mask & (nearby > _FAINTEST_PART * dark))
     kept = np.zeros(len(sizes), np.uint8)
-    kept[labels[clear & (ink > 0.38 * dark)]] = 1
+    kept[labels[clear & (ink > _FAINTEST_MARK * dark)]] = 1
     kept[0] = 0
     return kept[labels]
 
@@ -97,15 +152,16 @@ def _sprawling(strokes: NDArray[np.bool_]) -> NDArray[np.bool_]:
     labels, sizes, _, at_edge = _components(mask)
     outlines = np.bincount(labels[_outline(mask)], minlength=len(sizes))
     long, short = sizes.max(axis=1), sizes.min(axis=1)
-    drawn_out = (long > 2.5 * short) & (at_edge | (sizes[:, 0] > sizes[:, 1]))  # but not as a 1 is
-    return cast("NDArray[np.bool_]", strokes & (drawn_out | (outlines > 8 * long))[labels])
+    drawn_out = (long > _DRAWN_OUT * short) & (at_edge | (sizes[:, 0] > sizes[:, 1]))  # but not as a 1 is
+    return cast("NDArray[np.bool_]", strokes & (drawn_out | (outlines > _LONGEST_OUTLINE * long))[labels])
 
 
 def _on_the_sheet(mask: Pixels, paper: Pixels) -> Pixels:
     """Drop the slivers of dark table that the bright sheet beside them makes look like ink."""
     labels, _, areas, _ = _components(mask)
-    beside = (paper < 0.65 * _widen(paper, min(mask.shape) // 20 + 3)) & (mask > 0)
-    kept = np.bincount(labels[beside], minlength=len(areas)) < 0.8 * areas
+    reach = int(_SHEET_REACH * min(mask.shape)) + _WRITING_BLUR
+    beside = (paper < _TABLE_BRIGHTNESS * _widen(paper, reach)) & (mask > 0)
+    kept = np.bincount(labels[beside], minlength=len(areas)) < _OFF_THE_SHEET * areas
     return cast(Pixels, mask & kept[labels])
 
 
@@ -116,7 +172,8 @@ def _without_surroundings(mask: Pixels) -> Pixels:
     size = _usual_size((~at_edge).astype(np.uint8)[labels])
     if not size:
         return mask
-    alike = (long > 0.7 * size) & (long < 2 * size) & (short > 0.45 * size) & (areas < 0.5 * long * short)
+    alike = (long > _DIGIT_LENGTHS[0] * size) & (long < _DIGIT_LENGTHS[1] * size)
+    alike &= (short > _DIGIT_BREADTH * size) & (areas < long * short / 2)  # a blot fills more of its box
     kept = ~at_edge | alike
     kept[0] = False
     return cast(Pixels, kept.astype(np.uint8)[labels])
@@ -128,7 +185,7 @@ def _components(
     """The label of each pixel; each label's width and height, its area, and whether it meets the edge."""
     _, labels, stats, _ = cv2.connectedComponentsWithStats(mask)
     starts, sizes, areas = (stats.astype(np.int32)[:, part] for part in (slice(2), slice(2, 4), 4))
-    at_edge = ((starts < 2) | (starts + sizes > np.array(mask.shape[::-1]) - 2)).any(axis=1)
+    at_edge = ((starts < _EDGE) | (starts + sizes > np.array(mask.shape[::-1]) - _EDGE)).any(axis=1)
     at_edge[0] = True  # the paper
     return labels.astype(np.int32, copy=False), sizes, areas, at_edge
 
@@ -137,10 +194,9 @@ def _usual_size(mask: Pixels) -> float:
     """The size of a typical mark, in whichever direction the writing runs; 0 if there is none."""
     sides = _components(mask)[1][1:]
     long, short = sides.max(axis=1), sides.min(axis=1)
-    plump = (long > 7) & (long < 4 * short)  # a bare stroke may be a 1, or a piece of a line
-    return weighty_median(
-        (np.minimum(long, 2.5 * short)[plump] if plump.any() else sides[long > 7, 1]).astype(np.float32)
-    )
+    plump = (long > _SPECK) & (long < _BARE_STROKE * short)
+    sizes = np.minimum(long, _DRAWN_OUT * short)[plump] if plump.any() else sides[long > _SPECK, 1]
+    return weighty_median(sizes.astype(np.float32))
 
 
 def weighty_median(sizes: NDArray[np.float32]) -> float:
@@ -153,8 +209,12 @@ def _outline(mask: Pixels) -> NDArray[np.bool_]:
     return mask > cv2.erode(mask, cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3)))
 
 
+def _square(size: int) -> Pixels:
+    return np.ones((size, size), np.uint8)
+
+
 def _widen(image: Pixels, size: int) -> Pixels:
-    return cast(Pixels, cv2.dilate(image, np.ones((size, size), np.uint8)))
+    return cast(Pixels, cv2.dilate(image, _square(size)))
 
 
 def _close(mask: Pixels, shape: tuple[int, int]) -> Pixels:

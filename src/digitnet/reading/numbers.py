@@ -16,6 +16,9 @@ from digitnet.reading.networks import seen_at
 from digitnet.reading.result import Box, Digit, Number
 from digitnet.reading.strip import SYMBOLS, Floats
 
+_UNRANKED = 1 / 3  # a digit that made no reading of its own ranks by its step's probability, lowered so
+_DIGIT_MARGINS = np.array([-0.08, -0.2, 0.08, 0.2])  # heights; narrow at the sides, where neighbours are
+
 
 @dataclass(frozen=True)
 class Classifier:
@@ -49,9 +52,8 @@ def describe(
     votes = _votes(chosen, rivals)
     digits = []
     for text, step, vote in zip(chosen.digits, steps, votes, strict=True):
-        # Digits too unlikely to have made a reading of their own still have an order.
         alone = dict(zip(SYMBOLS, sweep.probabilities[step].tolist(), strict=True))
-        others = {other: vote.get(other, alone[other] / 3) for other in "0123456789" if other != text}
+        others = {other: vote.get(other, _UNRANKED * alone[other]) for other in "0123456789" if other != text}
         runner_up = max(others, key=others.__getitem__)
         confidence = min(vote[text], 1.0)
         second = min(others[runner_up], 1 - confidence)
@@ -82,7 +84,7 @@ def reread(number: Number, chosen: Hypothesis, ink: Ink, classifier: Classifier)
     """Let another model name the digits, each cut out and prepared as MNIST's were."""
     images = []
     for box in chosen.sweep.boxes[chosen.digit_steps]:
-        margins = np.array([-0.08, -0.2, 0.08, 0.2]) * (box[3] - box[1])
+        margins = _DIGIT_MARGINS * (box[3] - box[1])
         left, top, right, bottom = (
             np.clip(box + margins, 0, np.tile(ink.shape[::-1], 2) - 1).round().astype(int)
         )

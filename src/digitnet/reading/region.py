@@ -29,6 +29,7 @@ class Region:
     row: int = 0
     margin: float = 0.0  # at each end; what lies there belongs to another phrase
     is_whole: bool = False
+    is_minor: bool = False  # its marks are so small that they may be specks
 
     @classmethod
     def whole(cls, shape: tuple[int, ...], degrees: float) -> Region:

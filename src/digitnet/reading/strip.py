@@ -31,7 +31,14 @@ NEIGHBOURS = {"shapes": 7, "symbols": 9}  # how many of the previous network's o
 
 # Pixel values. Where the picture ends matters: a stroke along its edge is often a frame.
 OUTSIDE, PAPER, FULL_INK = 0, 32, 192
-TALLEST_REGION = 96
+TALLEST_REGION = 96  # pixels; even digits a quarter as high have all the detail of a strip
+
+# The weights were trained with these: to change one is to train again.
+_WIDEST_STROKE = 0.4  # of a region's height; anything wider is a shadow
+_BAND_SMOOTHING = 1.2  # digit heights, so that one digit out of line does not bend the band
+_FULL_OF_OVERVIEW = 0.99  # the quantile of its ink that becomes `FULL_INK`
+_FULL_OF_STRIP, _DARKEST_COLUMNS = 0.8, 8  # likewise, of the columns' darkest pixels: the darker of the two
+_DIGIT_ENDS = 2  # rows at the top and bottom of the digits, where a ruled line may be darker than they are
 
 
 @dataclass(frozen=True)
@@ -47,7 +54,9 @@ class Band:
         """A smooth path through (n, 4) boxes, at a height that leans towards the taller ones."""
         heights = boxes[:, 3] - boxes[:, 1]
         height = float(np.average(heights, weights=heights**2))
-        return cls.smooth(boxes[:, ::2].mean(axis=1), boxes[:, 1::2].mean(axis=1), heights, height, 1.2)
+        return cls.smooth(
+            boxes[:, ::2].mean(axis=1), boxes[:, 1::2].mean(axis=1), heights, height, _BAND_SMOOTHING
+        )
 
     @classmethod
     def smooth(cls, xs: Floats, ys: Floats, weights: Floats, height: float, reach: float) -> Band:
@@ -64,13 +73,13 @@ class Band:
 def region_ink(grey: Pixels) -> Ink:
     """Return a dark-on-light region's ink, at no more detail than the networks can use."""
     grey = shrink(grey, TALLEST_REGION / grey.shape[0])
-    return find_ink(grey, grey.shape[0] * 0.4)
+    return find_ink(grey, grey.shape[0] * _WIDEST_STROKE)
 
 
 def overview(ink: Ink) -> Pixels:
     """Return the whole region, `ROWS` high."""
     small = resize(ink, ink.shape[1] * ROWS / ink.shape[0], ROWS)
-    return _to_pixels(small, quantile(small, 0.99))
+    return _to_pixels(small, quantile(small, _FULL_OF_OVERVIEW))
 
 
 def cut_strip(ink: Ink, band: Band, *, stretch: float = 1.0, rows: int = ROWS) -> Pixels:
@@ -82,11 +91,12 @@ def cut_strip(ink: Ink, band: Band, *, stretch: float = 1.0, rows: int = ROWS) -
     middles = band.middle_at((columns + 0.5) * (ink.shape[1] / width)) * (height / ink.shape[0])
     ys = middles + (np.arange(rows, dtype=np.float32) - rows / 2)[:, None]
     strip = cv2.remap(scaled, np.tile(columns, (rows, 1)), ys, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
-    inside = (ys > -0.75) & (ys < height - 0.25)
-    margin = (rows - DIGIT_HEIGHT) // 2 + 2
+    inside = (ys > -0.75) & (ys < height - 0.25)  # within the picture, or a quarter of a pixel beyond it
+    margin = (rows - DIGIT_HEIGHT) // 2 + _DIGIT_ENDS
     # The darkest columns set the contrast, so that blank paper beside the digits does not.
     darkest = (strip * inside)[margin:-margin].max(axis=0)
-    full = quantile(darkest, max(0.8, 1 - 8 / width) if width > 16 else 1)
+    is_narrow = width <= 2 * _DARKEST_COLUMNS
+    full = quantile(darkest, 1 if is_narrow else max(_FULL_OF_STRIP, 1 - _DARKEST_COLUMNS / width))
     return cast(Pixels, _to_pixels(cast(Floats, strip), full) * inside)
 
 
