@@ -1,4 +1,4 @@
-"""The Numba engine follows PyTorch step by step, over generated networks, settings and data."""
+"""The Numba engine, PyTorch and `mathematics.py` agree step by step, on generated networks and data."""
 
 import dataclasses
 import math
@@ -10,8 +10,10 @@ from hypothesis import strategies as st
 from digitnet.data.dataset import Dataset, Split
 from digitnet.engines.numba.engine import NumbaEngine
 from digitnet.engines.torch.engine import TorchEngine
+from digitnet.network import mathematics
 from digitnet.network.architecture import Architecture, Preparation
 from digitnet.network.initial import initial_weights
+from digitnet.network.locality import first_layer_decays
 from digitnet.recipe import SETTINGS, Recipe
 from digitnet.training.feed import Feed
 
@@ -21,7 +23,7 @@ def choice(name):
 
 
 WIDTHS = st.sampled_from([2, 3, 7, 16, 17, 31, 32, 33, 64, 65, 100, 130])
-RECIPES = st.builds(
+UNIFORM_RECIPES = st.builds(
     Recipe,
     hidden=st.lists(WIDTHS, max_size=3).map(tuple),
     activation=choice("activation"),
@@ -50,6 +52,13 @@ RECIPES = st.builds(
 
 
 @st.composite
+def recipes(draw):
+    recipe = draw(UNIFORM_RECIPES)
+    by_layer = [draw(choice("activation")) for _ in recipe.hidden]
+    return recipe.replace(activation=by_layer) if by_layer and draw(st.booleans()) else recipe
+
+
+@st.composite
 def datasets(draw):
     rows = draw(st.sampled_from([19, 40, 65, 101, 301]))
     shape = draw(st.sampled_from([(1, 5), (4, 2), (3, 11), (8, 8), (29, 7)]))
@@ -60,6 +69,9 @@ def datasets(draw):
         draw(st.sampled_from(["uint8", "float32"]))
     )
     labels = random.integers(classes, size=rows, dtype=np.int32)
+    if draw(st.sampled_from([False, False, False, True])):  # regression
+        classes = draw(st.sampled_from([1, 3, 70]))
+        labels = random.normal(size=(rows, classes)).astype(np.float32)
     return Dataset("generated", shape, tuple(map(str, range(classes))), Split(images, labels), None)
 
 
@@ -70,13 +82,51 @@ def engines(recipe, dataset, weights=None):
     return NumbaEngine(*parts), TorchEngine(*parts)
 
 
+class Plain:
+    """`mathematics.py` in float64, started from an engine's state."""
+
+    def __init__(self, recipe, dataset, engine):
+        self.recipe, self.dataset = recipe, dataset
+        self.architecture = Architecture.from_recipe(recipe, math.prod(dataset.shape), len(dataset.classes))
+        self.network = mathematics.Network.from_weights(self.architecture, engine.weights())
+        self.parameters, moments = self.network.parameters(), engine.moments()
+        for name, p in self.parameters.items():
+            p.m, p.v = moments.get(f"first.{name}", 0), moments.get(f"second.{name}", 0)
+
+    def pass_over(self, images, labels, training=True):
+        """The outputs, the loss, and its gradient by the pixels."""
+        recipe = self.recipe
+        z = self.network.forward((images / 255.0 - recipe.mean) / recipe.std, training)
+        if labels.ndim == 2:
+            loss, delta = mathematics.squared_error(z, labels)
+        else:
+            targets = mathematics.one_hot(labels, z.shape[1], recipe.label_smoothing)
+            loss, delta = mathematics.LOSS_FUNCTIONS[recipe.loss](z, targets)
+        return z, loss, self.network.backward(delta) / (255 * recipe.std)
+
+    def train(self, steps):
+        """One update. Returns the outputs of its samples."""
+        outputs, totals = [], dict.fromkeys(self.parameters, 0)
+        for start, stop, _, _, update, rate, _ in steps.batches.tolist():  # noqa: B007
+            outputs.append(self.pass_over(steps.images[steps.rows[start:stop]], steps.labels[start:stop])[0])
+            for name, p in self.parameters.items():
+                totals[name] += p.gradient * steps.loss_weights[start:stop].sum()
+        decays = first_layer_decays(self.architecture, self.dataset.shape, self.recipe.locality)
+        if decays is not None:
+            self.parameters["fc1.weight"].value *= np.maximum(1 - rate * decays, 0)
+        for name, p in self.parameters.items():
+            p.gradient = totals[name]
+            mathematics.update(p, self.recipe, rate, update)
+        return np.concatenate(outputs)
+
+
 def assert_close(ours, theirs, name="", floor=2e-6):
     assert ours.shape == theirs.shape and ours.dtype == theirs.dtype, name
     np.testing.assert_allclose(ours, theirs, rtol=0, atol=floor + 3e-4 * np.abs(theirs).max(), err_msg=name)
 
 
-@settings(max_examples=150)
-@given(RECIPES, datasets(), st.booleans(), st.sampled_from(["", "", "output"]))
+@settings(max_examples=120)
+@given(recipes(), datasets(), st.booleans(), st.sampled_from(["", "", "output"]))
 def test_activations_and_gradients(recipe, dataset, training, loss):
     numba, torch = engines(recipe, dataset)
     images, labels = dataset.train.images, dataset.train.labels
@@ -97,12 +147,20 @@ def test_activations_and_gradients(recipe, dataset, training, loss):
     for name, tensor in numba.weights().items():
         np.testing.assert_array_equal(tensor, before[name])
 
+    if not loss:
+        plain = Plain(recipe, dataset, numba)
+        _, plain_loss, by_pixel = plain.pass_over(images, labels, training)
+        np.testing.assert_allclose(ours.loss, plain_loss, rtol=1e-4, atol=1e-6)
+        assert_close(ours.inputs, by_pixel.astype(np.float32), floor=1e-9)
+        for name, p in plain.parameters.items():
+            assert_close(ours.parameters[name], p.gradient.astype(np.float32), name, floor=1e-5)
 
-@settings(max_examples=150)
-@given(RECIPES, datasets())
+
+@settings(max_examples=120)
+@given(recipes(), datasets())
 def test_training_steps(recipe, dataset):
     numba, torch = engines(recipe, dataset)
-    numba.operations_per_run = 1e12
+    numba.operations_per_call = 1e12
     for steps in Feed(recipe, dataset).steps(numba, parameters=1, member=0, epoch=0, row=0):
         for update in np.unique(steps.batches["update"])[:3]:
             batches = steps.batches[steps.batches["update"] == update]
@@ -110,10 +168,18 @@ def test_training_steps(recipe, dataset):
             # Both start each update from one state, so that rounding does not grow from step to step.
             torch.network.load_state_dict({name: torch._tensor(t) for name, t in numba.weights().items()})
             torch.restore_moments(numba.moments(), update - 1)
-            ours, theirs = numba.train(one, measure=True), torch.train(one, measure=True)
+            plain = Plain(recipe, dataset, numba)
+            ours, theirs, outputs = (
+                numba.train(one, measure=True),
+                torch.train(one, measure=True),
+                plain.train(one),
+            )
 
-            assert_close(ours.losses, theirs.losses)
-            assert np.mean(ours.guesses != theirs.guesses) < 0.02
+            ran = slice(batches["start"][0], batches["stop"][-1])
+            assert_close(ours.losses[ran], theirs.losses[ran])
+            for guesses in (ours.guesses[ran], theirs.guesses[ran]) if steps.labels.ndim == 1 else ():
+                guessed = outputs[np.arange(len(outputs)), guesses]  # a near tie may go either way
+                np.testing.assert_allclose(guessed, outputs.max(axis=1), rtol=1e-4, atol=1e-4)
             np.testing.assert_allclose(ours.gradient_sizes, theirs.gradient_sizes, rtol=2e-3, atol=1e-7)
             moments = torch.moments()
             for name, moment in numba.moments().items():
@@ -122,6 +188,9 @@ def test_training_steps(recipe, dataset):
             for name, tensor in numba.weights().items():
                 # Adam blows a gradient that is only rounding error up to a full step, on both engines.
                 real = moments[f"second.{name}"] > 1e-11 if f"second.{name}" in moments else True
-                np.testing.assert_allclose(
-                    tensor * real, weights[name] * real, 1e-4, 0.01 * recipe.learning_rate
-                )
+                others = [
+                    weights[name],
+                    *([plain.parameters[name].value] if name in plain.parameters else []),
+                ]
+                for other in others:
+                    np.testing.assert_allclose(tensor * real, other * real, 1e-4, 0.01 * recipe.learning_rate)

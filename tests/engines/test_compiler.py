@@ -12,7 +12,7 @@ import pytest
 
 import digitnet
 from digitnet.compiler import library
-from digitnet.engines.numba.workspace import KERNEL
+from digitnet.engines.numba.buffers import KERNEL
 
 HERE = Path(__file__).parent
 WARP = """
@@ -27,8 +27,8 @@ from digitnet.engines.numba.forward import Forward, consecutive_steps
 from digitnet.network.architecture import Architecture, Preparation
 network = Architecture(40, (8,), 2)
 weights = {name: np.zeros(shape, "f4") for name, shape in network.tensor_shapes().items()}
-space = Forward(network, Preparation((40,)), weights)._workspace(4, sparse=False)
-space.run(np.ones((64, 40), "f4"), consecutive_steps(64, 64), results=np.zeros((64, 2), "f4"))
+buffers = Forward(network, Preparation((40,)), weights)._buffers(4, sparse=False)
+buffers.run(np.ones((64, 40), "f4"), consecutive_steps(64, 64), results=np.zeros((64, 2), "f4"))
 """
 
 

@@ -37,7 +37,7 @@ def one_step(seed):
 
 
 def masks(engine):
-    return [engine._space.read(number, "outputs", ROWS) != 0 for number in (1, 2)]
+    return [engine._training.read(number, "outputs", ROWS) != 0 for number in (1, 2)]
 
 
 def test_masks_drop_the_right_share_independently():

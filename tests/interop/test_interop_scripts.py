@@ -95,7 +95,7 @@ def test_a_script_focuses_as_digitnet_does(more, small_mnist, tmp_path, monkeypa
         drawn, rows = ours.draw(epoch, np.random.default_rng(epoch)), theirs.draw()
         np.testing.assert_array_equal(np.sort(drawn), rows.cpu())
         ours.record(0, losses[epoch, drawn])
-        ours.end_epoch(epoch, drawn)
+        ours.end_epoch(epoch)
         theirs.record(rows, torch.tensor(losses[epoch], device=rows.device)[rows])
         theirs.end_epoch()
 

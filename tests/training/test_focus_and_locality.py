@@ -17,7 +17,7 @@ def copies_after(losses, share):
     for epoch in range(LAG + 2):
         drawn = focus.draw(epoch, random)
         focus.record(0, np.float32(losses)[drawn])
-        focus.end_epoch(epoch, drawn)
+        focus.end_epoch(epoch)
     return np.bincount(drawn, minlength=len(losses))
 
 
@@ -62,7 +62,7 @@ def test_focus_does_not_skew_the_reported_means(small_mnist):
     training = loop.Training(recipe, small_mnist, choose(), digitnet.Observer(), start=start)
     first, *_, last = training.run().history.epochs
     assert (last.loss, last.accuracy) == pytest.approx((first.loss, first.accuracy), abs=0.02)
-    assert training.feed.focus.due(4).max() > 3
+    assert training.feed.focus.frequencies(4).max() > 3
 
 
 def test_locality_gathers_each_units_weights_and_the_units_cover_the_digit(small_mnist):

@@ -11,7 +11,7 @@ import digitnet
 from digitnet.data.dataset import Split
 from digitnet.network.architecture import Architecture
 from digitnet.network.initial import initial_weights
-from digitnet.training.batches import cut_epoch, cut_runs
+from digitnet.training.batches import cut_epoch, cut_steps
 from digitnet.training.feed import INITIAL, ORDER, random_for
 from digitnet.training.schedules import learning_rates
 
@@ -120,7 +120,7 @@ def test_initial_weights_have_pytorchs_distribution(settings, theirs):
 @pytest.mark.parametrize("length", [1, 2, 5, 100])
 def test_runs_cover_an_epoch_in_whole_updates_or_parts_of_one(length):
     batches = cut_epoch(3001, digitnet.Recipe(batch_size=700), largest_batch=256)
-    runs = [batches[run] for run in cut_runs(batches, 0, length, whole=False)]
+    runs = [batches[run] for run in cut_steps(batches, 0, length, whole=False)]
     assert np.array_equal(np.concatenate(runs), batches)
     for run in runs:
         assert len(run) <= length

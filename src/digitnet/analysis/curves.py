@@ -38,7 +38,7 @@ class CurveRecorder(Observer):
         held = feed.validation_rows[:: -(-len(feed.validation_rows) // _VALIDATION_ROWS) or 1]
         self._validation = feed.prepared(np.ascontiguousarray(held)) if len(held) else None
         work = training.architecture.parameters * len(feed.rows) * training.recipe.epochs
-        engine.operations_per_run = min(engine.operations_per_run, work / self._count / 2)
+        engine.operations_per_call = min(engine.operations_per_call, work / self._count / 2)
         self._epochs_summed, self._epoch_sums = 0, np.zeros(3)
         self._before, self._mark, self._due = self._totals(training), -1, 0.0
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from digitnet.arrays import Floats, Rows
-from digitnet.compiler.threads import on_threads, threads_for
+from digitnet.compiler.threads import in_pieces, threads_for
 from digitnet.engines.numba.forward import BATCH_ROWS
 from digitnet.engines.predictor import Predictor
 from digitnet.network.trained import Trained
@@ -22,16 +22,15 @@ def pixel_evidence(model: Trained, predictor: Predictor, rows: Rows, member: int
     strengths = (np.arange(_STEPS, dtype=np.float32)[:, None] + 0.5) / _STEPS
     weights = model.members[member]["fc1.weight"]
     by_sum = np.empty((len(rows), len(weights)), np.float32)
-    starts = iter(range(0, len(rows), _PIECE_ROWS))
 
-    def work(thread: int) -> None:
-        for start in starts:
-            piece = slice(start, start + _PIECE_ROWS)
-            fading = (pixels[piece, None].astype(np.float32) * strengths).reshape(-1, pixels.shape[1])
-            gradients = predictor.networks[member].output_gradients(fading, guesses[piece].repeat(_STEPS))
-            by_sum[piece] = gradients.reshape(-1, _STEPS, len(weights)).mean(axis=1)
+    def work(piece: slice) -> None:
+        fading = (pixels[piece, None].astype(np.float32) * strengths).reshape(-1, pixels.shape[1])
+        gradients = predictor.networks[member].output_gradients(fading, guesses[piece].repeat(_STEPS))
+        by_sum[piece] = gradients.reshape(-1, _STEPS, len(weights)).mean(axis=1)
 
-    on_threads(threads_for((len(rows) - 1) * _STEPS * model.architecture.parameters), work)
+    in_pieces(
+        len(rows), _PIECE_ROWS, threads_for((len(rows) - 1) * _STEPS * model.architecture.parameters), work
+    )
     # The first layer is linear, so the mean gradient goes back through it once.
     evidence: Floats = (by_sum * np.float32(model.preparation.gain)) @ weights * pixels
     return evidence

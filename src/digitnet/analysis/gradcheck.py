@@ -12,6 +12,7 @@ from digitnet.arrays import Labels, Rows, Weights
 from digitnet.data.dataset import Dataset, Split
 from digitnet.engines.choice import Choice
 from digitnet.errors import DigitnetError
+from digitnet.language import listing, msg, sentences
 from digitnet.network.architecture import Architecture, Preparation
 from digitnet.network.definitions import ACTIVATIONS
 from digitnet.network.initial import initial_weights
@@ -19,7 +20,7 @@ from digitnet.network.mathematics import Activate, Array, BatchNorm, Linear
 from digitnet.recipe import Recipe
 
 TOLERANCE = 1e-3  # float32 rounding gives about 1e-6, and a wrong formula about 1
-_ROWS = 16
+_BATCH_SIZE = 16
 _STEP = 1e-6  # of a tensor's typical entry
 _FLOOR = 0.03  # of nearby gradients' size: a bias before BatchNorm has a true gradient of 0
 _ATTEMPTS = 30
@@ -34,7 +35,7 @@ class TensorCheck:
     shape: tuple[int, ...]
     backpropagated: float  # the largest sampled entry, by each method
     numerical: float
-    error: float  # the worst difference, as a share of the gradient's size
+    error: float  # the worst difference, as a fraction of the gradient's size
 
     @property
     def passed(self) -> bool:
@@ -60,19 +61,35 @@ class GradientCheck:
                 f"{t.backpropagated:.6e}",
                 f"{t.numerical:.6e}",
                 f"{t.error:.1e}",
-                "ok" if t.passed else "WRONG",
+                msg("ok") if t.passed else msg("WRONG"),
             ]
             for t in self.tensors
         ]
-        return ["tensor", "shape", "backpropagation", "finite difference", "error", ""], rows
+        return [
+            msg("tensor"),
+            msg("shape"),
+            msg("backpropagation"),
+            msg("finite difference"),
+            msg("error"),
+            "",
+        ], rows
 
     def verdict(self) -> str:
         wrong = [tensor.name for tensor in self.tensors if not tensor.passed]
-        found = f"FAILED: {', '.join(wrong)} differ by more than" if wrong else "Passed: every error is below"
-        torch = {True: "passed", False: "FAILED", None: "was not run"}[self.torch_passed]
-        return (
-            f"{found} {TOLERANCE:g} ({self.recipe}, {self.engine} engine). torch.autograd.gradcheck {torch}."
-        )
+        values = {"limit": TOLERANCE, "recipe": self.recipe, "engine": self.engine}
+        found = msg("Passed: every error is below {limit:g} ({recipe}, {engine} engine).", **values)
+        if wrong:
+            found = msg(
+                "FAILED: {names} differ by more than {limit:g} ({recipe}, {engine} engine).",
+                names=listing(wrong),
+                **values,
+            )
+        by_torch = {
+            True: msg("torch.autograd.gradcheck passed."),
+            False: msg("torch.autograd.gradcheck FAILED."),
+            None: msg("torch.autograd.gradcheck was not run."),
+        }
+        return sentences(found, by_torch[self.torch_passed])
 
     def to_json(self) -> dict[str, Any]:
         tensors = [
@@ -164,7 +181,7 @@ def _smooth_point(
     """Weights and a batch at which float32 and float64 turn on the same ReLUs."""
     assert split.labels is not None
     for _ in range(_ATTEMPTS):
-        rows = random.choice(len(split), _ROWS, replace=len(split) < _ROWS)
+        rows = random.choice(len(split), _BATCH_SIZE, replace=len(split) < _BATCH_SIZE)
         images, labels = split.images[rows], split.labels[rows]
         weights = _lively_weights(network, recipe, scaled(preparation, images), random)
         parts = network, preparation, recipe, weights | {INPUT: images}, labels
@@ -179,8 +196,10 @@ def _smooth_point(
         if clear and rounding[-1].max() < _MOST_ROUNDING:
             return weights, images, labels, exact
     raise DigitnetError(
-        "In a network this large, float32 rounding would hide a wrong gradient. "
-        "Check the same settings with fewer or narrower layers, such as --hidden 256,128,64."
+        msg(
+            "In a network this large, float32 rounding would hide a wrong gradient. "
+            "Check the same settings with fewer or narrower layers, such as --hidden 256,128,64."
+        )
     )
 
 

@@ -8,6 +8,7 @@ from digitnet.data.loading import LOADING_OPTIONS, load_data
 from digitnet.engines.choice import choose
 from digitnet.errors import DigitnetError, require
 from digitnet.files import PathLike
+from digitnet.language import msg
 from digitnet.recipe import Recipe, find_recipe
 
 
@@ -26,7 +27,9 @@ def gradcheck(
     `use_torch` also runs `torch.autograd.gradcheck`; by default it does if PyTorch is installed.
     """
     if not (isinstance(samples, int) and samples >= 2):
-        raise DigitnetError(f"samples must be a whole number, at least 2; got {samples!r}.")
+        raise DigitnetError(
+            msg("samples must be a whole number, at least 2; got {value}.", value=repr(samples))
+        )
     if use_torch is None:
         use_torch = importlib.util.find_spec("torch") is not None
     elif use_torch:

@@ -11,7 +11,8 @@ from digitnet.arrays import Floats
 from digitnet.data.loading import load_samples
 from digitnet.engines.interface import Activations
 from digitnet.errors import DigitnetError
-from digitnet.network.definitions import BATCHNORM_EPSILON
+from digitnet.language import msg
+from digitnet.network.mathematics import BatchNorm
 
 
 class Normalisation(NamedTuple):
@@ -71,15 +72,25 @@ class Trace:
         widths = self.model.architecture.widths
         if not (1 <= layer < len(widths) and 0 <= unit < widths[layer]):
             shape = "-".join(map(str, widths))
-            raise DigitnetError(f"A {shape} network has no unit {unit} in layer {layer}.")
+            raise DigitnetError(
+                msg(
+                    "A {shape} network has no unit {unit} in layer {layer}.",
+                    shape=shape,
+                    unit=unit,
+                    layer=layer,
+                )
+            )
         spec, tensors = self.model.architecture.layers[layer - 1], self.model.trained.members[0]
         total, output = (float(values[unit]) for values in self.layers[layer - 1])
         normalisation = None
         if spec.batchnorm:
-            parts = ("running_mean", "running_var", "weight", "bias")
-            mean, variance, gain, shift = (float(tensors[f"{spec.norm_name}.{part}"][unit]) for part in parts)
-            spread = (variance + BATCHNORM_EPSILON) ** 0.5
-            normalisation = Normalisation(mean, spread, gain, shift, (total - mean) / spread * gain + shift)
+            parts = ("weight", "bias", "running_mean", "running_var")
+            gain, shift, mean, variance = (tensors[f"{spec.norm_name}.{part}"][[unit]] for part in parts)
+            norm = BatchNorm(gain, shift, mean, variance)
+            result = norm.forward(np.array([total]))
+            normalisation = Normalisation(
+                *(value.item() for value in (mean, norm.deviation, gain, shift, result))
+            )
         inputs = self.inputs if layer == 1 else self.layers[layer - 2].outputs
         weights, bias = tensors[f"{spec.name}.weight"][unit], float(tensors[f"{spec.name}.bias"][unit])
         return Neuron(inputs, weights, bias, total, normalisation, spec.activation, output)
@@ -89,7 +100,7 @@ def trace(model: Model, picture: Any) -> Trace:
     """Follow one image, in any form that `Model.predict` takes, through every layer."""
     image = load_samples(picture, model.trained).split  # prepared once, for all the calls below
     if len(image) != 1:
-        raise DigitnetError(f"trace follows one image; this source has {len(image):,}.")
+        raise DigitnetError(msg("trace follows one image; this source has {count:,}.", count=len(image)))
     layers = tuple(Activations(sums[0], outputs[0]) for sums, outputs in model.activations(image))
     evidence = model.evidence(image)[0]
     return Trace(model, model.inputs(image)[0], layers, model.predict_proba(image)[0], evidence)

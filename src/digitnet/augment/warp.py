@@ -12,7 +12,7 @@ from digitnet.augment.warp_layout import MARGIN, MOVES, ByteWarp, FloatWarp, War
 from digitnet.compiler.library import kernel
 from digitnet.compiler.records import vectors_for, zeros
 from digitnet.compiler.target import LANES
-from digitnet.compiler.threads import on_threads, take_spare, threads_for
+from digitnet.compiler.threads import in_pieces, take_spare, threads_for
 
 _OPERATIONS_PER_PIXEL = 64
 
@@ -66,13 +66,11 @@ class Warper:
             "field_choices": choices,
             "pixels": results,
         }
-        threads = threads_for(results.size * _OPERATIONS_PER_PIXEL)
 
-        def work(thread: int) -> None:
-            part = slice(len(rows) * thread // threads, len(rows) * (thread + 1) // threads)
-            self._fill("pixels", images=images, **{name: array[part] for name, array in by_row.items()})
+        def work(piece: slice) -> None:
+            self._fill("pixels", images=images, **{name: array[piece] for name, array in by_row.items()})
 
-        on_threads(threads, work)
+        in_pieces(len(rows), len(rows), threads_for(results.size * _OPERATIONS_PER_PIXEL), work)
         return results
 
     def _checked(self, images: Rows) -> Rows:

@@ -119,8 +119,8 @@ def _redraw(job: Warp, thicken: float) -> None:
 @inline
 def _place(x: Vector, side: int) -> tuple[Vector, Vector]:
     """The pixel of the framed image at or before x, and how far x is past it. Even NaN stays inside."""
-    x = x + MARGIN
-    x = where(x > side + MARGIN, side + MARGIN, where(x > 0, x, 0))
+    x = where(x + MARGIN > 0, x + MARGIN, 0)
+    x = where(x < side + MARGIN, x, side + MARGIN)
     before = to_words(x)
     return before, x - to_floats(before)
 

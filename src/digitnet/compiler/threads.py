@@ -31,6 +31,18 @@ def threads_for(operations: int) -> int:
     return min(worthwhile, available_threads()) if worthwhile > 1 else 1
 
 
+def in_pieces(count: int, largest: int, threads: int, work: Callable[[slice], None]) -> None:
+    """Call `work` on each piece of range(count). Threads take them in turn, and never wait for each other."""
+    size = max(min(-(-count // threads), largest), 1)
+    starts = iter(range(0, count, size))
+
+    def take_pieces(thread: int) -> None:
+        for start in starts:
+            work(slice(start, start + size))
+
+    on_threads(threads, take_pieces)
+
+
 def on_threads(count: int, work: Callable[[int], None]) -> None:
     """Call work(0) here and work(1), ... beside it, and wait for all."""
     if count == 1:

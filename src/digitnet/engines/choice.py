@@ -12,6 +12,7 @@ from digitnet.compiler.threads import available_threads
 from digitnet.engines.interface import Engine
 from digitnet.engines.launch import process_count
 from digitnet.errors import DigitnetError, require
+from digitnet.language import listing, msg
 from digitnet.network.architecture import Architecture, Preparation
 from digitnet.recipe import Recipe
 
@@ -43,13 +44,17 @@ class Choice:
 
 def choose(engine: str = "auto", device: str = "auto", *, gpu_is_sooner: bool = False) -> Choice:
     if engine not in ENGINES:
-        raise DigitnetError(f"engine must be one of {', '.join(ENGINES)}; got {engine!r}.")
+        raise DigitnetError(
+            msg("engine must be one of {names}; got {value}.", names=listing(ENGINES), value=repr(engine))
+        )
     if not re.fullmatch(r"auto|cpu|mps|cuda(:[0-9]{1,3})?", device):
-        raise DigitnetError(f"device must be auto, cpu, cuda, cuda:N or mps; got {device!r}.")
+        raise DigitnetError(
+            msg("device must be auto, cpu, cuda, cuda:N or mps; got {value}.", value=repr(device))
+        )
     shared = process_count() > 1
     if engine == "numba":
         if shared or device not in ("auto", "cpu"):
-            raise DigitnetError("The numba engine runs in one process on the CPU. Use --engine torch.")
+            raise DigitnetError(msg("The numba engine runs in one process on the CPU. Use --engine torch."))
         return Choice("numba", "cpu")
 
     note, needs_torch = "", engine == "torch" or shared
@@ -57,14 +62,18 @@ def choose(engine: str = "auto", device: str = "auto", *, gpu_is_sooner: bool = 
         device = "cpu"
         if shutil.which("nvidia-smi"):  # asking PyTorch would take longer than a short run
             if not (gpu_is_sooner or needs_torch):
-                note = "There is a GPU, but the CPU will finish this run sooner. --device cuda overrides."
+                note = msg("There is a GPU, but the CPU will finish sooner. To use it, add --device cuda.")
             elif importlib.util.find_spec("torch") and _cuda_devices():
                 device = "cuda"
             else:
-                note = "There is a GPU, but no PyTorch with CUDA to use it: see pytorch.org/get-started."
+                note = msg("There is a GPU, but no PyTorch with CUDA to use it: see pytorch.org/get-started.")
     if device == "cpu" and not needs_torch:
         return Choice("numba", "cpu", note)
-    require("torch", "torch", "The torch engine" if device == "cpu" else f"Device {device}")
+    require(
+        "torch",
+        "torch",
+        msg("The torch engine") if device == "cpu" else msg("Device {device}", device=device),
+    )
     if shared and device == "cuda":
         device = f"cuda:{os.environ['LOCAL_RANK']}"
     _check_device(device)
@@ -91,10 +100,19 @@ def _check_device(device: str) -> None:
     import torch
 
     if device == "mps" and not torch.backends.mps.is_available():
-        raise DigitnetError("Device mps needs a Mac with Apple silicon. Use --device cpu.")
+        raise DigitnetError(msg("Device mps needs a Mac with Apple silicon. Use --device cpu."))
     if device.startswith("cuda") and int(device.partition(":")[2] or 0) >= (count := _cuda_devices()):
-        reason = f"it sees {count} CUDA device(s)" if torch.version.cuda else "it was built without CUDA"
+        reason = (
+            msg("it sees {count} CUDA device(s)", count=count)
+            if torch.version.cuda
+            else msg("it was built without CUDA")
+        )
         raise DigitnetError(
-            f"PyTorch {torch.__version__} cannot use {device}: {reason}. Check the NVIDIA driver and "
-            "install a CUDA build (pytorch.org/get-started), or use --device cpu."
+            msg(
+                "PyTorch {version} cannot use {device}: {reason}. Check the NVIDIA driver and "
+                "install a CUDA build (pytorch.org/get-started), or use --device cpu.",
+                version=torch.__version__,
+                device=device,
+                reason=reason,
+            )
         )

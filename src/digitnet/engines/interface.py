@@ -1,12 +1,15 @@
 """What an engine offers. Its images are already deskewed; it applies the scaling itself."""
 
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from digitnet.arrays import Floats, Labels, Rows, Weights
+
+# Labels; or in regression, float32 (samples, outputs), whose loss is always the mean squared error.
+Targets = NDArray[Any]
 
 # One pass forward and back. An update is one batch, or several whose gradients add up.
 BATCH = np.dtype(
@@ -24,19 +27,19 @@ BATCH = np.dtype(
 
 @dataclass(frozen=True)
 class Steps:
-    """A run of training steps."""
+    """Consecutive training steps, for one call of an engine."""
 
     images: Rows
     rows: NDArray[np.int32]  # which images, in order
-    labels: Labels  # one for each of `rows`
-    shares: Floats  # each row's weight in its update's loss; an update's shares sum to 1
+    labels: Targets  # one for each of `rows`
+    loss_weights: Floats  # each sample's weight in its update's loss; those of an update sum to 1
     batches: NDArray[np.void]  # of BATCH
-    counts: Floats  # for reports alone: how many rows of a plain epoch each stands for
+    counts: Floats  # for reports alone: how many samples of a plain epoch each stands for
 
 
 class Outcome(NamedTuple):
     losses: Floats  # for each of `Steps.rows`
-    guesses: Labels
+    guesses: Labels  # in regression they mean nothing
     gradient_sizes: list[float]  # if asked for: the last update's, for each layer's weights
 
 
@@ -51,13 +54,17 @@ class Gradients(NamedTuple):
     inputs: Floats  # (n, features), by the unscaled pixel
 
 
+def is_regression(labels: Targets) -> bool:
+    return labels.ndim == 2
+
+
 class Engine(Protocol):
     """Built from an architecture, a preparation, weights and a recipe (for its loss and optimiser)."""
 
     name: str
     device: str  # in words
     largest_batch: int  # a larger one is best cut up, where no BatchNorm forbids it
-    operations_per_run: float  # multiplications in a run of steps that lasts a fraction of a second
+    operations_per_call: float  # multiplications in a call of `train` that lasts a fraction of a second
 
     def outputs(self, images: Rows) -> Floats:
         """The last layer's outputs, (n, classes), as in prediction."""
@@ -65,7 +72,7 @@ class Engine(Protocol):
     def activations(self, images: Rows) -> list[Activations]:
         """Every layer's values, as in prediction."""
 
-    def gradients(self, images: Rows, labels: Labels, *, training: bool = True, loss: str = "") -> Gradients:
+    def gradients(self, images: Rows, labels: Targets, *, training: bool = True, loss: str = "") -> Gradients:
         """Of the mean loss over one batch. Nothing changes, not even BatchNorm's statistics.
 
         `loss` replaces the recipe's; "output" is the raw output of each row's label.

@@ -6,7 +6,7 @@ import numpy as np
 
 from digitnet.arrays import Floats, Rows, Weights
 from digitnet.augment.warp import Warper
-from digitnet.compiler.threads import on_threads, threads_for
+from digitnet.compiler.threads import in_pieces, threads_for
 from digitnet.engines.numba.forward import Forward
 from digitnet.network.trained import Trained
 
@@ -37,16 +37,12 @@ class Predictor:
         threads = threads_for(len(rows) * self._size)
         if threads == 1 and len(rows) <= _PIECE_ROWS:
             return self._piece(rows)
-        # Rows are independent, so threads take them in pieces, and never wait for each other.
         results = np.empty((len(rows), self._classes), np.float32)
-        size = min(-(-len(rows) // threads), _PIECE_ROWS)
-        starts = iter(range(0, len(rows), size))
 
-        def work(thread: int) -> None:
-            for start in starts:
-                results[start : start + size] = self._piece(rows[start : start + size])
+        def work(piece: slice) -> None:
+            results[piece] = self._piece(rows[piece])
 
-        on_threads(threads, work)
+        in_pieces(len(rows), _PIECE_ROWS, threads, work)
         return results
 
     def _piece(self, rows: Rows) -> Floats:

@@ -17,7 +17,7 @@ from digitnet.network.architecture import INPUT_SETTINGS, Architecture, Preparat
 from digitnet.network.trained import Trained
 from digitnet.recipe import RECIPES, Recipe
 from digitnet.training import focus
-from digitnet.training.feed import CALM_SHARE, CALM_STRENGTH
+from digitnet.training.feed import ENDING_FRACTION, ENDING_STRENGTH
 
 _DIGITS = tuple("0123456789")
 
@@ -71,8 +71,8 @@ def _script(recipe: Recipe, shape: tuple[int, ...], classes: int, data: str) -> 
         locality=recipe.locality if recipe.hidden else 0,
         focusing=focus,
         least_loss=least_loss(classes, recipe.loss, recipe.label_smoothing),
-        calm_share=CALM_SHARE,
-        calm_strength=CALM_STRENGTH,
+        calm_share=ENDING_FRACTION,
+        calm_strength=ENDING_STRENGTH,
     )
 
 

@@ -1,4 +1,4 @@
-"""How an epoch's rows are cut into batches, updates, and runs of steps."""
+"""How an epoch's samples are cut into batches, updates, and the steps of one call of an engine."""
 
 from collections.abc import Iterator
 
@@ -7,9 +7,10 @@ from numpy.typing import NDArray
 
 from digitnet.engines.interface import BATCH
 from digitnet.errors import DigitnetError
+from digitnet.language import msg
 from digitnet.recipe import Recipe
 
-_MOST_BATCHES_IN_A_RUN = 1024
+_MOST_BATCHES_IN_A_CALL = 1024
 
 
 def cut_epoch(rows: int, recipe: Recipe, largest_batch: int) -> NDArray[np.void]:
@@ -17,10 +18,10 @@ def cut_epoch(rows: int, recipe: Recipe, largest_batch: int) -> NDArray[np.void]
     size = min(recipe.batch_size or rows, rows)
     batchnorm = recipe.batchnorm and bool(recipe.hidden)
     if batchnorm and rows < 2:
-        raise DigitnetError("BatchNorm needs at least two training rows. Use --no-batchnorm.")
+        raise DigitnetError(msg("BatchNorm needs at least two training samples. Use --no-batchnorm."))
     group = min(size * recipe.accumulate, rows)
     if batchnorm:
-        starts = np.arange(0, rows - 1, size)  # a last row alone joins the batch before it
+        starts = np.arange(0, rows - 1, size)  # a last sample alone joins the batch before it
     else:  # only the updates matter, so they are cut to suit the engine
         pieces = -(-group // largest_batch)
         starts = (np.arange(0, rows, group)[:, None] + np.arange(0, group, -(-group // pieces))).ravel()
@@ -32,13 +33,13 @@ def cut_epoch(rows: int, recipe: Recipe, largest_batch: int) -> NDArray[np.void]
     return batches
 
 
-def cut_runs(batches: NDArray[np.void], first: int, length: int, *, whole: bool) -> Iterator[slice]:
-    """Runs of about `length` batches from `first`: each is whole updates or, unless `whole`, part of one.
+def cut_steps(batches: NDArray[np.void], first: int, length: int, *, whole: bool) -> Iterator[slice]:
+    """Slices of about `length` batches from `first`: each is whole updates or, unless `whole`, part of one.
 
     Training's first update stands alone, so that the layers can be sampled as they begin.
     """
     ends = np.flatnonzero(batches["applies"]) + 1
-    length = min(max(length, 1), _MOST_BATCHES_IN_A_RUN)
+    length = min(max(length, 1), _MOST_BATCHES_IN_A_CALL)
     while first < len(batches):
         end = int(ends[np.searchsorted(ends, first, side="right")])  # of the update under way
         if end - first > length and not whole:

@@ -140,7 +140,7 @@ class Training:
         """Account for some whole updates."""
         at, batches = self.position, np.concatenate([steps.batches for steps, _ in runs])
         batch_losses = [
-            np.add.reduceat(got.losses * steps.shares * steps.counts, steps.batches["start"])
+            np.add.reduceat(got.losses * steps.loss_weights * steps.counts, steps.batches["start"])
             for steps, got in runs
         ]
         first = int(batches["update"][0])
@@ -192,7 +192,7 @@ class Training:
             )
         self.history.epochs.append(epoch)
         if self.feed.focus:
-            self.feed.focus.end_epoch(at.epoch, self.feed.order(at.member, at.epoch))
+            self.feed.focus.end_epoch(at.epoch)
         at.epoch, at.row, at.loss, at.right, at.seconds = epoch.number, 0, 0.0, 0.0, 0.0
         if recipe.patience and self._best_epoch() == epoch.number:
             self._best = self.engine.weights()

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from digitnet.arrays import Floats, Labels, Rows, Weights
+from digitnet.arrays import Floats, Rows, Weights
 from digitnet.compiler.records import vectors_for
 from digitnet.compiler.threads import available_threads
-from digitnet.engines.interface import Gradients, Outcome, Steps
+from digitnet.engines.interface import Gradients, Outcome, Steps, Targets
 from digitnet.engines.numba import layout
+from digitnet.engines.numba.buffers import STEP, Buffers, is_sparse
 from digitnet.engines.numba.forward import Forward, consecutive_steps
 from digitnet.engines.numba.packing import (
     Places,
@@ -20,7 +21,7 @@ from digitnet.engines.numba.packing import (
     running_places,
     unpack,
 )
-from digitnet.engines.numba.workspace import STEP, Workspace, is_sparse
+from digitnet.language import plural
 from digitnet.network.architecture import Architecture, Preparation
 from digitnet.network.definitions import OPTIMIZERS
 from digitnet.network.locality import first_layer_decays
@@ -33,7 +34,7 @@ _OPERATIONS_PER_THREAD = 300_000  # in a step; with fewer, threads would spend i
 class NumbaEngine(Forward):
     name = "numba"
     largest_batch = 256
-    operations_per_run = 5e9
+    operations_per_call = 5e9
 
     def __init__(
         self, architecture: Architecture, preparation: Preparation, weights: Weights, recipe: Recipe
@@ -41,9 +42,9 @@ class NumbaEngine(Forward):
         super().__init__(architecture, preparation, weights)
         self._recipe, self._most_threads = recipe, available_threads()
         self._optimizer = OPTIMIZERS[recipe.optimizer]
-        self.device = f"cpu, {self._most_threads} thread{'s' * (self._most_threads > 1)}"
+        self.device: str = plural("cpu, {count} thread", "cpu, {count} threads", self._most_threads)
         self._tracked = {name: int(count) for name, count in weights.items() if name.endswith("_tracked")}
-        self._space: Workspace | None = None
+        self._training: Buffers | None = None
         for layer, store in zip(self._layers, self._stores, strict=True):
             for field in ("gradients", *(f"{name}_moments" for name in self._optimizer.moments)):
                 store[field] = blank_parameters(layer)
@@ -51,7 +52,7 @@ class NumbaEngine(Forward):
             place: Places = {"decays": slice(layout.WEIGHTS, layout.WEIGHTS + architecture.inputs)}
             self._stores[0]["decays"] = pack(blank_parameters(self._layers[0]), place, {"decays": decays})
 
-    def gradients(self, images: Rows, labels: Labels, *, training: bool = True, loss: str = "") -> Gradients:
+    def gradients(self, images: Rows, labels: Targets, *, training: bool = True, loss: str = "") -> Gradients:
         count = len(images)
         stores = [
             store | {"running": store["running"].copy(), "gradients": blank_parameters(layer)}
@@ -59,20 +60,20 @@ class NumbaEngine(Forward):
         ]
         settings = self._settings(loss or self._recipe.loss) | self._scaling
         settings |= {"training": training, "input_gradients": True}
-        space = Workspace(self._layers, stores, count, sparse=is_sparse(images, count), **settings)
-        rows, shares = np.arange(count, dtype=np.int32), np.full(count, 1 / count, np.float32)
+        buffers = Buffers(self._layers, stores, count, sparse=is_sparse(images, count), **settings)
+        rows, loss_weights = np.arange(count, dtype=np.int32), np.full(count, 1 / count, np.float32)
         table = consecutive_steps(count, count).copy()
         table["keeps"] = True
-        losses, _ = space.learn(images, table, rows, labels, shares)
+        losses, _ = buffers.learn(images, table, rows, labels, loss_weights)
         return Gradients(
-            float(losses.mean()), self._unpack(stores, "gradients"), space.input_gradients(count)
+            float(losses.mean()), self._unpack(stores, "gradients"), buffers.input_gradients(count)
         )
 
     def train(self, steps: Steps, *, measure: bool = False) -> Outcome:
         table = self._step_table(steps.batches)
         table["keeps"][-1] |= measure
-        space = self._training_space(steps.images, int(table["rows"].max()))
-        losses, guesses = space.learn(steps.images, table, steps.rows, steps.labels, steps.shares)
+        buffers = self._training_buffers(steps.images, int(table["rows"].max()))
+        losses, guesses = buffers.learn(steps.images, table, steps.rows, steps.labels, steps.loss_weights)
         self._tracked = {name: count + len(table) for name, count in self._tracked.items()}
         return Outcome(losses, guesses, self._gradient_sizes() if measure else [])
 
@@ -95,17 +96,17 @@ class NumbaEngine(Forward):
                 places = {f"{moment}.{name}": place for name, place in parameter_places(layer).items()}
                 pack(store[f"{moment}_moments"], places, moments)
 
-    def _training_space(self, images: Rows, rows: int) -> Workspace:
+    def _training_buffers(self, images: Rows, rows: int) -> Buffers:
         sparse = is_sparse(images, rows)
-        if self._space is None or self._space.rows < rows or self._space.sparse != sparse:
+        if self._training is None or self._training.rows < rows or self._training.sparse != sparse:
             panels = max(vectors_for(layer.units) for layer in self._layers)
             # The optimiser's work on a weight is like that of several rows.
             worthwhile = (rows + 8) * self._size // _OPERATIONS_PER_THREAD
             affordable = _BATCH_COPIES_BYTES // (4 * rows * images.shape[1])
             threads = max(1, min(self._most_threads, worthwhile, affordable, panels))
             settings = self._settings(self._recipe.loss) | {"training": True, "threads": threads}
-            self._space = self._workspace(rows, sparse, **settings)
-        return self._space
+            self._training = self._buffers(rows, sparse, **settings)
+        return self._training
 
     def _settings(self, loss: str) -> dict[str, Any]:
         recipe = self._recipe

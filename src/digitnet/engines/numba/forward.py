@@ -13,8 +13,8 @@ from digitnet.compiler.target import LANES
 from digitnet.compiler.threads import take_spare
 from digitnet.engines.interface import Activations
 from digitnet.engines.numba import layout
+from digitnet.engines.numba.buffers import KERNEL, LIST_LIMIT, STEP, Buffers, is_sparse
 from digitnet.engines.numba.packing import blank_parameters, pack, parameter_places, running_places
-from digitnet.engines.numba.workspace import KERNEL, LIST_LIMIT, STEP, Workspace, is_sparse
 from digitnet.network.architecture import Architecture, Preparation
 
 BATCH_ROWS = 192
@@ -31,37 +31,39 @@ class Forward:
             }
             for layer in self._layers
         ]
-        self._idle: dict[bool, list[Workspace]] = {True: [], False: []}  # by sparseness
-        self._idle_backward: dict[bool, list[Workspace]] = {True: [], False: []}
+        self._idle: dict[bool, list[Buffers]] = {True: [], False: []}  # by sparseness
+        self._idle_backward: dict[bool, list[Buffers]] = {True: [], False: []}
         self._idle_singles: list[tuple[layout.Job, Floats, Floats]] = []
 
     def outputs(self, images: Rows) -> Floats:
         if len(images) == 1:
             return self._single(images)
         results, sparse = self._results(len(images)), is_sparse(images, BATCH_ROWS)
-        space = take_spare(self._idle[sparse], lambda: self._workspace(BATCH_ROWS, sparse))
-        space.run(images, consecutive_steps(len(images), BATCH_ROWS), results=results)
-        self._idle[sparse].append(space)
+        buffers = take_spare(self._idle[sparse], lambda: self._buffers(BATCH_ROWS, sparse))
+        buffers.run(images, consecutive_steps(len(images), BATCH_ROWS), results=results)
+        self._idle[sparse].append(buffers)
         return results
 
     def activations(self, images: Rows) -> list[Activations]:
         count, results = len(images), self._results(len(images))
-        space = self._workspace(count, is_sparse(images, count))
-        space.run(images, consecutive_steps(count, count), results=results)
+        buffers = self._buffers(count, is_sparse(images, count))
+        buffers.run(images, consecutive_steps(count, count), results=results)
         hidden = range(1, len(self._layers))
-        read = [Activations(space.read(n, "sums", count), space.read(n, "outputs", count)) for n in hidden]
+        read = [
+            Activations(buffers.read(n, "sums", count), buffers.read(n, "outputs", count)) for n in hidden
+        ]
         return [*read, Activations(results, results)]
 
     def output_gradients(self, images: Rows, labels: Labels) -> Floats:
         """The gradient of each row's output for its label, by the first layer's sums. Up to BATCH_ROWS."""
         sparse, settings = is_sparse(images, BATCH_ROWS), {"learns": True, "loss": layout.CODES["output"]}
-        space = take_spare(
-            self._idle_backward[sparse], lambda: self._workspace(BATCH_ROWS, sparse, **settings)
+        buffers = take_spare(
+            self._idle_backward[sparse], lambda: self._buffers(BATCH_ROWS, sparse, **settings)
         )
         count, steps = len(images), consecutive_steps(len(images), len(images))
-        space.learn(images, steps, np.arange(count, dtype=np.int32), labels, np.ones(count, np.float32))
-        gradients = space.read(1, "deltas", count)
-        self._idle_backward[sparse].append(space)
+        buffers.learn(images, steps, np.arange(count, dtype=np.int32), labels, np.ones(count, np.float32))
+        gradients = buffers.read(1, "deltas", count)
+        self._idle_backward[sparse].append(buffers)
         return gradients
 
     def _single(self, image: Rows) -> Floats:
@@ -75,12 +77,12 @@ class Forward:
 
     def _new_single(self) -> tuple[layout.Job, Floats, Floats]:
         row, results = zeros(1, self._layers[0].inputs), self._results(1)
-        job = self._workspace(1, row.size <= LIST_LIMIT).job
+        job = self._buffers(1, row.size <= LIST_LIMIT).job
         job.update(features=row, results=results, steps=consecutive_steps(1, 1))
         return job, row, results
 
-    def _workspace(self, rows: int, sparse: bool, **settings: Any) -> Workspace:
-        return Workspace(self._layers, self._stores, rows, sparse=sparse, **self._scaling, **settings)
+    def _buffers(self, rows: int, sparse: bool, **settings: Any) -> Buffers:
+        return Buffers(self._layers, self._stores, rows, sparse=sparse, **self._scaling, **settings)
 
     def _results(self, rows: int) -> Floats:
         return np.empty((rows, self._layers[-1].units), np.float32)

@@ -18,8 +18,8 @@ from digitnet.engines.numba.layout import (
     SHIFT,
     Batch,
     Job,
-    Layer,
-    Step,
+    KernelLayer,
+    KernelStep,
 )
 from digitnet.engines.numba.products import (
     column_sums,
@@ -33,7 +33,7 @@ from digitnet.network.definitions import BATCHNORM_EPSILON, BATCHNORM_MOMENTUM
 
 
 @kernel
-def forward(job: Job, step: Step, batch: Batch, number: int, panel: int) -> None:
+def forward(job: Job, step: KernelStep, batch: Batch, number: int, panel: int) -> None:
     layer = job.layers[number]
     weighted_sums(job, batch, number, panel, 0, step.rows)
     if layer.batchnorm:
@@ -57,7 +57,7 @@ def forward(job: Job, step: Step, batch: Batch, number: int, panel: int) -> None
 
 
 @kernel
-def backward(job: Job, step: Step, batch: Batch, number: int, panel: int) -> None:
+def backward(job: Job, step: KernelStep, batch: Batch, number: int, panel: int) -> None:
     """Find the panel's deltas. Learn its biases, and the weights that leave it, which no one needs again."""
     layer = job.layers[number]
     deltas, scratch, learning = layer.deltas[panel], batch.scratch, step.keeps or step.applies
@@ -86,7 +86,7 @@ def backward(job: Job, step: Step, batch: Batch, number: int, panel: int) -> Non
 
 
 @inline
-def _measure(job: Job, layer: Layer, panel: int, rows: int) -> None:
+def _measure(job: Job, layer: KernelLayer, panel: int, rows: int) -> None:
     """Set the mean and deviation that BatchNorm uses: the batch's in training, else the running ones."""
     statistics, sums = layer.statistics[panel], layer.sums[panel]
     mean, variance = layer.running[panel, RUNNING_MEAN], layer.running[panel, RUNNING_VARIANCE]
@@ -103,13 +103,13 @@ def _measure(job: Job, layer: Layer, panel: int, rows: int) -> None:
 
 
 @inline
-def _normalised(layer: Layer, panel: int, row: int) -> Vector:
+def _normalised(layer: KernelLayer, panel: int, row: int) -> Vector:
     statistics = layer.statistics[panel]
     return (layer.sums[panel, row] - statistics[MEAN]) * statistics[INVERSE_DEVIATION]
 
 
 @inline
-def _back_through_batchnorm(job: Job, layer: Layer, panel: int, rows: int) -> tuple[Vector, Vector]:
+def _back_through_batchnorm(job: Job, layer: KernelLayer, panel: int, rows: int) -> tuple[Vector, Vector]:
     """Turn the deltas of BatchNorm's output into those of its input. Returns ∂L/∂scale and ∂L/∂shift."""
     deltas = layer.deltas[panel]
     by_scale, by_shift = full(0), column_sums(deltas, rows)

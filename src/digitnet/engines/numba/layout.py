@@ -31,7 +31,7 @@ MEAN, INVERSE_DEVIATION = range(2)
 OUTPUT_ROWS = 32  # rows in one task of the last layer, which has too few panels to share
 
 
-class Layer(Record):
+class KernelLayer(Record):
     inputs: int
     units: int
     activation: int
@@ -71,7 +71,7 @@ class Batch(Record):
 BY_ROW, BY_PIXEL = range(2)
 
 
-class Step(Record):
+class KernelStep(Record):
     """One batch's pass, with what the optimiser needs to know for it."""
 
     start: int
@@ -87,7 +87,7 @@ class Step(Record):
 
 
 class Job(Record):
-    layers: Annotated[Any, ArrayOf(Layer, 1)]  # 0 stands for the input
+    layers: Annotated[Any, ArrayOf(KernelLayer, 1)]  # 0 stands for the input
     phases: Ints2  # (kind, layer), in the order that a step takes them
     batches: Annotated[Any, ArrayOf(Batch, 1)]  # one for each thread
     counters: Counters
@@ -107,13 +107,13 @@ class Job(Record):
     l2: float  # weight decay through the gradient
     l1: float
 
-    steps: Annotated[Any, ArrayOf(Step, 1)]
+    steps: Annotated[Any, ArrayOf(KernelStep, 1)]
     pixels: Bytes2  # the images are in one of these two
     features: Floats2
     rows: Ints1  # which images, in order; if empty, all. The rest have an entry for each.
     labels: Ints1
     targets: Floats2  # (rows, outputs): in regression, in place of labels
-    shares: Floats1
+    loss_weights: Floats1
     losses: Floats1
     guesses: Ints1
     results: Floats2  # (rows, classes), in prediction

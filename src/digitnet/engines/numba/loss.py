@@ -3,32 +3,46 @@
 import math
 
 from digitnet.compiler.language import inline, kernel
+from digitnet.compiler.records import Floats1
 from digitnet.compiler.target import LANES
 from digitnet.compiler.vector import exp, lane_numbers, largest, to_floats, total, where
-from digitnet.engines.numba.layout import CODES, Batch, Job, Layer, Step
+from digitnet.engines.numba.layout import CODES, Batch, Job, KernelLayer, KernelStep
 from digitnet.engines.numba.products import filled, weighted_sums
 
 CROSS_ENTROPY, SQUARED_ERROR, LABELS_OUTPUT = CODES["cross-entropy"], CODES["mse"], CODES["output"]
 
 
 @kernel
-def output(job: Job, step: Step, batch: Batch, first: int, end: int) -> None:
+def output(job: Job, step: KernelStep, batch: Batch, first: int, end: int) -> None:
     number = len(job.layers) - 1
     layer = job.layers[number]
     for panel in range(len(layer.sums)):
         weighted_sums(job, batch, number, panel, first, end)
     for row in range(first, end):
         place = step.start + row
-        if job.learns:
+        if len(job.targets):
+            job.losses[place] = _regression_loss(layer, row, job.targets[place], job.loss_weights[place])
+        elif job.learns:
             top, job.guesses[place] = _highest(layer, row)
-            job.losses[place] = _loss(job, layer, row, job.labels[place], job.shares[place], top)
+            job.losses[place] = _loss(job, layer, row, job.labels[place], job.loss_weights[place], top)
         else:
             for unit in range(layer.units):
                 job.results[place, unit] = layer.sums[unit // LANES, row, unit % LANES]
 
 
 @inline
-def _highest(layer: Layer, row: int) -> tuple[float, int]:
+def _regression_loss(layer: KernelLayer, row: int, targets: Floats1, weight: float) -> float:
+    """The mean of (z - target)², and its deltas. Targets are few, so they go one by one."""
+    squares = 0.0
+    for unit in range(layer.units):
+        error = layer.sums[unit // LANES, row, unit % LANES] - targets[unit]
+        layer.deltas[unit // LANES, row, unit % LANES] = weight * error * (2 / layer.units)
+        squares += error * error
+    return squares / layer.units
+
+
+@inline
+def _highest(layer: KernelLayer, row: int) -> tuple[float, int]:
     """The largest output, and the first class that has it."""
     top, guess = -math.inf, 0
     for panel in range(len(layer.sums)):
@@ -41,8 +55,8 @@ def _highest(layer: Layer, row: int) -> tuple[float, int]:
 
 
 @inline
-def _loss(job: Job, layer: Layer, row: int, label: int, share: float, top: float) -> float:
-    """One row's loss. Its deltas are its gradient, times the row's share of the update."""
+def _loss(job: Job, layer: KernelLayer, row: int, label: int, weight: float, top: float) -> float:
+    """One row's loss. Its deltas are its gradient, times the row's weight in the update."""
     normaliser = loss = 0.0
     if job.loss == CROSS_ENTROPY:
         for panel in range(len(layer.sums)):
@@ -66,5 +80,5 @@ def _loss(job: Job, layer: Layer, row: int, label: int, share: float, top: float
             gradient = one_hot
         else:
             return math.nan  # it has a record, but no formula here yet
-        layer.deltas[panel, row] = share * gradient
+        layer.deltas[panel, row] = weight * gradient
     return loss

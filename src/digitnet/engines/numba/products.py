@@ -9,7 +9,17 @@ from digitnet.compiler.language import inline, kernel
 from digitnet.compiler.records import Vector, Vectors1, Vectors2
 from digitnet.compiler.target import LANES
 from digitnet.compiler.vector import full
-from digitnet.engines.numba.layout import BIAS, BY_PIXEL, BY_ROW, WEIGHTS, Batch, Job, Layer, Lists, Step
+from digitnet.engines.numba.layout import (
+    BIAS,
+    BY_PIXEL,
+    BY_ROW,
+    WEIGHTS,
+    Batch,
+    Job,
+    KernelLayer,
+    KernelStep,
+    Lists,
+)
 from digitnet.engines.numba.optimizer import learn
 
 _DEPTH = 4096 // LANES  # rows of two blocks that fit the first-level cache together
@@ -65,7 +75,7 @@ def weighted_sums(job: Job, batch: Batch, number: int, panel: int, first: int, e
 
 
 @kernel
-def pass_back(above: Layer, source: int, deltas: Vectors1, rows: int, scratch: Vectors1) -> None:
+def pass_back(above: KernelLayer, source: int, deltas: Vectors1, rows: int, scratch: Vectors1) -> None:
     """∂L/∂x = ∂L/∂z Wᵀ, for one panel of the inputs of the layer above."""
     for panel in range(len(above.parameters)):
         depth = filled(above.units, panel)
@@ -75,7 +85,13 @@ def pass_back(above: Layer, source: int, deltas: Vectors1, rows: int, scratch: V
 
 @kernel
 def learn_weights(
-    job: Job, step: Step, layer: Layer, panel: int, inputs: Vectors2, source: int, scratch: Vectors1
+    job: Job,
+    step: KernelStep,
+    layer: KernelLayer,
+    panel: int,
+    inputs: Vectors2,
+    source: int,
+    scratch: Vectors1,
 ) -> None:
     """∂L/∂W = xᵀ ∂L/∂z, for the weights from one panel of inputs to one panel of units."""
     count, width = filled(layer.inputs, source), filled(layer.units, panel)
@@ -92,14 +108,14 @@ def learn_weights(
 
 @kernel
 def learn_block(
-    job: Job, step: Step, layer: Layer, panel: int, first: int, block: Vectors1, count: int
+    job: Job, step: KernelStep, layer: KernelLayer, panel: int, first: int, block: Vectors1, count: int
 ) -> None:
     for index in range(count):
         learn(job, step, layer, panel, first + index, block[index])
 
 
 @kernel
-def learn_sparse_weights(job: Job, step: Step, layer: Layer, panel: int, batch: Batch) -> None:
+def learn_sparse_weights(job: Job, step: KernelStep, layer: KernelLayer, panel: int, batch: Batch) -> None:
     """The same gradient for the first layer, from the rows where each pixel has ink."""
     deltas = layer.deltas[panel]
     common = job.offset * column_sums(deltas, step.rows)

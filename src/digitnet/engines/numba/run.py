@@ -1,4 +1,4 @@
-"""The kernel's entry: each step is a series of phases, whose tasks the threads share."""
+"""The kernel's entry: each step is a series of phases, whose tasks the threads divide."""
 
 from digitnet.compiler.language import kernel
 from digitnet.compiler.team import (

@@ -11,13 +11,14 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from digitnet.arrays import Floats, Labels, Rows, Weights
-from digitnet.engines.interface import Activations, Gradients, Outcome, Steps
+from digitnet.arrays import Floats, Rows, Weights
+from digitnet.engines.interface import Activations, Gradients, Outcome, Steps, Targets, is_regression
 from digitnet.engines.launch import process_count
 from digitnet.engines.torch import ranks
 from digitnet.engines.torch.graphs import Replayed
 from digitnet.engines.torch.network import build_network
 from digitnet.engines.torch.objective import build_optimizer, row_losses
+from digitnet.language import msg
 from digitnet.network.architecture import Architecture, Preparation
 from digitnet.network.definitions import OPTIMIZERS
 from digitnet.network.locality import first_layer_decays
@@ -43,7 +44,7 @@ class TorchEngine:
         if on_cuda:
             torch.cuda.set_device(self._device.index or 0)
         self.device = _describe(self._device)
-        self.operations_per_run = 2e11 if on_cuda else 2.5e9
+        self.operations_per_call = 2e11 if on_cuda else 2.5e9
 
         scaling = dataclasses.replace(preparation, deskew=False)
         self.network = build_network(architecture, scaling, weights).to(self._device)
@@ -66,13 +67,16 @@ class TorchEngine:
         )
         self._resident: tuple[Rows, Tensor] | None = None
 
-    def _step(self, images: Tensor, targets: Tensor, *, adds: bool, applies: bool) -> Tensor:
-        """One batch. `targets` is (rows, 2) of label and share; the result, of loss and guess."""
+    def _step(
+        self, images: Tensor, targets: Tensor, *, adds: bool, applies: bool, regression: bool
+    ) -> Tensor:
+        """One batch. A row of `targets` ends with the sample's weight. The result has its loss and guess."""
         if not adds:
             self._optimizer.zero_grad(set_to_none=False)
         outputs = self._trained(images)
-        losses = row_losses(outputs, targets[:, 0].long(), self._recipe.loss, self._recipe.label_smoothing)
-        torch.autograd.backward(losses, targets[:, 1])
+        labels = targets[:, :-1] if regression else targets[:, 0].long()
+        losses = row_losses(outputs, labels, self._recipe.loss, self._recipe.label_smoothing)
+        torch.autograd.backward(losses, targets[:, -1])
         if applies:
             if self._decays is not None:
                 rate = self._optimizer.param_groups[0]["lr"]
@@ -96,8 +100,8 @@ class TorchEngine:
         if self._resident is None or self._resident[0] is not steps.images:
             self._resident = steps.images, self._tensor(steps.images)
         images = self._resident[1][self._tensor(steps.rows)]
-        targets = self._tensor(np.stack([steps.labels, steps.shares], axis=1, dtype=np.float32))
-        results = torch.zeros_like(targets)
+        targets = self._tensor(np.column_stack([steps.labels.astype(np.float32), steps.loss_weights]))
+        results, regression = targets.new_zeros(len(targets), 2), is_regression(steps.labels)
         self.network.train()
         on_cpu = self._device.type == "cpu"
         with torch.random.fork_rng([] if on_cpu else [self._device], device_type=self._device.type):
@@ -108,9 +112,11 @@ class TorchEngine:
                 self._set_rate(rate)
                 batch = targets[rows]
                 if parts > 1:
-                    batch[:, 1] *= parts  # the processes' gradients are averaged, not added
+                    batch[:, -1] *= parts  # the processes' gradients are averaged, not added
                 with self._trained.no_sync() if self._shared and not applies else nullcontext():  # type: ignore[operator]
-                    results[rows] = self._run_step(images[rows], batch, adds=adds, applies=applies)
+                    results[rows] = self._run_step(
+                        images[rows], batch, adds=adds, applies=applies, regression=regression
+                    )
         if self._shared:
             ranks.pool(self.network, results)
         losses, guesses = results.cpu().numpy().T
@@ -134,10 +140,13 @@ class TorchEngine:
                 layers[-1][1] = values
         return [Activations(*map(_array, layer)) for layer in layers]
 
-    def gradients(self, images: Rows, labels: Labels, *, training: bool = True, loss: str = "") -> Gradients:
+    def gradients(self, images: Rows, labels: Targets, *, training: bool = True, loss: str = "") -> Gradients:
         network = copy.deepcopy(self.network).train(training)
         pixels, named = self._tensor(images).float().requires_grad_(), dict(network.named_parameters())
-        recipe, targets = self._recipe, self._tensor(labels).long()
+        recipe, targets = (
+            self._recipe,
+            self._tensor(labels if is_regression(labels) else labels.astype(np.int64)),
+        )
         mean = row_losses(network(pixels), targets, loss or recipe.loss, recipe.label_smoothing).mean()
         by_pixel, *by_parameter = map(_array, torch.autograd.grad(mean, [pixels, *named.values()]))
         return Gradients(mean.item(), dict(zip(named, by_parameter, strict=True)), by_pixel)
@@ -191,4 +200,8 @@ def _describe(device: torch.device) -> str:
     if device.type == "cuda":
         card = torch.cuda.get_device_properties(device)
         name += f" ({card.name}, {card.total_memory / 2**30:.0f} GiB)"
-    return name + (f", {process_count()} processes" if process_count() > 1 else "")
+    return (
+        msg("{device}, {count} processes", device=name, count=process_count())
+        if process_count() > 1
+        else name
+    )

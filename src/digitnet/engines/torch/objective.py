@@ -11,6 +11,9 @@ from digitnet.recipe import Recipe
 
 
 def row_losses(outputs: Tensor, labels: Tensor, loss: str, smoothing: float) -> Tensor:
+    """Each sample's loss. In regression, `labels` are floats of the outputs' shape."""
+    if labels.ndim == 2:
+        return nn.functional.mse_loss(outputs, labels, reduction="none").mean(dim=1)
     if loss == "cross-entropy":
         return nn.functional.cross_entropy(outputs, labels, reduction="none", label_smoothing=smoothing)
     classes = outputs.shape[1]

@@ -11,15 +11,17 @@ from digitnet.compiler.library import kernel
 from digitnet.compiler.records import CACHE_LINE, vectors_for, zeros
 from digitnet.compiler.target import LANES
 from digitnet.compiler.threads import on_threads
+from digitnet.engines.interface import Targets, is_regression
 from digitnet.engines.numba import layout
-from digitnet.engines.numba.layout import BACKWARD, FORWARD, OUTPUT, Batch, Job, Lists, Step
+from digitnet.engines.numba.layout import BACKWARD, FORWARD, OUTPUT, Batch, Job, KernelStep, Lists
 from digitnet.network.architecture import Layer
 
 KERNEL = "digitnet.engines.numba.run"
-STEP: np.dtype[Any] = np.dtype(Step)
+STEP: np.dtype[Any] = np.dtype(KernelStep)
 
 _NO_IMAGES = {"pixels": np.zeros((0, 0), np.uint8), "features": np.zeros((0, 0), np.float32)}
-_SPARSE_UP_TO = 0.4  # share of nonzero inputs at which the dense product catches up
+_NO_TARGETS = {"labels": np.zeros(0, np.int32), "targets": np.zeros((0, 0), np.float32)}
+_SPARSE_UP_TO = 0.4  # fraction of nonzero inputs at which the dense product catches up
 _SPARSE_ROWS = 4096  # the lists of a larger batch no longer fit the cache
 LIST_LIMIT = 2**16  # positions are 16 bits
 _ROW_SLACK = 3  # products are made four rows at a time
@@ -31,7 +33,7 @@ def is_sparse(images: Rows, batch_rows: int) -> bool:
     return fits and int(np.count_nonzero(sample)) <= _SPARSE_UP_TO * sample.size
 
 
-class Workspace:
+class Buffers:
     """For batches of up to `rows`. `stores` holds each layer's parameters and, to learn, its other arrays."""
 
     def __init__(
@@ -49,7 +51,7 @@ class Workspace:
         self.rows, self.sparse, self.threads = rows, sparse, threads
         self._inputs, self._run = layers[0].inputs, kernel(KERNEL)
         inputs = self._panels(self._inputs if input_gradients else 0)
-        self._layers = [layout.Layer(units=self._inputs, sums=inputs, deltas=inputs)]
+        self._layers = [layout.KernelLayer(units=self._inputs, sums=inputs, deltas=inputs)]
         self._layers += [self._layer(*pair, learns) for pair in zip(layers, stores, strict=True)]
 
         last = len(layers)
@@ -71,7 +73,7 @@ class Workspace:
         )
 
     def run(self, images: Rows, steps: NDArray[np.void], **arrays: NDArray[Any]) -> None:
-        """The caller vouches that the steps' rows exist in `arrays` and fit this workspace."""
+        """The caller vouches that the steps' rows exist in `arrays` and fit these buffers."""
         if images.shape[1] != self._inputs:
             raise ValueError(f"Expected rows of {self._inputs}; got {images.shape}.")
         source = "pixels" if images.dtype == np.uint8 else "features"
@@ -82,7 +84,12 @@ class Workspace:
         on_threads(self.threads, self._run_in_team)
 
     def learn(
-        self, images: Rows, steps: NDArray[np.void], rows: NDArray[np.int32], labels: Labels, shares: Floats
+        self,
+        images: Rows,
+        steps: NDArray[np.void],
+        rows: NDArray[np.int32],
+        labels: Targets,
+        loss_weights: Floats,
     ) -> tuple[Floats, Labels]:
         """Each row's loss and guess. Kernels check no bounds, so all their indices are checked here."""
         starts, sizes = steps["start"], steps["rows"]
@@ -92,10 +99,17 @@ class Workspace:
             and (starts + sizes).max() <= len(rows)
         ):
             raise ValueError("A batch is empty, too large, or lies outside the rows.")
-        if not (len(rows) == len(labels) == len(shares) and rows.min() >= 0 and rows.max() < len(images)):
+        if not (
+            len(rows) == len(labels) == len(loss_weights) and rows.min() >= 0 and rows.max() < len(images)
+        ):
             raise ValueError("Rows, labels and images do not match.")
         losses, guesses = np.zeros(len(rows), np.float32), np.zeros(len(rows), np.int32)
-        self.run(images, steps, rows=rows, labels=labels, shares=shares, losses=losses, guesses=guesses)
+        if labels.shape[1:] not in ((), (self._layers[-1].units,)):
+            raise ValueError("Regression needs a target for each output.")
+        wanted = _NO_TARGETS | {"targets" if is_regression(labels) else "labels": labels}
+        self.run(
+            images, steps, rows=rows, loss_weights=loss_weights, losses=losses, guesses=guesses, **wanted
+        )
         return losses, guesses
 
     def input_gradients(self, rows: int) -> Floats:
@@ -117,9 +131,9 @@ class Workspace:
     def _panels(self, units: int) -> Floats:
         return zeros(vectors_for(units), self.rows + _ROW_SLACK, LANES)
 
-    def _layer(self, layer: Layer, store: dict[str, Floats], learns: bool) -> layout.Layer:
+    def _layer(self, layer: Layer, store: dict[str, Floats], learns: bool) -> layout.KernelLayer:
         fields = ("sums", "outputs", "slopes", "deltas") if learns else ("sums", "outputs")
-        return layout.Layer(
+        return layout.KernelLayer(
             inputs=layer.inputs,
             units=layer.units,
             activation=layout.CODES[layer.activation],
