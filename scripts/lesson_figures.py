@@ -10,8 +10,7 @@ from PIL import Image
 import digitnet
 from digitnet.api.compare import compare
 from digitnet.api.report import figures
-from digitnet.report.canvas import BLUE, GREY, INK, ORANGE, PALE, Canvas
-from digitnet.report.destination import png_bytes
+from digitnet.report.canvas import BLUE, GREY, INK, ORANGE, PALE, Canvas, png_bytes
 
 IMAGES = Path(__file__).parents[1] / "docs" / "images"
 

@@ -1,4 +1,5 @@
 import csv
+import dataclasses
 import json
 import os
 import signal
@@ -11,6 +12,8 @@ import pytest
 import digitnet
 from digitnet.api.compare import compare
 from digitnet.errors import DigitnetError
+from digitnet.network.history import History
+from digitnet.report.comparison import accuracy_figures
 from digitnet.training.observer import Observer
 
 SMALL = {"hidden": [24], "epochs": 2, "verbose": False}
@@ -62,6 +65,70 @@ def test_a_grid_names_each_variant(small_mnist):
     assert result.variants[2].recipe.hidden == (8, 4)
 
 
+def test_models_are_scored_beside_recipes_in_the_order_given(comparison, basic_model, small_mnist):
+    relabelled = dataclasses.replace(  # the same network, with its outputs in another order
+        basic_model.trained,
+        classes=basic_model.classes[::-1],
+        members=tuple(
+            {k: v[::-1].copy() if k.startswith("fc2") else v for k, v in m.items()}
+            for m in basic_model.trained.members
+        ),
+        recipe=None,
+        history=History(),
+    )
+    sources = basic_model.path, "linear", basic_model, digitnet.Model(relabelled)
+    result = compare(*sources, data=small_mnist, seeds=1, seed=4, validation=0.1, **SMALL)
+    assert [variant.name for variant in result.variants] == ["basic", "linear", "basic (2)", "model"]
+    right = np.mean(basic_model.predict(small_mnist.test.images) == small_mnist.test.labels)
+    assert [v.accuracy for v in result.variants] == [right, comparison["linear"].accuracies[0], right, right]
+    assert not len(result.disagreements("basic", "model")) and len(result.disagreements("linear", "model"))
+    assert result.to_json()["recipes"][3]["settings"] is None and result.table()[1][3][0] == "model"
+    assert basic_model.history.test_accuracy == basic_model.evaluate().accuracy != right
+
+
+def test_kept_models_give_the_comparison_again(small_mnist, tmp_path):
+    options = {"data": small_mnist, "verbose": False}
+    vary = {"learning_rate": [0.1, 0.001, 0.01]}
+    first = compare(
+        "basic", vary=vary, seeds=2, keep=tmp_path, hidden=[8], epochs=1, validation=0.1, **options
+    )
+    assert (tmp_path / "learning_rate=0.01-seed1.safetensors").exists()
+    again = compare([row["model"] for row in first.rows()], **options)
+    assert again.rows() == first.rows() and len(again.variants) == 3
+
+    test, validation = again.figures()["sweep"].axes
+    assert [label.get_text() for label in test.get_xticklabels()] == ["0.001", "0.01", "0.1"]
+    means = [first[f"learning_rate={rate}"].accuracy for rate in (0.001, 0.01, 0.1)]
+    assert test.lines[0].get_xydata() == pytest.approx(np.c_[[0, 0.5, 1], means])
+    assert "logarithmic" in validation.get_xlabel()
+
+    compare("basic", vary={"learning_rate": [0.01]}, seeds=1, keep=tmp_path, hidden=[4], epochs=1, **options)
+    assert digitnet.load(tmp_path / "learning_rate=0.01-seed0.safetensors").recipe.hidden == (8,)
+
+
+def test_two_settings_make_a_heat_map(small_mnist):
+    vary = {"optimizer": ["sgd", "adam"], "batch_size": [0, 500, 100]}
+    result = compare("linear", data=small_mnist, vary=vary, seeds=1, **SMALL)
+    (axes,) = accuracy_figures(result)["sweep"].axes
+    down, across = (
+        [one.get_text() for one in side] for side in (axes.get_yticklabels(), axes.get_xticklabels())
+    )
+    assert down == ["100", "500", "all"] and len(axes.texts) == 6
+    for cell in axes.texts:
+        x, y = cell.get_position()
+        variant = result[f"optimizer={across[x]} batch_size={down[y].replace('all', '0')}"]
+        assert cell.get_text() == f"{variant.accuracy:.2%}"
+
+
+def test_what_makes_no_sense_for_a_model_is_refused(basic_model, small_mnist):
+    with pytest.raises(DigitnetError, match="epochs cannot change a model"):
+        compare(basic_model, epochs=3)
+    with pytest.raises(DigitnetError, match="did not learn from MNIST"):
+        compare(basic_model, digitnet.train("linear", small_mnist, **SMALL))
+    with pytest.raises(DigitnetError, match="got int"):
+        compare(basic_model, 3)
+
+
 def test_when_every_run_diverges(small_mnist, tmp_path):
     result = compare("linear", data=small_mnist, seeds=2, learning_rate=1e6, **SMALL)
     assert result["linear"].accuracy is None and result["linear"].diverged == 2
@@ -86,11 +153,11 @@ def test_mistakes_are_refused_before_the_data_is_read(options, message):
         compare("basic", data="no such file", **options)
 
 
-def test_the_command_keeps_a_diverged_run_as_a_row(cli, tmp_path):
+def test_the_command_keeps_a_diverged_run_as_a_row(command, tmp_path):
     (tmp_path / "=方案.toml").write_text('base = "linear"', encoding="utf-8")
     (tmp_path / "comparison.html").write_text("mine")
     words = ["--vary", "learning-rate=0.01,1e6", "--vary", "hidden=16-8", "--epochs", 1, "--train-rows", 2000]
-    output = cli(
+    output = command(
         "compare", "=方案.toml", "linear", *words, "--seeds", 1, "--json", "--csv", "runs.csv"
     ).stdout
     good, bad, *_ = json.loads(output)["recipes"]

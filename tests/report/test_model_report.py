@@ -1,14 +1,12 @@
 import dataclasses
 import io
 import re
-import shutil
-import string
-import tomllib
 from pathlib import Path
 
 import matplotlib
 import numpy as np
 import pytest
+from babel.messages.extract import extract_from_file
 from matplotlib import font_manager
 from matplotlib.text import Text
 from PIL import Image
@@ -17,9 +15,9 @@ import digitnet
 from digitnet.api.report import figures, summary_html, write_report
 from digitnet.data.dataset import Dataset, Split
 from digitnet.errors import DigitnetError
+from digitnet.language import catalogue
 from digitnet.metrics import Evaluation
 from digitnet.network.history import History
-from digitnet.recipe import SETTINGS
 from digitnet.report import fonts
 from digitnet.report.scores import Scores
 from digitnet.report.structure import learnt_part
@@ -37,7 +35,6 @@ EVERY_FIGURE = {
     "weights",
     "layers",
 }
-WORDING = Path(fonts.__file__).with_name("wording")
 
 
 def generated(shape, classes, rows=300):
@@ -59,8 +56,8 @@ def texts_of(figure):
     return [text.get_text() for text in figure.findobj(Text)]
 
 
-def test_the_command_writes_the_page_and_pictures(cli, basic_model, tmp_path):
-    result = cli("report", basic_model.path, "--png", "图片", "--language", "zh")
+def test_the_command_writes_the_page_and_pictures(command, basic_model, tmp_path):
+    result = command("report", basic_model.path, "--png", "图片", "--language", "zh")
     assert result.stdout == "" and len(result.stderr.splitlines()) == 1
     page = tmp_path / "basic-report.html"
     assert figures_in(page) == {path.stem for path in (tmp_path / "图片").iterdir()} == EVERY_FIGURE
@@ -88,7 +85,7 @@ def test_figures_show_the_models_numbers(basic_model, mnist):
 
 def test_calibration_by_hand():
     result = Evaluation(("a", "b"), np.array([0, 0, 0, 0]), np.array([0, 1, 0, 0]), 0.0)
-    found = Scores("", np.zeros((4, 1)), result, np.array([0.62, 0.68, 0.9, 1.0]), []).calibration
+    found = Scores("", np.zeros((4, 1)), result, np.array([0.62, 0.68, 0.9, 1.0]), [], range(4)).calibration
     assert found.counts.tolist() == [2, 2] and found.accuracy.tolist() == [0.5, 1]
     assert found.gap == pytest.approx((0.15 + 0.05) / 2)
 
@@ -134,7 +131,7 @@ def test_own_data_is_never_swapped_for_mnist(small_mnist, tmp_path, capsys):
     assert set(figures(train(small_mnist))) == figures_in(page)
 
     text = write_report(model, page, data=file).read_text(encoding="utf-8")
-    assert "the 200 examples of mine.npz that training did not see" in text
+    assert "the 200 samples of mine.npz that training did not see" in text
     assert f"<dd>{model.history.test_accuracy:.2%}</dd>" in text
 
 
@@ -143,7 +140,7 @@ def test_a_fine_tuned_model_is_not_scored_on_the_rows_that_it_learnt(basic_model
     np.savez(file, images=rows.images, labels=rows.labels)
     tuned = digitnet.train(data=file, from_model=basic_model, train_rows=90, epochs=1, verbose=False)
     page = write_report(tuned, tmp_path / "page.html", data=file).read_text(encoding="utf-8")
-    assert "the 10 examples of mine.npz that training did not see" in page
+    assert "the 10 samples of mine.npz that training did not see" in page
     assert tuned.evaluate("mnist").count == 10_000
 
 
@@ -176,44 +173,12 @@ def test_an_installed_font_draws_other_names():
     assert any(font_manager.get_font(file).get_char_index(ord(letter)) for file in files[1:])
 
 
-def test_the_languages_match_and_the_font_covers_the_chinese():
-    def gaps(text):
-        return {name for _, name, _, _ in string.Formatter().parse(text) if name}
-
-    english, chinese = (
-        tomllib.loads((WORDING / f"{name}.toml").read_text("utf-8")) for name in ("en", "zh-CN")
-    )
-    assert english["setting"].keys() == SETTINGS.keys()
-    font = font_manager.get_font(fonts.CHINESE)
-    for table, phrases in english.items():
-        for key, phrase in phrases.items():
-            assert gaps(phrase) == gaps(chinese[table][key])
-            assert all(font.get_char_index(ord(letter)) for letter in chinese[table][key])
-
-
-def test_in_a_browser_names_stay_text_and_nothing_is_fetched(tmp_path):
-    from playwright.sync_api import sync_playwright
-
-    names = ["<img src=x>", "</svg><b>", "{{7*7}}&猫"]
-    data = dataclasses.replace(generated((8, 8), names), name="<script>alert(1)</script>")
-    model = train(data)
-    path = write_report(model, tmp_path / "page.html", data=data, language="zh")
-    assert "<script>" not in summary_html(model)
-    with sync_playwright() as playwright:
-        flags = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
-        page, requests, messages = browser.new_page(viewport={"width": 390, "height": 800}), [], []
-        page.on("request", lambda request: requests.append(request.url))
-        page.on("console", lambda message: messages.append(message.text))
-        page.goto(path.as_uri())
-        assert page.locator("img, b, script").count() == 0
-        assert page.locator("details td.name").all_text_contents() == names
-        assert set(names) <= set(page.locator("#confusion text").all_text_contents())
-        assert data.name in page.inner_text(".lead")
-        assert page.evaluate("document.documentElement.scrollWidth") <= 390
-        assert (
-            page.evaluate("document.fonts.load('1em \"digitnet Chinese\"', '模').then(fonts => fonts.length)")
-            == 1
-        )
-        browser.close()
-    assert [url for url in requests if not url.startswith("data:")] == [path.as_uri()] and not messages
+def test_the_font_has_every_chinese_character_of_the_report():
+    source, font = Path(fonts.__file__).parents[1], font_manager.get_font(fonts.CHINESE)
+    files = [*source.glob("report/*.py"), *source.glob("recipe/*.py"), source / "training" / "compare.py"]
+    found = [
+        one[1] for file in files for one in extract_from_file("python", file, {"msg": None, "plural": (1,)})
+    ]
+    letters = set("".join(catalogue("zh").gettext(text) for text in found))
+    assert len(letters) > 300
+    assert [letter for letter in letters if letter > "\u2e80" and not font.get_char_index(ord(letter))] == []

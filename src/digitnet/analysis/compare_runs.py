@@ -1,11 +1,14 @@
 """Training many recipes at once, each in a process of its own."""
 
 import math
+import re
 import signal
 import threading
 import warnings
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,14 +16,29 @@ from digitnet.compiler.threads import available_threads
 from digitnet.data.dataset import Dataset
 from digitnet.engines.choice import Choice
 from digitnet.errors import DivergedError
+from digitnet.files import write_atomically
+from digitnet.language import msg
+from digitnet.network.modelfile import model_bytes
 from digitnet.recipe import Recipe
-from digitnet.training.compare import Run
+from digitnet.training.compare import Outline, RunResult
 from digitnet.training.interrupts import stop_requests
 from digitnet.training.loop import Training
 from digitnet.training.observer import Observer
 from digitnet.training.scoring import score_split, score_test_split
 
-_WORTH_PROCESSES = 3e11  # rows times parameters; less is done before new processes have paid their way
+_WORTH_PROCESSES = 3e11  # samples times parameters; less is done before new processes have paid their way
+
+
+class Job(NamedTuple):
+    name: str  # of its variant
+    recipe: Recipe
+    keep: Path | None  # the folder for its model
+
+
+def kept_name(variant: str, seed: int) -> str:
+    """A file name that every system allows."""
+    stem = re.sub(r"[^\w=.+-]+", "_", variant).strip("._")
+    return f"{stem.encode()[:200].decode(errors='ignore')}-seed{seed}.safetensors"
 
 
 def jobs_for(work: float, runs: int, choice: Choice) -> int:
@@ -29,13 +47,13 @@ def jobs_for(work: float, runs: int, choice: Choice) -> int:
 
 
 def run_all(
-    recipes: Sequence[Recipe], dataset: Dataset, choice: Choice, jobs: int
-) -> Generator[tuple[int, Run]]:
-    """Each recipe's position and its run, as they end."""
+    plan: Sequence[Job], dataset: Dataset, choice: Choice, jobs: int
+) -> Generator[tuple[int, RunResult]]:
+    """Each job's position and its run, as they end."""
     if jobs == 1:
         with stop_requests() as requested:  # also hears a Ctrl-C that comes too late to stop a run
-            for number, recipe in enumerate(recipes):
-                yield _run(number, recipe, dataset, choice, requested)
+            for number, job in enumerate(plan):
+                yield _run(number, job, dataset, choice, requested)
                 if requested.is_set():
                     raise KeyboardInterrupt
         return
@@ -51,9 +69,7 @@ def run_all(
             initargs=(signal.SIGINT, signal.SIG_IGN),
         )
         with _ignoring_ctrl_c():  # new processes inherit this, for the time before their initializer
-            runs = parallel(
-                joblib.delayed(_run)(n, recipe, dataset, choice) for n, recipe in enumerate(recipes)
-            )
+            runs = parallel(joblib.delayed(_run)(n, job, dataset, choice) for n, job in enumerate(plan))
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", r"\d+ tasks", UserWarning)  # joblib's, on being stopped early
         yield from runs
@@ -79,24 +95,38 @@ class _Stopper(Observer):
 
 
 def _run(
-    number: int, recipe: Recipe, dataset: Dataset, choice: Choice, requested: threading.Event | None = None
-) -> tuple[int, Run]:
+    number: int, job: Job, dataset: Dataset, choice: Choice, requested: threading.Event | None = None
+) -> tuple[int, RunResult]:
+    recipe = job.recipe
     training, test = Training(recipe, dataset, choice, _Stopper(requested)), dataset.test
     assert test is not None and test.labels is not None
     history = training.history
     try:
         model = training.run()
     except DivergedError as error:
-        return number, Run(recipe.seed, history, None, problem=str(error))
+        return number, RunResult(recipe.seed, history, problem=error.message)
     if history.interrupted:
         raise KeyboardInterrupt
 
     with np.errstate(invalid="ignore"):
         result = score_test_split(model, test)
     if not math.isfinite(result.loss):
-        history.test_accuracy = history.test_loss = None
-        problem = "Training diverged: the outputs are not finite."
-        return number, Run(recipe.seed, history, None, problem=problem)
+        problem = msg("Training diverged: the outputs are not finite.")
+        return number, RunResult(recipe.seed, history, problem=problem)
     held = training.feed.raw(training.feed.validation_rows)
     validation = score_split(model, held).accuracy if len(held) else None
-    return number, Run(recipe.seed, history, result.guesses, validation)
+    path = None
+    if job.keep:
+        path = write_atomically(
+            job.keep / kept_name(job.name, recipe.seed), model_bytes(model), overwrite=False
+        )
+    return number, RunResult(
+        recipe.seed,
+        history,
+        result.guesses,
+        result.accuracy,
+        result.loss,
+        validation,
+        Outline.of(model),
+        path,
+    )

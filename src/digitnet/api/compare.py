@@ -1,22 +1,31 @@
-"""Comparing recipes over several seeds."""
+"""Comparing recipes over several seeds, and models that are already trained."""
 
 import math
-from collections.abc import Mapping, Sequence
-from contextlib import closing
+import os
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing, suppress
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from digitnet.analysis.compare_runs import jobs_for, run_all
+from digitnet.analysis.compare_runs import Job, jobs_for, kept_name, run_all
+from digitnet.api.compare_models import score_models
+from digitnet.api.model import Model, load
 from digitnet.api.narrator import Narrator
+from digitnet.api.report import is_mnist_model, model_name
 from digitnet.api.train import suited
+from digitnet.data.dataset import Dataset
 from digitnet.data.loading import LOADING_OPTIONS, load_data
-from digitnet.engines.choice import choose
+from digitnet.engines.choice import Choice, choose
 from digitnet.errors import DigitnetError
-from digitnet.files import PathLike, csv_bytes, write_atomically
+from digitnet.files import PathLike, check_writable, csv_bytes, write_atomically
+from digitnet.language import msg, plural, translate
 from digitnet.network.architecture import Architecture, Preparation
-from digitnet.recipe import Recipe, find_recipe
-from digitnet.report.destination import check_destination, save_page
-from digitnet.training.compare import Results, Run, Variant, expand
+from digitnet.recipe import RECIPES, Recipe, find_recipe
+from digitnet.report.comparison_content import comparison_document, comparison_summary
+from digitnet.report.destination import check_destination, in_language, save_report
+from digitnet.training.compare import Results, RunResult, Variant, expand, free_name
 from digitnet.training.observer import Observer
 
 if TYPE_CHECKING:
@@ -24,26 +33,32 @@ if TYPE_CHECKING:
 
 MAX_SEEDS, MAX_JOBS = 1000, 256
 
+Source = Recipe | Model | PathLike
+
 
 class Comparison(Results):
     """The runs of every variant. `comparison["relu"].accuracy` is a mean over the seeds."""
 
-    def figures(self, *, language: str = "en") -> "dict[str, Figure]":
-        from digitnet.report.canvas import Canvas
+    def figures(self, *, language: str | None = None) -> "dict[str, Figure]":
         from digitnet.report.comparison import comparison_figures
 
-        return comparison_figures(self, Canvas(language))
+        with in_language(language):
+            return comparison_figures(self)
 
     def report(
-        self, path: PathLike | None = None, *, language: str = "en", png: PathLike | None = None
+        self, path: PathLike | None = None, *, language: str | None = None, png: PathLike | None = None
     ) -> Path:
-        """Write one HTML page: to `path`, or to comparison.html or a free name. `png` is a folder."""
-        from digitnet.report.pages import comparison_page
+        """Write one web page (.html) or Word file (.docx): to `path`, or to comparison.html or a free name.
 
-        page = Path("comparison.html" if path is None else path)
-        check_destination(page, png, language)
-        figures = {} if png is None else self.figures(language=language)
-        return save_page(page, comparison_page(self, language), png, figures, overwrite=path is not None)
+        `png` is a folder for the figures.
+        """
+        from digitnet.report.comparison import comparison_figures
+
+        target = Path("comparison.html" if path is None else path)
+        check_destination(target, png, language)
+        draw, compose = partial(comparison_figures, self), partial(comparison_document, self)
+        with in_language(language):
+            return save_report(target, draw, compose, png, overwrite=path is not None)
 
     def save_csv(self, path: PathLike) -> Path:
         """One row for each run."""
@@ -52,59 +67,142 @@ class Comparison(Results):
             path, csv_bytes(list(rows[0]) if rows else [], [list(r.values()) for r in rows])
         )
 
-    def __repr__(self) -> str:
-        header, rows = self.table()
-        widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
-        return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in (header, *rows))
-
     def _repr_html_(self) -> str:
-        from digitnet.report.pages import comparison_summary
+        from digitnet.report.comparison import accuracy_figures
+        from digitnet.report.html import fragment
 
-        return comparison_summary(self)
+        return fragment(comparison_summary(self, accuracy_figures(self)))
 
 
 def compare(
-    *recipes: Recipe | PathLike | Sequence[Recipe | PathLike],
-    data: Any = "mnist",
+    *sources: Source | Sequence[Source],
+    data: Any = None,
     seeds: int = 3,
     vary: Mapping[str, Sequence[Any]] | None = None,
+    keep: PathLike | None = None,
     jobs: int | None = None,
     engine: str = "auto",
     device: str = "cpu",
     verbose: bool = True,
     **options: Any,
 ) -> Comparison:
-    """Train each recipe with `seeds` seeds, counting up from its own, and score the test split.
+    """Score recipes, models and model files on one test set: that of `data`, which is MNIST by default.
 
+    Each recipe is trained with `seeds` seeds, counting up from its own. A model is scored as it is.
     `vary` lists values to try, such as `{"activation": ["relu", "tanh"]}`. `options` change every recipe, or
-    say how to read `data`. `jobs` runs go at a time.
+    say how to read `data`. `keep` is a folder for the models that are trained. `jobs` runs go at a time.
     Ctrl-C returns those that have ended, with `interrupted` set.
     """
-    sources: list[Any] = [
-        one for item in recipes for one in (item if isinstance(item, list | tuple) else [item])
-    ]
-    if not sources:
-        raise DigitnetError("Name the recipes to compare, such as linear relu batchnorm.")
-    for name, value, most in (("seeds", seeds, MAX_SEEDS), ("jobs", 1 if jobs is None else jobs, MAX_JOBS)):
-        if not (isinstance(value, int) and 1 <= value <= most):
-            raise DigitnetError(f"{name} must be a whole number from 1 to {most:,}; got {value!r}.")
+    given = [_opened(one) for item in sources for one in (item if isinstance(item, list | tuple) else [item])]
+    models = [one for one in given if isinstance(one, Model)]
+    recipes = [one for one in given if not isinstance(one, Model)]
     reading, vary = {name: options.pop(name) for name in LOADING_OPTIONS if name in options}, vary or {}
-    if twice := vary.keys() & options.keys():
-        raise DigitnetError(f"{min(twice)} is both set and varied. Leave one out.")
-    bases, choice = [find_recipe(source) for source in sources], choose(engine, device)
-    expand([base.replace(**options) for base in bases], vary)  # fail before the data are read
+    _check(recipes, models, data, seeds, jobs, vary, options)
+    choice, folder = choose(engine, device), Path(keep) if keep is not None and recipes else None
+    if folder:
+        check_writable(folder / kept_name("model", 0), overwrite=False)
 
     note = (Narrator() if verbose else Observer()).note
+    data = "mnist" if data is None else data
+    if not recipes:
+        return Comparison(**vars(score_models(models, data, reading, None)))
     dataset = load_data(data, **reading)
     if not dataset.train or not dataset.test or dataset.test.labels is None:
         raise DigitnetError(
-            f"{dataset.name} needs labelled training and test rows. Name some with --test-data."
+            msg(
+                "{data} needs labelled training and test samples. Name some with --test-data.",
+                data=dataset.name,
+            )
         )
-    adapted = [suited(source, data, dataset) for source in sources]
+    results = Results((), dataset.name, dataset.shape, dataset.classes, dataset.test)
+    if models:  # before the long work, as one may not fit the data
+        results = score_models(models, data, reading, dataset)
+    adapted = [suited(source, data, dataset) for source in recipes]
     for text in (*dataset.notes, *(change for _, changes in adapted for change in changes)):
         note(text)
 
     variants = expand([base.replace(**options) for base, _ in adapted], vary)
+    rows, interrupted = _train_all(variants, dataset, seeds, folder, choice, jobs, note)
+    # In the user's order. Each recipe has the same number of variants.
+    places = [place for place, one in enumerate(given) if not isinstance(one, Model)]
+    order = {name: places[n * len(places) // len(variants)] for n, name in enumerate(variants)}
+    for variant in results.variants:
+        rows.append(replace(variant, name=(name := free_name(variant.name, order))))
+        order[name] = [
+            isinstance(one, Model) and one.history is variant.runs[0].history for one in given
+        ].index(True)
+    rows.sort(key=lambda row: order[row.name])
+    results = replace(results, variants=tuple(rows), interrupted=interrupted, varied=tuple(vary))
+    return Comparison(**vars(results))
+
+
+def _opened(source: object) -> Source:
+    """A model file as a model. A recipe stays as it was given."""
+    if not isinstance(source, Recipe | Model | str | os.PathLike):
+        raise DigitnetError(
+            msg("compare takes recipes, models and their files; got {kind}.", kind=type(source).__name__)
+        )
+    if isinstance(source, Recipe | Model) or source in RECIPES:
+        return source
+    path = Path(source)
+    if path.is_file():
+        with suppress(OSError), path.open("rb") as file:
+            if b"\0" in file.read(8):  # a model file starts with a length; a TOML recipe is text
+                return load(path)
+    return load(path) if path.suffix == ".safetensors" else source
+
+
+def _check(
+    recipes: Sequence[Recipe | PathLike],
+    models: Sequence[Model],
+    data: Any,
+    seeds: int,
+    jobs: int | None,
+    vary: Mapping[str, Sequence[Any]],
+    settings: dict[str, Any],
+) -> None:
+    """Fail before the data is read."""
+    if not (recipes or models):
+        raise DigitnetError(msg("Name the recipes or models to compare, such as linear relu batchnorm."))
+    for name, value, most in (("seeds", seeds, MAX_SEEDS), ("jobs", 1 if jobs is None else jobs, MAX_JOBS)):
+        if not (isinstance(value, int) and 1 <= value <= most):
+            raise DigitnetError(
+                msg(
+                    "{name} must be a whole number from 1 to {most:,}; got {value!r}.",
+                    name=name,
+                    most=most,
+                    value=value,
+                )
+            )
+    if twice := vary.keys() & settings.keys():
+        raise DigitnetError(msg("{name} is both set and varied. Leave one out.", name=min(twice)))
+    if not recipes and (vary or settings):
+        raise DigitnetError(
+            msg(
+                "{name} cannot change a model that is already trained. To train with it, name a recipe.",
+                name=min([*vary, *settings]),
+            )
+        )
+    expand([find_recipe(source).replace(**settings) for source in recipes], vary)
+    for model in models if data is None else ():
+        if not is_mnist_model(model.trained):
+            raise DigitnetError(
+                msg(
+                    "{name} did not learn from MNIST. Name the test data with --data.", name=model_name(model)
+                )
+            )
+
+
+def _train_all(
+    variants: Mapping[str, Recipe],
+    dataset: Dataset,
+    seeds: int,
+    keep: Path | None,
+    choice: Choice,
+    jobs: int | None,
+    note: Callable[[str], None],
+) -> tuple[list[Variant], bool]:
+    """Those that have a run, and whether Ctrl-C left any run out."""
     sizes = {
         name: recipe.members
         * Architecture.from_recipe(
@@ -112,23 +210,35 @@ def compare(
         ).parameters
         for name, recipe in variants.items()
     }
-    # Seed by seed, so that a comparison cut short still has every variant.
-    plan = [(name, r.replace(seed=r.seed + n)) for n in range(seeds) for name, r in variants.items()]
-    work = math.fsum(sizes[name] * r.epochs * (r.train_rows or len(dataset.train)) for name, r in plan)
+    # Seed by seed, so that a comparison that is stopped early still has every variant.
+    plan = [Job(name, r.replace(seed=r.seed + n), keep) for n in range(seeds) for name, r in variants.items()]
+    work = math.fsum(
+        sizes[name] * r.epochs * (r.train_rows or len(dataset.train or ())) for name, r, _ in plan
+    )
     jobs = min(jobs or jobs_for(work, len(plan), choice), len(plan))
-    note(f"Comparing on {dataset.name}: {len(plan)} run{'s' * (len(plan) > 1)}, {jobs} at a time")
-
-    ended: dict[int, Run] = {}
+    note(
+        plural(
+            "Comparing on {data}: {count} run, {jobs} at a time",
+            "Comparing on {data}: {count} runs, {jobs} at a time",
+            len(plan),
+            data=dataset.name,
+            jobs=jobs,
+        )
+    )
+    ended: dict[int, RunResult] = {}
     try:
-        with closing(run_all([recipe for _, recipe in plan], dataset, choice, jobs)) as runs:
+        with closing(run_all(plan, dataset, choice, jobs)) as runs:
             for number, run in runs:
                 ended[number] = run
-                outcome = run.problem or f"{run.history.test_accuracy:.2%}"
-                note(f"  {len(ended)}/{len(plan)}  {plan[number][0]}, seed {run.seed}: {outcome}")
+                outcome = run.problem or f"{run.test_accuracy:.2%}"
+                line = msg(
+                    "{name}, seed {seed}: {outcome}", name=plan[number].name, seed=run.seed, outcome=outcome
+                )
+                note(f"  {len(ended)}/{len(plan)}  {translate(line)}")
     except KeyboardInterrupt:
-        note(f"Stopped after {len(ended)} of {len(plan)} runs.")
-    by_name = {name: tuple(ended[n] for n in sorted(ended) if plan[n][0] == name) for name in variants}
-    rows = tuple(Variant(name, variants[name], sizes[name], done) for name, done in by_name.items() if done)
-    return Comparison(
-        rows, dataset.name, dataset.shape, dataset.classes, dataset.test, len(ended) < len(plan)
-    )
+        note(msg("Stopped after {ended} of {count} runs.", ended=len(ended), count=len(plan)))
+    if kept := sum(run.path is not None for run in ended.values()):
+        note(plural("Saved {count} model in {folder}", "Saved {count} models in {folder}", kept, folder=keep))
+    by_name = {name: tuple(ended[n] for n in sorted(ended) if plan[n].name == name) for name in variants}
+    rows = [Variant(name, variants[name], sizes[name], done) for name, done in by_name.items() if done]
+    return rows, len(ended) < len(plan)

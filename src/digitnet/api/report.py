@@ -3,106 +3,134 @@
 import os
 import sys
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
+from digitnet.api.predictions import Predictions
 from digitnet.data.loading import learnt_from_mnist, load_data
 from digitnet.engines.predictor import Predictor
 from digitnet.errors import DigitnetError
-from digitnet.files import PathLike
-from digitnet.report.destination import check_destination, save_page
+from digitnet.files import PathLike, protecting_inputs
+from digitnet.language import msg, translate
+from digitnet.metrics import Evaluation
+from digitnet.network.trained import Trained
+from digitnet.report.destination import check_destination, in_language, save_report
+from digitnet.report.model_content import model_document, model_summary
 from digitnet.report.scores import Scores
+from digitnet.shell import printable
 from digitnet.training.health import inactive_fractions
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from digitnet.api.model import Model
+_PROBE_SAMPLES = 1000
 
-_PROBE_ROWS = 1000
+
+class Reportable(Protocol):
+    """What a report needs of a `Model`."""
+
+    trained: Trained
+    path: Path | None
+
+    def predictions(self, source: Any, **options: Any) -> Predictions: ...
+
+    def score(self, predictions: Predictions) -> Evaluation: ...
 
 
 def write_report(
-    model: "Model",
+    model: Reportable,
     path: PathLike | None = None,
     *,
     data: Any = None,
-    language: str = "en",
+    language: str | None = None,
     png: PathLike | None = None,
     verbose: bool = True,
     **options: Any,
 ) -> Path:
-    """Write one self-contained HTML page: to `path`, or to NAME-report.html or a free name.
+    """Write one web page (.html) or Word file (.docx): to `path`, or to NAME-report.html or a free name.
 
     `data` is labelled data to score, and `options` say how to read it. Without it, a model that learnt from
-    MNIST is scored on MNIST's test split, and any other is not scored. `language` is "en" or "zh".
+    MNIST is scored on MNIST's test set, and any other is not scored. `language` is "en" or "zh".
     `png` is a folder for the figures.
     """
-    name = _name(model)
-    page = Path(f"{name}-report.html" if path is None else path)
-    check_destination(page, png, language)
-    scores = _score(model, data, options, verbose=verbose)
-
-    from digitnet.report.canvas import Canvas
     from digitnet.report.figures import model_figures
-    from digitnet.report.pages import model_page
 
-    pictures = {} if png is None else model_figures(model.trained, scores, Canvas(language))
-    html = model_page(name, model.trained, scores, language)
-    return save_page(page, html, png, pictures, overwrite=path is not None)
+    name = model_name(model)
+    target = Path(f"{name}-report.html" if path is None else path)
+    check_destination(target, png, language)
+    with protecting_inputs(), in_language(language):
+        scores = _score(model, data, options, verbose=verbose)
+        draw = partial(model_figures, model.trained, scores)
+        compose = partial(model_document, name, model.trained, scores)
+        return save_report(target, draw, compose, png, overwrite=path is not None)
 
 
 def figures(
-    model: "Model", data: Any = None, *, language: str = "en", verbose: bool = True, **options: Any
+    model: Reportable, data: Any = None, *, language: str | None = None, verbose: bool = True, **options: Any
 ) -> "dict[str, Figure]":
     """The report's figures by name, such as "curves", "confusion" and "weights"."""
-    from digitnet.report.canvas import Canvas
     from digitnet.report.figures import model_figures
 
-    canvas = Canvas(language)
-    return model_figures(model.trained, _score(model, data, options, verbose=verbose), canvas)
+    with in_language(language):
+        return model_figures(model.trained, _score(model, data, options, verbose=verbose))
 
 
-def summary_html(model: "Model") -> str:
+def summary_html(model: Reportable) -> str:
     """The layers and the result, for a notebook. It reads no data and draws nothing."""
-    from digitnet.report.pages import model_summary
+    from digitnet.report.html import fragment
 
-    return model_summary(_name(model), model.trained)
-
-
-def _name(model: "Model") -> str:
-    return model.path.stem if model.path else Path(model.recipe.name).name if model.recipe else "model"
+    return fragment(model_summary(model_name(model), model.trained))
 
 
-def _score(model: "Model", data: Any, options: dict[str, Any], *, verbose: bool) -> Scores | None:
-    def tell(*notes: str) -> None:
-        for note in notes if verbose else ():
-            print(note, file=sys.stderr)
+def model_name(model: Reportable) -> str:
+    recipe = model.trained.recipe
+    return model.path.stem if model.path else Path(recipe.name).name if recipe else "model"
 
-    trained = model.trained
-    if data is None:
-        if not (learnt_from_mnist(trained) and (trained.history.data == "mnist" or trained.recipe is None)):
-            tell("This model did not learn from MNIST. To score it, name its test data with --data.")
-            return None
-        data = "mnist"
+
+def data_name(data: Any) -> str:
+    """Without its folder, which a report that is handed in should not show."""
     name = Path(data).name if isinstance(data, str | os.PathLike) else getattr(data, "name", "")
+    return name if isinstance(name, str) else ""
 
-    held_out = False
+
+def is_mnist_model(trained: Trained) -> bool:
+    """Only such a model is scored on MNIST without being asked."""
+    return learnt_from_mnist(trained) and (trained.history.data == "mnist" or trained.recipe is None)
+
+
+def unseen(model: Reportable, data: Any, options: dict[str, Any]) -> tuple[Predictions, bool]:
+    trained = model.trained
     if "trained_on" in trained.loading:  # its data had no test split; this may be the same data again
         with suppress(DigitnetError):
             dataset = load_data(data, model=trained, **options)
-            if held_out := dataset.loading.get("trained_on") == trained.loading["trained_on"]:
-                data, options = dataset, {}
-                tell("The model learnt from this data, so it is scored on the tenth that was held out.")
-    predictions = model.predictions(data, **options)
-    notes = () if held_out else predictions.notes
+            if dataset.loading.get("trained_on") == trained.loading["trained_on"]:
+                return model.predictions(dataset), True
+    return model.predictions(data, **options), False
+
+
+def _score(model: Reportable, data: Any, options: dict[str, Any], *, verbose: bool) -> Scores | None:
+    def tell(*notes: str) -> None:
+        for note in notes if verbose else ():
+            print(printable(translate(note)), file=sys.stderr)
+
+    trained = model.trained
+    if data is None:
+        if not is_mnist_model(trained):
+            tell(msg("This model did not learn from MNIST. To score it, name its test data with --data."))
+            return None
+        data = "mnist"
+    predictions, held_out = unseen(model, data, options)
+    name, notes = data_name(data), () if held_out else predictions.notes
     tell(*notes)
-    if isinstance(data, str | os.PathLike) and name:  # a page that is handed in should not show folders
-        notes = tuple(note.replace(str(Path(data)), name) for note in notes)
+    if isinstance(data, str | os.PathLike) and name:
+        notes = tuple(translate(note).replace(str(Path(data)), name) for note in notes)
 
     predictor, images = Predictor(trained), predictions.images
-    probe = images[:: -(-len(images) // _PROBE_ROWS)].reshape(-1, trained.preparation.features).copy()
+    probe = images[:: -(-len(images) // _PROBE_SAMPLES)].reshape(-1, trained.preparation.features).copy()
     hidden = predictor.networks[0].activations(predictor.deskewed(probe))[:-1]
     inactive = inactive_fractions(trained.architecture, hidden)
     evaluation = model.score(predictions)
-    return Scores(name, images, evaluation, predictions.confidences, inactive, notes, held_out)
+    return Scores(
+        name, images, evaluation, predictions.confidences, inactive, predictions.rows, notes, held_out
+    )

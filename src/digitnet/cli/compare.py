@@ -5,9 +5,10 @@ from typing import Any
 import click
 
 from digitnet.cli.data_options import data_options, test_data_option
-from digitnet.cli.output import INTERRUPTED, print_json, print_notes, print_table
+from digitnet.cli.output import INTERRUPTED, print_json, print_notes
 from digitnet.cli.report import page_options
 from digitnet.cli.settings import given, setting_options
+from digitnet.language import msg, translate
 
 
 def _sweeps(
@@ -18,46 +19,71 @@ def _sweeps(
         name, _, values = text.partition("=")
         words = [word.strip() for word in values.replace("，", ",").split(",")]
         if not all(words):
-            raise click.BadParameter(f"write it like activation=relu,sigmoid,tanh; got {text!r}.")
+            example = msg("write it like activation=relu,sigmoid,tanh; got {text!r}.", text=text)
+            raise click.BadParameter(translate(example))
         name = name.strip().replace("-", "_")
-        sweeps.setdefault(name, []).extend(w.replace("-", ",") if name == "hidden" else w for w in words)
+        by_layer = name in ("hidden", "activation")
+        sweeps.setdefault(name, []).extend(word.replace("-", ",") if by_layer else word for word in words)
     return sweeps
 
 
-@click.command()
-@click.argument("recipes", metavar="RECIPE...", nargs=-1, required=True)
-@click.option("--seeds", default=3, metavar="N", show_default=True, help="Runs of each recipe.")
+@click.command(
+    help=translate(
+        msg(
+            "Compare recipes and trained models, in one report.\n\n"
+            "A RECIPE is a name or a TOML file, and is trained with several seeds. Flags change the settings "
+            "of all recipes. A MODEL is a model file, and is scored as it is."
+        )
+    )
+)
+@click.argument("sources", metavar="RECIPE|MODEL...", nargs=-1, required=True)
+@click.option(
+    "--seeds", default=3, metavar="N", show_default=True, help=translate(msg("Runs of each recipe."))
+)
 @click.option(
     "--vary",
     multiple=True,
     callback=_sweeps,
     metavar="NAME=A,B,...",
-    help="Try each value of a setting, such as activation=relu,tanh or hidden=64,256-128. May be repeated.",
+    help=translate(
+        msg(
+            "Try each value of a setting, such as activation=relu,tanh or hidden=64,256-128. May be repeated."
+        )
+    ),
 )
-@click.option("--data", default="mnist", metavar="SOURCE", show_default=True, help="A name, file or folder.")
-@click.option("--out", metavar="FILE", help="The page of curves.  [default: comparison.html, or a free name]")
+@click.option("--keep", metavar="DIR", help=translate(msg("Save each model that is trained in this folder.")))
+@click.option("--data", metavar="SOURCE", help=translate(msg("A name, file or folder.  [default: mnist]")))
+@click.option(
+    "--out",
+    metavar="FILE",
+    help=translate(
+        msg(
+            "The report: .html, or .docx for Word.  [default: {name}, or a free name]", name="comparison.html"
+        )
+    ),
+)
 @page_options
-@click.option("--csv", metavar="FILE", help="Also save every run as a row of this file.")
-@click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
-@click.option("--jobs", type=int, metavar="N", help="Runs at a time.  [default: one for each core]")
+@click.option("--csv", metavar="FILE", help=translate(msg("Also save every run as a row of this file.")))
+@click.option("--json", "as_json", is_flag=True, help=translate(msg("Print the result as JSON.")))
+@click.option(
+    "--jobs", type=int, metavar="N", help=translate(msg("Runs at a time.  [default: one for each core]"))
+)
 @click.option("--device", default="cpu", metavar="cpu|cuda|cuda:N|mps", show_default=True)
-@click.option("--engine", default="auto", metavar="auto|numba|torch", help="auto is numba on the CPU.")
+@click.option(
+    "--engine", default="auto", metavar="auto|numba|torch", help=translate(msg("auto is numba on the CPU."))
+)
 @setting_options
 @test_data_option
 @data_options
 def command(
-    recipes: tuple[str, ...],
+    sources: tuple[str, ...],
     out: str | None,
     png: str | None,
-    language: str,
+    language: str | None,
     csv: str | None,
     as_json: bool,
     **options: Any,
 ) -> None:
-    """Train several recipes over several seeds, and compare them.
-
-    Each RECIPE is a name or a TOML file. Flags change the settings of all of them.
-    """
     from digitnet.api.compare import compare
     from digitnet.files import check_writable
     from digitnet.report.destination import check_destination
@@ -65,14 +91,14 @@ def command(
     check_destination(out or "comparison.html", png, language)
     if csv:
         check_writable(csv)
-    comparison = compare(*recipes, **given(options))
+    comparison = compare(*sources, **given(options))
     if as_json:
         print_json(comparison.to_json())
     elif comparison.variants:
-        print_table(*comparison.table(), left=[0])
+        click.echo(repr(comparison))
     if comparison.variants:
         if csv:
-            print_notes([f"Saved {comparison.save_csv(csv)}"])
-        print_notes([f"Saved {comparison.report(out, language=language, png=png)}"])
+            print_notes([msg("Saved {path}", path=comparison.save_csv(csv))])
+        print_notes([msg("Saved {path}", path=comparison.report(out, language=language, png=png))])
     if comparison.interrupted:
         raise SystemExit(INTERRUPTED)

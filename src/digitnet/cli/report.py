@@ -7,32 +7,48 @@ import click
 from digitnet.cli.data_options import data_options
 from digitnet.cli.output import print_json, print_notes
 from digitnet.cli.settings import Command, given
+from digitnet.language import msg, translate
 
 
 def page_options(command: Command) -> Command:
-    """For the commands that write a page of figures."""
-    png = click.option("--png", metavar="DIR", help="Also save each figure in this folder.")
+    """For the commands that write a report."""
+    png = click.option("--png", metavar="DIR", help=translate(msg("Also save each figure in this folder.")))
     language = click.option(
-        "--language", default="en", metavar="en|zh", help="English or Simplified Chinese."
+        "--language",
+        metavar="en|zh",
+        help=translate(
+            msg("The report's language: English or Simplified Chinese.  [default: this computer's]")
+        ),
     )
     return png(language(command))
 
 
-@click.command()
+@click.command(help=translate(msg("Write a model's report, as a web page or a Word file.")))
 @click.argument("model_file", metavar="MODEL")
 @click.option(
-    "--data", metavar="SOURCE", help="Labelled data.  [default: mnist, if the model learnt from it]"
+    "--data",
+    metavar="SOURCE",
+    help=translate(msg("Labelled data to score.  [default: mnist, if the model learnt from it]")),
 )
-@click.option("--out", metavar="FILE", help="The page.  [default: MODEL-report.html, or a free name]")
+@click.option(
+    "--out",
+    metavar="FILE",
+    help=translate(
+        msg(
+            "The report: .html, or .docx for Word.  [default: {name}, or a free name]",
+            name="MODEL-report.html",
+        )
+    ),
+)
 @page_options
-@click.option("--json", "as_json", is_flag=True, help="Print the page's path as JSON.")
+@click.option("--json", "as_json", is_flag=True, help=translate(msg("Print the report's path as JSON.")))
 @data_options
 def command(model_file: str, out: str | None, as_json: bool, **options: Any) -> None:
-    """Write one HTML page of a model's curves, mistakes and weights."""
     from digitnet.api.model import load
     from digitnet.api.report import write_report
 
-    path = write_report(load(model_file), out, **given(options))
-    print_notes([f"Saved {path}" + (f" and the figures in {options['png']}" if options["png"] else "")])
+    path, png = write_report(load(model_file), out, **given(options)), options["png"]
+    saved = msg("Saved {path}", path=path)
+    print_notes([msg("Saved {path}, and the figures in {folder}", path=path, folder=png) if png else saved])
     if as_json:
         print_json({"report": str(path)})

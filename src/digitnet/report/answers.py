@@ -5,6 +5,7 @@ from matplotlib.colors import to_rgb
 from matplotlib.ticker import PercentFormatter
 from numpy.typing import NDArray
 
+from digitnet.language import msg, translate
 from digitnet.metrics import Evaluation
 from digitnet.report.canvas import BLUE, GREY, INK, ORANGE, Canvas, Figure, add_legend, finish, text_width
 from digitnet.report.scores import BINS, Scores
@@ -17,35 +18,35 @@ _LETTER = 0.085  # inches
 
 def draw_samples(canvas: Canvas, scores: Scores) -> Figure:
     columns = answer_columns(scores.images.shape[1:], scores.evaluation.classes)
-    return _draw_rows(canvas, scores, scores.samples(2 * columns), columns, "samples")
+    return _draw_rows(canvas, scores, scores.samples(2 * columns), columns, msg("Samples"))
 
 
 def draw_mistakes(canvas: Canvas, scores: Scores) -> Figure:
     columns = answer_columns(scores.images.shape[1:], scores.evaluation.classes)
-    return _draw_rows(canvas, scores, scores.mistakes[: 2 * columns], columns, "mistakes")
+    return _draw_rows(
+        canvas, scores, scores.mistakes[: 2 * columns], columns, msg("The most confident mistakes")
+    )
 
 
 def answer_columns(shape: tuple[int, ...], classes: tuple[str, ...]) -> int:
     """Long class names need fewer columns."""
     longest = max(map(text_width, classes))
-    return columns_for(shape, 12 if longest <= 2 else 9 if longest <= 6 else 6)
+    return columns_for(shape, 12 if longest <= 2 else 8 if longest <= 6 else 6)
 
 
 def name_room(columns: int) -> int:
     """The letters that a caption has left for a class name."""
-    return max(120 // columns - 7, 3)
+    return max(106 // columns - 7, 3)
 
 
-def _draw_rows(canvas: Canvas, scores: Scores, rows: NDArray[np.intp], columns: int, kind: str) -> Figure:
+def _draw_rows(canvas: Canvas, scores: Scores, rows: NDArray[np.intp], columns: int, title: str) -> Figure:
     result, captions = scores.evaluation, []
     for row in rows:
         pair = int(result.guesses[row]), int(result.labels[row])
         guess, truth = (canvas.label(result.classes[n], n, name_room(columns)) for n in pair)
         answer = f"{guess} · {scores.confidences[row]:.0%}", BLUE if scores.right[row] else ORANGE
-        captions.append([answer, (canvas.words("samples.truth", name=truth), GREY)])
-    return draw_tiles(
-        canvas, [Group(canvas.words(f"{kind}.title"), on_paper(scores.images[rows]), captions)], columns
-    )
+        captions.append([answer, (msg("true: {name}", name=truth), GREY)])
+    return draw_tiles(canvas, [Group(title, on_paper(scores.images[rows]), captions)], columns)
 
 
 def draw_confusion(canvas: Canvas, result: Evaluation) -> Figure:
@@ -83,16 +84,17 @@ def draw_confusion(canvas: Canvas, result: Evaluation) -> Figure:
     axes.set_yticks(ticks, names, parse_math=False)
     axes.tick_params(length=0, labelcolor=INK)
     axes.spines[:].set_visible(False)
-    words = canvas.words
     axes.set(
-        title=words("confusion.title"), xlabel=words("confusion.predicted"), ylabel=words("confusion.true")
+        title=translate(msg("Confusion matrix")),
+        xlabel=translate(msg("Predicted class")),
+        ylabel=translate(msg("True class")),
     )
     return figure
 
 
 def draw_classes(canvas: Canvas, scores: Scores) -> Figure:
     """Precision and recall of each class or, if there are many, of the weakest."""
-    words, result, guessed = canvas.words, scores.evaluation, scores.guessed
+    result, guessed = scores.evaluation, scores.guessed
     present = np.flatnonzero(guessed | (result.support > 0))
     weakest = np.argsort((result.precision + result.recall)[present], kind="stable")[:MOST_CLASSES]
     shown = present if len(present) <= MOST_CLASSES else present[weakest]
@@ -111,28 +113,28 @@ def draw_classes(canvas: Canvas, scores: Scores) -> Figure:
     ]
     axes.margins(y=0.12)
     axes.set_xlim(-0.6, len(shown) - 0.4)
-    title = words("classes.title" if len(shown) == len(present) else "classes.weakest", count=len(shown))
-    finish(axes, title, "", percent=True)
+    some = msg("Precision and recall of the {count} weakest classes", count=len(shown))
+    finish(axes, msg("Precision and recall") if len(shown) == len(present) else some, "", percent=True)
     axes.set_xticks(places, names, rotation=0 if upright else 90, parse_math=False, color=INK)
-    add_legend(figure, dots, [words("classes.precision"), words("classes.recall")], 2)
+    add_legend(figure, dots, [msg("Precision"), msg("Recall")], 2)
     return figure
 
 
 def draw_calibration(canvas: Canvas, scores: Scores) -> Figure:
     """Whether answers given with 80% confidence are right 80% of the time."""
-    words, found = canvas.words, scores.calibration
+    found = scores.calibration
     figure, (honesty, counts) = canvas.panels(2, 3.5, right=0.3)
-    honesty.plot([0, 1], [0, 1], "--", c=GREY, lw=1, label=words("calibration.ideal"))
+    honesty.plot([0, 1], [0, 1], "--", c=GREY, lw=1, label=translate(msg("ideal")))
     honesty.plot(
-        found.confidence, found.accuracy, "o-", c=BLUE, label=words("calibration.model"), clip_on=False
+        found.confidence, found.accuracy, "o-", c=BLUE, label=translate(msg("this model")), clip_on=False
     )
     honesty.set_ylim(0, 1)
     honesty.legend(loc="upper left")
     bars = counts.bar((found.bins + 0.5) / BINS, found.counts, 0.88 / BINS, color=BLUE)
     counts.bar_label(bars, [f"{count:,}" for count in found.counts], padding=2, size=9.5)
     counts.set_ylim(0, max(1.12 * found.counts.max(), 5))
-    finish(honesty, words("calibration.accuracy"), words("calibration.confidence"), percent=True)
-    finish(counts, words("calibration.counts"), words("calibration.confidence"))
+    finish(honesty, msg("Accuracy at each confidence"), msg("Confidence"), percent=True)
+    finish(counts, msg("Answers at each confidence"), msg("Confidence"))
     for axes in (honesty, counts):
         axes.set(xlim=(0, 1), xticks=np.linspace(0, 1, 6))
         axes.xaxis.set_major_formatter(PercentFormatter(1))

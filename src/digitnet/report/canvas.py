@@ -13,9 +13,8 @@ import matplotlib.style
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
-from digitnet.report.destination import png_bytes
+from digitnet.language import msg, translate
 from digitnet.report.fonts import fonts_for
-from digitnet.report.words import Words
 
 # Blue is positive or right, and orange negative or wrong.
 BLUE, ORANGE, INK, GREY, PALE = "#1668b8", "#d9600c", "#1c2430", "#5f6b7a", "#dde2e9"
@@ -58,16 +57,17 @@ class Figure(matplotlib.figure.Figure):
 
 
 class Canvas:
-    """Draws in one language. For a page, text is left to the browser, which has fonts of its own."""
+    """Draws in the current language. For a page, text is left to the browser, which has fonts of its own."""
 
-    def __init__(self, language: str = "en", *, for_page: bool = False) -> None:
-        self.words, self._for_page = Words(language), for_page
+    def __init__(self, *, for_page: bool = False) -> None:
+        self._for_page = for_page
         self._missing: set[str] = set()
 
     @contextmanager
     def drawing(self, names: Iterable[str] = ()) -> Iterator[None]:
         """Figures are made inside this. `names` are the user's words that will appear in them."""
-        letters = self.words("page.title", name="") + ("" if self._for_page else "".join(names))
+        # One of our own words brings in the font that has them all.
+        letters = translate(msg("Accuracy")) + ("" if self._for_page else "".join(names))
         families, self._missing = fonts_for(letters)
         with matplotlib.style.context(["default", _STYLE | {"font.family": families}]):
             yield
@@ -96,10 +96,10 @@ class Canvas:
         top: float = 0.45,
     ) -> tuple[Figure, list[Axes]]:
         """Charts side by side, with margins in inches: an automatic layout would draw everything twice."""
-        figure, share = Figure((width, height)), width / count
-        size = (share - left - right) / width, (height - bottom - top) / height
+        figure, each = Figure((width, height)), width / count
+        size = (each - left - right) / width, (height - bottom - top) / height
         return figure, [
-            figure.add_axes(((n * share + left) / width, bottom / height, *size)) for n in range(count)
+            figure.add_axes(((n * each + left) / width, bottom / height, *size)) for n in range(count)
         ]
 
     def blank(self, height: float) -> tuple[Figure, Axes]:
@@ -112,8 +112,8 @@ class Canvas:
 
 def finish(axes: Axes, title: str, across: str, *, percent: bool = False, log: bool = False) -> None:
     """Title, grid and ticks for a chart over epochs or layers."""
-    axes.set_title(title)
-    axes.set_xlabel(across)
+    axes.set_title(translate(title))
+    axes.set_xlabel(translate(across))
     axes.grid(axis="y")
     axes.xaxis.set_major_locator(
         MaxNLocator(5 if axes.get_xlim()[1] > 9 else 9, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1)
@@ -130,12 +130,18 @@ def finish(axes: Axes, title: str, across: str, *, percent: bool = False, log: b
 
 def add_legend(figure: Figure, handles: list[Any], labels: list[str], columns: int) -> None:
     """Along the bottom edge."""
-    figure.legend(handles, labels, loc="lower center", ncols=columns)
+    figure.legend(handles, list(map(translate, labels)), loc="lower center", ncols=columns)
 
 
 def text_width(text: str) -> int:
     """In Latin letters: a Chinese character takes the room of two."""
     return sum(1 + (unicodedata.east_asian_width(letter) in "WF") for letter in text)
+
+
+def png_bytes(figure: matplotlib.figure.Figure, dpi: int = 150) -> bytes:
+    file = io.BytesIO()
+    figure.savefig(file, format="png", dpi=dpi, pil_kwargs={"compress_level": 3})
+    return file.getvalue()
 
 
 def svg_text(figure: matplotlib.figure.Figure, name: str) -> str:

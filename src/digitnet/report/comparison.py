@@ -11,6 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from digitnet.language import msg, translate
 from digitnet.report.answers import answer_columns, name_room
 from digitnet.report.canvas import (
     BLUE,
@@ -24,25 +25,39 @@ from digitnet.report.canvas import (
     finish,
     text_width,
 )
+from digitnet.report.comparison_content import MOST_LINES
 from digitnet.report.curves import marker_for
+from digitnet.report.sweeps import draw_sweep
 from digitnet.report.tiles import Group, draw_tiles, on_paper
 from digitnet.training.compare import Results, Variant
 
-MOST_LINES = 24  # variants in a chart of curves, each with a look of its own
 _MOST_RIVALS = 3
 _NAME_ROOM = 38  # letters
 
 
-def comparison_figures(results: Results, canvas: Canvas) -> dict[str, matplotlib.figure.Figure]:
+def accuracy_figures(results: Results, *, for_page: bool = False) -> dict[str, matplotlib.figure.Figure]:
     figures: dict[str, matplotlib.figure.Figure] = {}
-    with canvas.drawing([*results.classes, *(variant.name for variant in results.variants)]):
-        if ranked(results):
+    canvas = Canvas(for_page=for_page)
+    with canvas.drawing(_names(results)):
+        if results.ranked():
             figures["accuracy"] = _draw_accuracies(canvas, results.variants)
+        if sweep := results.sweep():
+            figures["sweep"] = draw_sweep(canvas, sweep)
+    return figures
+
+
+def comparison_figures(results: Results, *, for_page: bool = False) -> dict[str, matplotlib.figure.Figure]:
+    figures, canvas = accuracy_figures(results, for_page=for_page), Canvas(for_page=for_page)
+    with canvas.drawing(_names(results)):
         variants = _charted(results)
         if any(run.history.epochs for variant in variants for run in variant.runs):
-            figures["curves"] = _draw_curves(canvas, variants, "", "training")
+            figures["curves"] = _draw_curves(
+                canvas, variants, "", (msg("Training loss"), msg("Training accuracy"))
+            )
         if any(run.validation_accuracy is not None for variant in variants for run in variant.runs):
-            figures["validation"] = _draw_curves(canvas, variants, "validation_", "validation")
+            figures["validation"] = _draw_curves(
+                canvas, variants, "validation_", (msg("Validation loss"), msg("Validation accuracy"))
+            )
         if any(run.history.layers for variant in variants for run in variant.runs):
             figures["layers"] = _draw_layers(canvas, variants)
         if len(results.shape) == 2 and (disagreements := _draw_disagreements(canvas, results)):
@@ -50,15 +65,13 @@ def comparison_figures(results: Results, canvas: Canvas) -> dict[str, matplotlib
     return figures
 
 
-def ranked(results: Results) -> list[Variant]:
-    """Those that have a score, the most accurate first: on the validation rows, if they all had some."""
-    scored = [variant for variant in results.variants if variant.finished]
-    by = "validation_accuracy" if all(v.mean("validation_accuracy") for v in scored) else "test_accuracy"
-    return sorted(scored, key=lambda variant: -(variant.mean(by) or 0))
+def _names(results: Results) -> list[str]:
+    recipes = [variant.recipe.name for variant in results.variants if variant.recipe]
+    return [*results.classes, *recipes, *(variant.name for variant in results.variants)]
 
 
 def _charted(results: Results) -> list[Variant]:
-    return list(results.variants) if len(results.variants) <= MOST_LINES else ranked(results)[:MOST_LINES]
+    return list(results.variants) if len(results.variants) <= MOST_LINES else results.ranked()[:MOST_LINES]
 
 
 def _labels(canvas: Canvas, variants: Sequence[Variant]) -> list[str]:
@@ -85,9 +98,9 @@ def _draw_accuracies(canvas: Canvas, variants: Sequence[Variant]) -> Figure:
                 variant.accuracies, [n] * len(variant.accuracies), "o", c=colour, ms=9, alpha=0.45, mew=0
             )
             axes.plot([variant.accuracy], [n], "|", c=colour, ms=20, mew=2.5)
-        mean = canvas.words("table.diverged") if variant.accuracy is None else f"{variant.accuracy:.2%}"
+        mean = translate(msg("diverged")) if variant.accuracy is None else f"{variant.accuracy:.2%}"
         axes.text(1.02, n, mean, transform=axes.get_yaxis_transform(), va="center", size=12)
-    axes.set(ylim=(len(variants) - 0.5, -0.5), title=canvas.words("compare.accuracy"))
+    axes.set(ylim=(len(variants) - 0.5, -0.5), title=translate(msg("Test accuracy")))
     axes.set_yticks(range(len(variants)), names, parse_math=False, color=INK, size=11)
     axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
     axes.xaxis.set_major_formatter(PercentFormatter(1))
@@ -114,9 +127,9 @@ def _plot_seeds(axes: Axes, number: int, series: Sequence[Sequence[float]]) -> N
         axes.fill_between(x, np.nanmin(table, axis=1), np.nanmax(table, axis=1), fc=look["color"], alpha=0.17)
 
 
-def _draw_curves(canvas: Canvas, variants: Sequence[Variant], prefix: str, name: str) -> Figure:
+def _draw_curves(canvas: Canvas, variants: Sequence[Variant], prefix: str, titles: tuple[str, str]) -> Figure:
     figure, charts = _two_charts(canvas, variants)
-    for axes, score in zip(charts, ("loss", "accuracy"), strict=True):
+    for axes, score, title in zip(charts, ("loss", "accuracy"), titles, strict=True):
         for number, variant in enumerate(variants):
             runs = [
                 [e for e in run.history.epochs if e.member == 0] for run in variant.finished or variant.runs
@@ -125,12 +138,12 @@ def _draw_curves(canvas: Canvas, variants: Sequence[Variant], prefix: str, name:
                 [value for e in run if (value := getattr(e, prefix + score)) is not None] for run in runs
             ]
             _plot_seeds(axes, number, series)
-        title, log = canvas.words(f"compare.{name}_{score}"), score == "loss" and axes.dataLim.y1 > 0
+        log = score == "loss" and axes.dataLim.y1 > 0
         if log:  # one run that explodes must not flatten the others
             ceiling = 20 * np.median([np.max(line.get_ydata()) for line in axes.lines])
             if axes.dataLim.y1 > ceiling > 0:
                 axes.set_ylim(0.7 * axes.dataLim.minposy, ceiling)
-        finish(axes, title, canvas.words("curves.epoch"), percent=score == "accuracy", log=log)
+        finish(axes, title, msg("Epoch"), percent=score == "accuracy", log=log)
     return figure
 
 
@@ -140,19 +153,18 @@ def _draw_layers(canvas: Canvas, variants: Sequence[Variant]) -> Figure:
     for number, variant in enumerate(variants):
         runs = [run.history.layers for run in variant.finished or variant.runs if run.history.layers]
         _plot_seeds(gradients, number, [samples[0].gradient_sizes for samples in runs])
-        if variant.recipe.activation != "none":
+        if variant.recipe and variant.recipe.activation != "none":
             _plot_seeds(inactive, number, [samples[-1].inactive_shares for samples in runs])
     top = max(inactive.dataLim.y1, 0.1)
     inactive.set(xlim=gradients.get_xlim(), ylim=(-0.04 * top, 1.08 * top))
-    words = canvas.words
-    finish(gradients, words("compare.gradients"), words("network.layer"), log=gradients.dataLim.y1 > 0)
-    finish(inactive, words("compare.inactive"), words("network.layer"), percent=True)
+    finish(gradients, msg("Gradient size at the first step"), msg("Layer"), log=gradients.dataLim.y1 > 0)
+    finish(inactive, msg("Dead or saturated units at the end"), msg("Layer"), percent=True)
     return figure
 
 
 def _draw_disagreements(canvas: Canvas, results: Results) -> Figure | None:
     """Between the most accurate variant and each of the next few, both ways."""
-    order, labels = ranked(results), results.test.labels
+    order, labels = results.ranked(), results.test.labels
     assert labels is not None
     columns, groups = answer_columns(results.shape, results.classes), []
     names = dict(zip((v.name for v in results.variants), _labels(canvas, results.variants), strict=True))
@@ -163,10 +175,13 @@ def _draw_disagreements(canvas: Canvas, results: Results) -> Figure | None:
             for row in rows[:columns]:
                 pair = results.usual_guess(wrong, row), int(labels[row])
                 guess, truth = (canvas.label(results.classes[n], n, name_room(columns)) for n in pair)
-                captions.append([(guess, ORANGE), (canvas.words("samples.truth", name=truth), GREY)])
+                captions.append([(guess, ORANGE), (msg("true: {name}", name=truth), GREY)])
             if captions:
-                heading = canvas.words(
-                    "compare.pair", wrong=names[wrong], right=names[right], count=len(rows)
+                heading = msg(
+                    "{wrong} wrong, {right} right: {count:,}",
+                    wrong=names[wrong],
+                    right=names[right],
+                    count=len(rows),
                 )
                 images = results.test.images[rows[:columns]].reshape(-1, *results.shape)
                 groups.append(Group(heading, on_paper(images), captions))

@@ -11,6 +11,7 @@ from digitnet.data.dataset import Dataset
 from digitnet.data.pixels import sample_positions
 from digitnet.errors import DigitnetError
 from digitnet.files import PathLike, write_atomically
+from digitnet.language import msg
 
 _COLUMNS, _MOST_ROWS, _CELL, _GAP = 16, 100, 56, 4
 _FONT_SIZE = 20
@@ -19,7 +20,7 @@ _FONT_SIZE = 20
 def save_sheet(dataset: Dataset, path: PathLike, *, overwrite: bool = True) -> Path:
     """Write the sheet as a PNG."""
     if Path(path).suffix.lower() != ".png":
-        raise DigitnetError(f"The sheet is a PNG picture, so {path} should end in .png.")
+        raise DigitnetError(msg("The sheet is a PNG picture, so {path} should end in .png.", path=path))
     file = io.BytesIO()
     draw_sheet(dataset).save(file, "PNG")
     return write_atomically(path, file.getvalue(), overwrite=overwrite)
@@ -28,7 +29,7 @@ def save_sheet(dataset: Dataset, path: PathLike, *, overwrite: bool = True) -> P
 def draw_sheet(dataset: Dataset) -> Image.Image:
     split = dataset.train or dataset.test
     if split is None:
-        raise DigitnetError(f"{dataset.name} has no rows.")
+        raise DigitnetError(msg("{name} has no samples.", name=dataset.name))
     if split.labels is None:
         chosen = sample_positions(len(split), 10 * _COLUMNS)
         groups = [chosen[start : start + _COLUMNS] for start in range(0, len(chosen), _COLUMNS)]

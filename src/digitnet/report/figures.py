@@ -1,6 +1,6 @@
 """Which figures a model's report has."""
 
-import matplotlib.figure
+from matplotlib.figure import Figure
 
 from digitnet.network.trained import Trained
 from digitnet.report import answers, curves, structure
@@ -8,11 +8,10 @@ from digitnet.report.canvas import Canvas
 from digitnet.report.scores import Scores
 
 
-def model_figures(
-    model: Trained, scores: Scores | None, canvas: Canvas
-) -> dict[str, matplotlib.figure.Figure]:
+def model_figures(model: Trained, scores: Scores | None, *, for_page: bool = False) -> dict[str, Figure]:
     """By name. A figure is left out where the model or the data has nothing for it to show."""
-    figures: dict[str, matplotlib.figure.Figure] = {}
+    figures: dict[str, Figure] = {}
+    canvas = Canvas(for_page=for_page)
     with canvas.drawing(model.classes):
         figures["network"] = structure.draw_network(canvas, model.architecture)
         if model.history.epochs:

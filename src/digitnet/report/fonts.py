@@ -5,7 +5,7 @@ from pathlib import Path
 
 from matplotlib import font_manager, ft2font
 
-CHINESE = Path(__file__).parent / "font" / "chinese.otf"  # only the report's own words, and the numerals
+CHINESE = Path(__file__).parent / "font" / "chinese.otf"  # only digitnet's own words, and the numerals
 _LATIN = "DejaVu Sans"  # comes with matplotlib
 _PREFERRED = ("Microsoft YaHei", "PingFang SC", "Noto Sans CJK SC", "Noto Sans CJK JP", "SimHei")
 

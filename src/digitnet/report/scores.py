@@ -1,5 +1,6 @@
 """What a report knows of a model's answers on labelled data."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -33,7 +34,8 @@ class Scores:
     images: NDArray[Any]  # (n, *shape)
     evaluation: Evaluation
     confidences: Floats
-    inactive_shares: list[float]  # for each hidden layer
+    inactive_fractions: list[float]  # for each hidden layer
+    rows: Sequence[int]  # the samples' numbers in the data
     notes: tuple[str, ...] = ()
     held_out: bool = False  # the rows are the tenth of the data that training did not see
 

@@ -1,12 +1,12 @@
 """Figures of the network itself: its layers, and what the first one has learnt."""
 
-import dataclasses
 import itertools
 
 import numpy as np
 from matplotlib.collections import LineCollection
 
 from digitnet.arrays import Floats
+from digitnet.language import msg, translate
 from digitnet.network.architecture import Architecture
 from digitnet.network.initial import initial_weights
 from digitnet.network.trained import Trained
@@ -20,7 +20,7 @@ _NOISY = 0.4  # a correlation with the initial weights at which they hide what w
 
 def draw_network(canvas: Canvas, architecture: Architecture) -> Figure:
     """Columns of units. A wider layer has more circles, though never one for each unit."""
-    words, widths = canvas.words, architecture.widths
+    widths = architecture.widths
     figure, axes = canvas.blank(2.75)
     reach = min(WIDTH / 2 - 0.6, 1.25 * (len(widths) - 1))
     columns = []
@@ -36,7 +36,7 @@ def draw_network(canvas: Canvas, architecture: Architecture) -> Figure:
     axes.add_collection(LineCollection(links, colors="#b9c3d0", linewidths=0.5, zorder=0))
 
     every = -(-len(widths) // _MOST_LABELS)
-    names = [words("network.input"), *(layer.name for layer in architecture.layers)]
+    names = [translate(msg("input")), *(layer.name for layer in architecture.layers)]
     for number, (places, units) in enumerate(zip(columns, widths, strict=True)):
         colour = GREY if number == 0 else ORANGE if number == len(widths) - 1 else BLUE
         size = 12 if every < 3 else 4
@@ -49,7 +49,7 @@ def draw_network(canvas: Canvas, architecture: Architecture) -> Figure:
 
 def draw_weights(canvas: Canvas, model: Trained) -> Figure:
     """The first layer's weights: a picture for each of its strongest units."""
-    weights, shape, words = model.members[0]["fc1.weight"], model.preparation.shape, canvas.words
+    weights, shape = model.members[0]["fc1.weight"], model.preparation.shape
     by_class = not model.architecture.hidden  # then each unit is a class
     learnt = None if by_class or len(shape) != 2 else learnt_part(model)
     strengths = np.linalg.norm(weights if learnt is None else learnt, axis=1)
@@ -61,10 +61,15 @@ def draw_weights(canvas: Canvas, model: Trained) -> Figure:
     columns = columns_for(shape, 6 if by_class and not short else 10 if len(units) <= 20 or by_class else 12)
     units = units[: columns * (10 if by_class else 4 if learnt is None else 2)]
     captions = [[(canvas.label(model.classes[n], n, 100 // columns), INK)] for n in units] if by_class else []
-    heading = words("weights.heading", shown=len(units), units=len(weights))
+    heading = msg("First-layer weights: {shown} of {units:,} units", shown=len(units), units=len(weights))
     groups = [Group(heading, in_signed_colours(weights[units].reshape(-1, *shape)), captions)]
     if learnt is not None:
-        groups.append(Group(words("weights.learnt"), in_signed_colours(learnt[units].reshape(-1, *shape))))
+        groups.append(
+            Group(
+                msg("The same units without their random initial weights: what training added"),
+                in_signed_colours(learnt[units].reshape(-1, *shape)),
+            )
+        )
     return draw_tiles(canvas, groups, columns)
 
 
@@ -75,7 +80,7 @@ def learnt_part(model: Trained) -> Floats | None:
     """
     if model.recipe is None:
         return None
-    first = dataclasses.replace(model.architecture, hidden=(), outputs=model.architecture.widths[1])
+    first = Architecture(model.architecture.inputs, (), model.architecture.widths[1])
     start = initial_weights(first, model.recipe, random_for(model.recipe, INITIAL))["fc1.weight"]
     weights = model.members[0]["fc1.weight"].astype(np.float64)
     overlap = np.vdot(weights, start)
@@ -88,12 +93,15 @@ def learnt_part(model: Trained) -> Floats | None:
 def _draw_matrix(canvas: Canvas, weights: Floats) -> Figure:
     """For inputs that are not images: a row for each unit."""
     figure, (axes,) = canvas.panels(1, 3.8)
-    shown, words = weights[:, :: -(-weights.shape[1] // 2000)], canvas.words
+    shown = weights[:, :: -(-weights.shape[1] // 2000)]
     size = float(np.quantile(np.abs(shown), 0.995)) or 1
     edges = (-0.5, weights.shape[1] - 0.5, len(shown) - 0.5, -0.5)
     axes.imshow(shown, SIGNED, aspect="auto", interpolation="none", vmin=-size, vmax=size, extent=edges)
     axes.set(
-        title=words("weights.title"), xlabel=words("network.input"), ylabel=words("weights.unit"), yticks=[]
+        title=translate(msg("First-layer weights")),
+        xlabel=translate(msg("input")),
+        ylabel=translate(msg("units")),
+        yticks=[],
     )
     axes.locator_params("x", integer=True, min_n_ticks=1)
     return figure

@@ -9,6 +9,7 @@ import numpy as np
 from matplotlib.colors import LinearSegmentedColormap
 from numpy.typing import NDArray
 
+from digitnet.language import translate
 from digitnet.report.canvas import BLUE, ORANGE, WIDTH, Canvas, Figure
 
 SIGNED = LinearSegmentedColormap.from_list("signed", [ORANGE, "#f6f6f6", BLUE])
@@ -57,7 +58,7 @@ def draw_tiles(canvas: Canvas, groups: Sequence[Group], columns: int) -> Figure:
     top, margin = 0.05, (across - width) // 2
     for group, count in zip(groups, rows, strict=True):
         if group.heading:
-            axes.text(margin * inch, top + _HEADING - 0.12, group.heading, size=12)
+            axes.text(margin * inch, top + _HEADING - 0.12, translate(group.heading), size=12)
             top += _HEADING
         sheet = np.full((count * down, columns * across, 4), 255, np.uint8)
         for number, picture in enumerate(group.pictures):
@@ -65,7 +66,7 @@ def draw_tiles(canvas: Canvas, groups: Sequence[Group], columns: int) -> Figure:
             sheet[y : y + height, x : x + width] = picture
             for line, (text, colour) in enumerate(group.captions[number] if group.captions else (), 1):
                 place = (x + width / 2) * inch, top + (y + height) * inch + line * _LINE - 0.02
-                axes.text(*place, text, color=colour, ha="center", size=10)
+                axes.text(*place, translate(text), color=colour, ha="center", size=10)
         bottom = top + count * down * inch
         if count:
             axes.imshow(sheet, extent=(0, WIDTH, bottom, top), interpolation="none", aspect="auto")

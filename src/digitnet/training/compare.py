@@ -1,13 +1,13 @@
-"""What a comparison of recipes is made of: the variants to train, their runs, and the sums over seeds."""
+"""What a comparison is made of: its variants, their runs, and the means over seeds."""
 
 import itertools
 import math
 import statistics
-from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Container, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,32 +15,54 @@ from numpy.typing import NDArray
 from digitnet.arrays import Labels
 from digitnet.data.dataset import Split
 from digitnet.errors import DigitnetError
+from digitnet.language import listing, msg, translate
+from digitnet.network.architecture import Architecture, Preparation
 from digitnet.network.history import History
+from digitnet.network.trained import Trained
 from digitnet.recipe import SETTINGS, Recipe
+from digitnet.shell import table_lines
 
 MAX_VARIANTS = 200
 
 
-@dataclass(frozen=True, eq=False)
-class Run:
-    """One recipe with one seed."""
+class Outline(NamedTuple):
+    """A model without its weights: enough to write its formulas."""
 
-    seed: int
+    architecture: Architecture
+    preparation: Preparation
+    recipe: Recipe | None
+    members: int
+    temperature: float
+
+    @classmethod
+    def of(cls, model: Trained) -> Self:
+        return cls(model.architecture, model.preparation, model.recipe, len(model.members), model.temperature)
+
+
+@dataclass(frozen=True, eq=False)
+class RunResult:
+    """One recipe with one seed, or one model that was already trained."""
+
+    seed: int | None  # an imported model has none
     history: History  # if it diverged, up to that point
-    guesses: Labels | None  # for the test split; None if it diverged
+    guesses: Labels | None = None  # for the test set; None if it diverged
+    test_accuracy: float | None = None
+    test_loss: float | None = None
     validation_accuracy: float | None = None  # of the weights that were kept
+    outline: Outline | None = None
+    path: Path | None = None  # of its model file, if there is one
     problem: str = ""
 
     @property
-    def seconds(self) -> float:
-        return sum(epoch.seconds for epoch in self.history.epochs)
+    def seconds(self) -> float | None:
+        return sum(epoch.seconds for epoch in self.history.epochs) if self.history.epochs else None
 
     def scores(self) -> dict[str, Any]:
         return {
             "seed": self.seed,
             "diverged": self.guesses is None,
-            "test_accuracy": self.history.test_accuracy,
-            "test_loss": self.history.test_loss,
+            "test_accuracy": self.test_accuracy,
+            "test_loss": self.test_loss,
             "validation_accuracy": self.validation_accuracy,
             "seconds": self.seconds,
         }
@@ -51,12 +73,12 @@ class Variant:
     """One row of the table. Means are over the runs that did not diverge, and None if there are none."""
 
     name: str
-    recipe: Recipe
+    recipe: Recipe | None  # an imported model has none
     parameters: int
-    runs: tuple[Run, ...]
+    runs: tuple[RunResult, ...]
 
     @property
-    def finished(self) -> list[Run]:
+    def finished(self) -> list[RunResult]:
         return [run for run in self.runs if run.guesses is not None]
 
     @property
@@ -65,7 +87,7 @@ class Variant:
 
     @property
     def accuracies(self) -> list[float]:
-        return self._each("test_accuracy")
+        return self.each("test_accuracy")
 
     @property
     def accuracy(self) -> float | None:
@@ -77,14 +99,21 @@ class Variant:
         return statistics.stdev(self.accuracies) if len(self.accuracies) > 1 else None
 
     def mean(self, score: str) -> float | None:
-        """Of one of `Run.scores`."""
-        return statistics.fmean(values) if (values := self._each(score)) else None
+        """Of one of `RunResult.scores`."""
+        return statistics.fmean(values) if (values := self.each(score)) else None
 
-    def _each(self, score: str) -> list[float]:
+    def each(self, score: str) -> list[float]:
         return [value for run in self.finished if (value := run.scores()[score]) is not None]
 
     def __repr__(self) -> str:
         return f"Variant({self.name!r}, accuracy={self.accuracy}, runs={len(self.runs)})"
+
+
+class Sweep(NamedTuple):
+    """Variants that differ in only one or two settings."""
+
+    settings: tuple[str, ...]
+    series: dict[str, dict[tuple[Any, ...], Variant]]  # by the recipe's name, and by those settings' values
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -95,16 +124,20 @@ class Results:
     classes: tuple[str, ...]
     test: Split
     interrupted: bool = False  # by Ctrl-C: only the runs that had ended are here
+    varied: tuple[str, ...] = ()  # the settings that were given values to try
+    notes: tuple[str, ...] = ()  # which samples were scored, if that needs saying
 
     def __getitem__(self, name: str) -> Variant:
         for variant in self.variants:
             if variant.name == name:
                 return variant
-        raise DigitnetError(f"{name!r} is not among {', '.join(v.name for v in self.variants)}.")
+        raise DigitnetError(
+            msg("{name!r} is not among {names}.", name=name, names=listing(v.name for v in self.variants))
+        )
 
     def disagreements(self, wrong: str, right: str) -> NDArray[np.intp]:
-        """Test rows that most seeds of one variant get wrong and most of another right, clearest first."""
-        failing, passing = (self._share_right[self[name]] for name in (wrong, right))
+        """Test samples that most seeds of one variant get wrong and most of another right, clearest first."""
+        failing, passing = (self._fraction_right[self[name]] for name in (wrong, right))
         rows = np.flatnonzero((failing < 0.5) & (passing > 0.5))
         return rows[np.argsort(failing[rows] - passing[rows], kind="stable")]
 
@@ -113,31 +146,70 @@ class Results:
         wrong = [guess for guess in guesses if self.test.labels is None or guess != self.test.labels[row]]
         return statistics.mode(wrong if 2 * len(wrong) > len(guesses) else guesses)
 
+    def ranked(self) -> list[Variant]:
+        """Those that have a score, the most accurate first: on the validation set, if they all had one."""
+        scored = [variant for variant in self.variants if variant.finished]
+        by = "validation_accuracy" if all(v.mean("validation_accuracy") for v in scored) else "test_accuracy"
+        return sorted(scored, key=lambda variant: -(variant.mean(by) or 0))
+
+    def sweep(self) -> Sweep | None:
+        """Over the varied settings or, if there are none, over those in which the variants differ."""
+        known = [(variant, variant.recipe) for variant in self.variants if variant.recipe]
+        names = self.varied or [name for name in SETTINGS if name != "seed"]
+        settings = tuple(name for name in names if len({getattr(r, name) for _, r in known}) > 1)
+        if len(settings) not in (1, 2):
+            return None
+        families: dict[tuple[Any, ...], dict[tuple[Any, ...], Variant]] = {}
+        titles: dict[tuple[Any, ...], str] = {}
+        for variant, recipe in known:
+            others = [value for name, value in recipe.settings().items() if name not in (*settings, "seed")]
+            family = (variant.runs[0].history.data, *others)
+            titles.setdefault(family, free_name(recipe.name, titles.values()))
+            points, values = (
+                families.setdefault(family, {}),
+                tuple(getattr(recipe, name) for name in settings),
+            )
+            earlier = points[values].runs if values in points else ()  # the same settings, with other seeds
+            points[values] = replace(variant, runs=earlier + variant.runs)
+        series = {
+            titles[family]: points
+            for family, points in families.items()
+            if len(points) > len(settings) and any(variant.finished for variant in points.values())
+        }
+        return Sweep(settings, series) if series else None
+
     def table(self) -> tuple[list[str], list[list[str]]]:
         """The header and the rows, as text. Columns that would be empty are left out."""
-        mixed = len({(v.recipe.loss, v.recipe.label_smoothing) for v in self.variants}) > 1
-        rows = [
+        mixed = len({_loss_name(variant) for variant in self.variants}) > 1
+        rows: list[dict[str, str]] = [
             {
-                "recipe": v.name,
-                "accuracy": _text(v.accuracy, ".2%") or "diverged",
-                "spread": _text(v.spread, ".2%"),
-                "validation": _text(v.mean("validation_accuracy"), ".2%"),
-                "loss": _text(v.mean("test_loss"), ".4f" if (v.mean("test_loss") or 0) < 1e4 else ".1e"),
-                "loss kind": (v.recipe.loss + ", smoothed" * bool(v.recipe.label_smoothing)) * mixed,
-                "seconds": _text(v.mean("seconds"), ".2f"),
-                "parameters": f"{v.parameters:,}",
-                "runs": str(len(v.runs)),
-                "diverged": str(v.diverged or ""),
+                msg("Recipe"): v.name,
+                msg("Accuracy"): _text(v.accuracy, ".2%") or msg("diverged"),
+                msg("Spread"): _text(v.spread, ".2%"),
+                msg("Validation"): _text(v.mean("validation_accuracy"), ".2%"),
+                msg("Loss"): _text(loss := v.mean("test_loss"), ".4f" if (loss or 0) < 1e4 else ".1e"),
+                msg("Loss kind"): _loss_name(v) if mixed else "",
+                msg("Seconds"): _text(v.mean("seconds"), ".2f"),
+                msg("Parameters"): f"{v.parameters:,}",
+                msg("Runs"): str(len(v.runs)),
+                msg("Diverged"): str(v.diverged or ""),
             }
             for v in self.variants
         ]
-        header = [name for name in rows[0] if any(row[name] for row in rows)] if rows else ["recipe"]
+        header: list[str] = [msg("Recipe")]
+        header += [name for first in rows[:1] for name in list(first)[1:] if any(row[name] for row in rows)]
         return header, [[row[name] or "-" for name in header] for row in rows]
+
+    def __repr__(self) -> str:
+        header, rows = self.table()
+        return "\n".join(table_lines([translate(name).lower() for name in header], rows, left=[0]))
 
     def rows(self) -> list[dict[str, Any]]:
         """One for each run; `pandas.DataFrame` takes them as they are."""
+        saved = any(run.path for variant in self.variants for run in variant.runs)
         return [
             {"recipe": variant.name, **run.scores(), "parameters": variant.parameters}
+            | ({"model": run.path and str(run.path)} if saved else {})
             for variant in self.variants
             for run in variant.runs
         ]
@@ -150,8 +222,12 @@ class Results:
                 "spread": v.spread,
                 "parameters": v.parameters,
                 "diverged": v.diverged,
-                "settings": v.recipe.settings(),
-                "runs": [run.scores() | {"epochs": list(map(vars, run.history.epochs))} for run in v.runs],
+                "settings": v.recipe and v.recipe.settings(),
+                "runs": [
+                    run.scores()
+                    | {"model": run.path and str(run.path), "epochs": list(map(vars, run.history.epochs))}
+                    for run in v.runs
+                ],
             }
             for v in self.variants
         ]
@@ -163,7 +239,7 @@ class Results:
         }
 
     @cached_property
-    def _share_right(self) -> dict[Variant, NDArray[np.float64]]:
+    def _fraction_right(self) -> dict[Variant, NDArray[np.float64]]:
         undecided = [np.full(len(self.test), 0.5)]
         return {
             v: np.mean([run.guesses == self.test.labels for run in v.finished] or undecided, axis=0)
@@ -175,27 +251,40 @@ def expand(recipes: Sequence[Recipe], vary: Mapping[str, Sequence[Any]]) -> dict
     """Each recipe with each combination of the varied settings, under a name of its own."""
     for name, values in vary.items():
         if name == "seed":
-            raise DigitnetError("Every comparison varies the seed. Say how many with --seeds.")
+            raise DigitnetError(msg("Every comparison varies the seed. Say how many seeds with --seeds."))
         if isinstance(values, str) or not hasattr(values, "__len__") or not len(values):
-            raise DigitnetError(f"Give a list of values to try for {name}; got {values!r}.")
+            raise DigitnetError(
+                msg("Give a list of values to try for {name}; got {values!r}.", name=name, values=values)
+            )
         if name not in SETTINGS:
             Recipe().replace(**{name: values[0]})  # suggests a spelling
-            raise DigitnetError(f"{name} is not a setting, so it cannot be varied.")
+            raise DigitnetError(msg("{name} is not a setting, so it cannot be varied.", name=name))
     if (count := len(recipes) * math.prod(map(len, vary.values()))) > MAX_VARIANTS:
-        raise DigitnetError(f"That is {count:,} variants; the limit is {MAX_VARIANTS}. Vary fewer values.")
+        raise DigitnetError(
+            msg(
+                "That is {count:,} variants; the limit is {limit}. Vary fewer values.",
+                count=count,
+                limit=MAX_VARIANTS,
+            )
+        )
 
     variants: dict[str, Recipe] = {}
-    taken: Counter[str] = Counter()
     for base, values in itertools.product(recipes, itertools.product(*vary.values())):
         recipe = base.replace(**dict(zip(vary, values, strict=True)))
         words = [base.name] if len(recipes) > 1 or not vary else []
         words += [f"{key}={SETTINGS[key].format(getattr(recipe, key)).replace(',', '-')}" for key in vary]
-        name = stem = " ".join(words)
-        while name in variants:
-            taken[stem] += 1
-            name = f"{stem} ({taken[stem] + 1})"
-        variants[name] = recipe
+        variants[free_name(" ".join(words), variants)] = recipe
     return variants
+
+
+def free_name(name: str, taken: Container[str]) -> str:
+    names = itertools.chain([name], (f"{name} ({number})" for number in itertools.count(2)))
+    return next(one for one in names if one not in taken)
+
+
+def _loss_name(variant: Variant) -> str:
+    recipe = variant.recipe or Recipe()
+    return msg("{loss}, smoothed", loss=recipe.loss) if recipe.label_smoothing else recipe.loss
 
 
 def _text(value: float | None, form: str) -> str:
