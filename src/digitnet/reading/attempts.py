@@ -100,6 +100,12 @@ def best_attempt(picture: Pixels, *, exhaustive: bool) -> Attempt:
     return inverted if inverted.overrules(attempt) else attempt
 
 
+def page_attempt(grey: Pixels, degrees: int, *, exhaustive: bool) -> Attempt:
+    """Read a page of dark ink whose way up is known, such as what lies around a table."""
+    page = _Page(grey, exhaustive)
+    return page.read_phrases(find_regions(page.marks.mask, grey.shape, degrees), degrees, QUICK)
+
+
 class _Page:
     """A picture as dark ink on light paper."""
 
@@ -124,6 +130,10 @@ class _Page:
         turned = self._read_turned(best.rotation)
         return turned if turned.overrules(upright) else upright
 
+    def read_phrases(self, regions: list[Region], degrees: int, effort: Effort) -> Attempt:
+        page = self._read(self.marks.cleaned, regions, degrees, effort)
+        return replace(page, lines=without_stray_strokes(page.lines))
+
     def _probe(self, degrees: int) -> Attempt:
         """Read only the longest phrases."""
         regions = find_regions(self.marks.mask, self.grey.shape, degrees)
@@ -142,8 +152,7 @@ class _Page:
         regions = find_regions(self.marks.mask, self.grey.shape, degrees)
         if picture.height <= _LOW and whole.quality > _POOR and len({region.row for region in regions}) < 2:
             return whole
-        page = self._read(self.marks.cleaned, regions, degrees, effort)
-        page = replace(page, lines=without_stray_strokes(page.lines))
+        page = self.read_phrases(regions, degrees, effort)
         return page if _is_a_page(page, whole, picture) else whole
 
     def _read_whole(self, picture: Region, degrees: int, effort: Effort) -> Attempt:

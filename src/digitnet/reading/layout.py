@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from digitnet.imaging.pictures import Pixels
+from digitnet.reading.components import Components
 from digitnet.reading.marks import weighty_median
 from digitnet.reading.region import Matrix, Region, rotation, shift, turn, warp
 from digitnet.reading.strip import Floats
@@ -18,10 +19,8 @@ _SMALLEST_DIGIT = 8  # high; also in the picture, where nothing smaller can be r
 
 # Against the height of the page's usual mark:
 _MINOR = 0.3  # a phrase of smaller marks may be specks and points
-_SLIVER_HEIGHT, _SLIVER_SHAPE = (
-    2,
-    5,
-)  # a margin or an edge is so many times as high, and as high as it is wide
+_SLIVER_HEIGHT = 2  # a margin or an edge is so many times as high
+_SLIVER_SHAPE = 5  # and so many times as high as it is wide
 _STACK_HEIGHTS = 1.7, 3  # of two digits that touch, one above the other
 _STACK_REACH, _STACK_LEVEL = 2, 0.35  # how far aside their neighbours are, and how far off their level
 
@@ -73,9 +72,8 @@ def _phrases(mask: Pixels, shape: tuple[int, ...], degrees: float) -> tuple[list
     """Each phrase's (n, 4) boxes in the turned mask: those of the page's writing, and much smaller ones."""
     to_turned, (width, height) = turn(mask.shape, degrees)
     turned = warp(mask, np.linalg.inv(to_turned), (round(width), round(height)), cv2.INTER_NEAREST, beyond=0)
-    stats = cv2.connectedComponentsWithStats(turned)[2][1:].astype(np.float32)
-    stats = stats[stats[:, 2:4].max(axis=1) >= _SMALLEST_MARK]
-    boxes = _join_pieces(np.c_[stats[:, :2], stats[:, :2] + stats[:, 2:4]])
+    marks = Components(turned)
+    boxes = _join_pieces(marks.boxes[marks.long >= _SMALLEST_MARK].astype(np.float32))
     widths, heights = (boxes[:, 2:] - boxes[:, :2]).T
     usual = weighty_median(heights[heights >= _SMALLEST_DIGIT])
     legible = heights >= max(_SMALLEST_DIGIT * mask.shape[0] / shape[0], _SMALLEST_MARK + 1)

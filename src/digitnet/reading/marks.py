@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from digitnet.imaging.ink import Ink, find_paper, quantile, resize, shrink
 from digitnet.imaging.pictures import Pixels
+from digitnet.reading.components import Components
 from digitnet.reading.rules import find_frames, find_lines
 
 _WORKING_PIXELS = 640_000  # a larger page is shrunk to this, for speed. Pixels below are of that copy.
@@ -20,10 +21,8 @@ _PRINT_BLUR, _WRITING_BLUR = 5, 3  # pixels across which a printed line is hidde
 
 # Ink: the fraction of the paper's light that is missing.
 _SMOOTHING = 0.7  # pixels; against a camera's noise
-_WIDEST_STROKE, _WIDEST_STROKE_PIXELS = (
-    0.07,
-    13,
-)  # of the page's shorter side, and at least; wider is a shadow
+_WIDEST_STROKE = 0.07  # of the page's shorter side; anything wider is a shadow
+_WIDEST_STROKE_PIXELS = 13  # at least
 _BRIGHTEST = 0.95  # a quantile of the paper
 _WEIGHT_OF_BRIGHTEST = 0.4  # in the light, so that the grain of a dark table counts for less
 _BLACK_LEVEL = 16  # grey levels; keeps noise in black areas from counting
@@ -33,11 +32,8 @@ _CLEAR_OF_FLOOR = 1.3  # and somewhere so many times as dark as that
 
 # A stroke, against the darkest ink nearby.
 _NEARBY, _STROKE_EDGE = 7, 0.45  # pixels; it ends at about half its darkness, which keeps its true width
-_SLOPE_RUN, _SLOPE_REACH, _STEEP = (
-    5,
-    15,
-    0.35,
-)  # within reach it falls so much over a run; a soft shadow does not
+_SLOPE_RUN, _SLOPE_REACH = 5, 15  # pixels
+_STEEP = 0.35  # within that reach its darkness falls so much over that run; a soft shadow's does not
 
 # A stroke, against the page's dark writing, which is the darker of these two:
 _DARK_QUANTILE, _DARKEST_PIXELS = 0.9, 300
@@ -55,11 +51,7 @@ _LONGEST_OUTLINE = 8  # of one digit, over its longer side; a grid's is longer
 # The surroundings of the sheet.
 _SHEET_REACH, _TABLE_BRIGHTNESS = 0.05, 0.65  # within this part of the page lies paper that much brighter
 _OFF_THE_SHEET = 0.8  # the part of a mark that must be on such a table
-_EDGE = 2  # pixels from the picture's edge
-_DIGIT_LENGTHS, _DIGIT_BREADTH = (
-    (0.7, 2),
-    0.45,
-)  # a mark at the edge is kept if it has these, in writing sizes
+_DIGIT_LENGTHS, _DIGIT_BREADTH = (0.7, 2), 0.45  # in writing sizes, of a mark that is kept at the edge
 
 _SPECK = 7  # pixels; so short a mark says nothing of the writing's size
 _BARE_STROKE = 4  # a mark's longer side over its shorter; it may be a 1, or a piece of a line
@@ -97,13 +89,17 @@ def _separate(grey: Pixels) -> tuple[Pixels, Pixels, Pixels]:
 
     # Frames and long lines go first. Then the writing's size shows, and with it the shorter lines.
     long = _RULE_OF_PAGE * grey.shape[::-1]
-    rules = find_frames(ink, outside(np.zeros_like(ink)))
+    mask = outside(np.zeros_like(ink))
+    rules = find_frames(ink, mask)
     rules = np.maximum(rules, find_lines(ink, _sprawling(strokes & (rules == 0)), *long))
-    mask = outside(rules)
+    if rules.any():
+        mask = outside(rules)
     short = _RULE_OF_WRITING * _usual_size(mask)
     if short.any() and (short < long).any():
-        rules = np.maximum(rules, find_lines(ink, strokes & (rules == 0), *np.maximum(short, _SHORTEST_RULE)))
-        mask = outside(rules)
+        shorter = find_lines(ink, strokes & (rules == 0), *np.maximum(short, _SHORTEST_RULE))
+        if shorter.any():
+            rules = np.maximum(rules, shorter)
+            mask = outside(rules)
     mask = _on_the_sheet(mask, paper)
     if not mask.any():
         return mask, mask, paper
@@ -130,73 +126,50 @@ def _measure_ink(grey: Pixels) -> tuple[Ink, Ink, Pixels]:
 
 def _strong(ink: Ink, strokes: NDArray[np.bool_], nearby: Ink, clear: NDArray[np.bool_]) -> Pixels:
     """Keep the strokes that are somewhere `clear` of the grain, and not much fainter than the darkest."""
-    mask = strokes.astype(np.uint8)
-    labels, sizes, _, at_edge = _components(mask)
-    likely = ~at_edge & (sizes.max(axis=1) < _LARGEST_WRITING * max(mask.shape))
-    values = ink[likely[labels]]
-    if len(values) < _FEW_OF_ALL * mask.sum() + _FEW_PIXELS:
+    marks = Components(strokes)
+    values = ink[marks.only(~marks.at_edge & (marks.long < _LARGEST_WRITING * max(ink.shape))) > 0]
+    if len(values) < _FEW_OF_ALL * marks.areas.sum() + _FEW_PIXELS:
         values = ink[strokes]
     if not len(values):
-        return mask
+        return strokes.astype(np.uint8)
     dark = quantile(values, max(_DARK_QUANTILE, 1 - _DARKEST_PIXELS / len(values)))
-    labels, sizes, _, _ = _components(mask & (nearby > _FAINTEST_PART * dark))
-    kept = np.zeros(len(sizes), np.uint8)
-    kept[labels[clear & (ink > _FAINTEST_MARK * dark)]] = 1
-    kept[0] = 0
-    return kept[labels]
+    marks = Components(strokes & (nearby > _FAINTEST_PART * dark))
+    return marks.only(marks.count(clear & (ink > _FAINTEST_MARK * dark)) > 0)
 
 
 def _sprawling(strokes: NDArray[np.bool_]) -> NDArray[np.bool_]:
     """Leave out the marks that could be one digit, however large: a 7's bar is no ruled line."""
-    mask = strokes.astype(np.uint8)
-    labels, sizes, _, at_edge = _components(mask)
-    outlines = np.bincount(labels[_outline(mask)], minlength=len(sizes))
-    long, short = sizes.max(axis=1), sizes.min(axis=1)
-    drawn_out = (long > _DRAWN_OUT * short) & (at_edge | (sizes[:, 0] > sizes[:, 1]))  # but not as a 1 is
-    return cast("NDArray[np.bool_]", strokes & (drawn_out | (outlines > _LONGEST_OUTLINE * long))[labels])
+    marks = Components(strokes)
+    tangled = marks.count(_outline(strokes.astype(np.uint8))) > _LONGEST_OUTLINE * marks.long
+    unlike_a_one = marks.at_edge | (marks.widths > marks.heights)
+    return marks.only(tangled | ((marks.long > _DRAWN_OUT * marks.short) & unlike_a_one)) > 0
 
 
 def _on_the_sheet(mask: Pixels, paper: Pixels) -> Pixels:
     """Drop the slivers of dark table that the bright sheet beside them makes look like ink."""
-    labels, _, areas, _ = _components(mask)
-    reach = int(_SHEET_REACH * min(mask.shape)) + _WRITING_BLUR
-    beside = (paper < _TABLE_BRIGHTNESS * _widen(paper, reach)) & (mask > 0)
-    kept = np.bincount(labels[beside], minlength=len(areas)) < _OFF_THE_SHEET * areas
-    return cast(Pixels, mask & kept[labels])
+    marks, reach = Components(mask), int(_SHEET_REACH * min(mask.shape)) + _WRITING_BLUR
+    on_table = marks.count(paper < np.float32(_TABLE_BRIGHTNESS) * _widen(paper, reach))
+    return marks.only(on_table < _OFF_THE_SHEET * marks.areas)
 
 
 def _without_surroundings(mask: Pixels) -> Pixels:
     """Drop what runs off the picture, such as the sheet's edge, unless it is shaped like the writing."""
-    labels, sizes, areas, at_edge = _components(mask)
-    long, short = sizes.max(axis=1), sizes.min(axis=1)
-    size = _usual_size((~at_edge).astype(np.uint8)[labels])
+    marks = Components(mask)
+    size = marks.at_edge.any() and _usual_size(marks.only(~marks.at_edge))
     if not size:
         return mask
-    alike = (long > _DIGIT_LENGTHS[0] * size) & (long < _DIGIT_LENGTHS[1] * size)
-    alike &= (short > _DIGIT_BREADTH * size) & (areas < long * short / 2)  # a blot fills more of its box
-    kept = ~at_edge | alike
-    kept[0] = False
-    return cast(Pixels, kept.astype(np.uint8)[labels])
-
-
-def _components(
-    mask: Pixels,
-) -> tuple[NDArray[np.int32], NDArray[np.int32], NDArray[np.int32], NDArray[np.bool_]]:
-    """The label of each pixel; each label's width and height, its area, and whether it meets the edge."""
-    _, labels, stats, _ = cv2.connectedComponentsWithStats(mask)
-    starts, sizes, areas = (stats.astype(np.int32)[:, part] for part in (slice(2), slice(2, 4), 4))
-    at_edge = ((starts < _EDGE) | (starts + sizes > np.array(mask.shape[::-1]) - _EDGE)).any(axis=1)
-    at_edge[0] = True  # the paper
-    return labels.astype(np.int32, copy=False), sizes, areas, at_edge
+    alike = (marks.long > _DIGIT_LENGTHS[0] * size) & (marks.long < _DIGIT_LENGTHS[1] * size)
+    is_blot = marks.areas >= marks.long * marks.short / 2
+    return marks.only(~marks.at_edge | (alike & (marks.short > _DIGIT_BREADTH * size) & ~is_blot))
 
 
 def _usual_size(mask: Pixels) -> float:
     """The size of a typical mark, in whichever direction the writing runs; 0 if there is none."""
-    sides = _components(mask)[1][1:]
-    long, short = sides.max(axis=1), sides.min(axis=1)
-    plump = (long > _SPECK) & (long < _BARE_STROKE * short)
-    sizes = np.minimum(long, _DRAWN_OUT * short)[plump] if plump.any() else sides[long > _SPECK, 1]
-    return weighty_median(sizes.astype(np.float32))
+    marks = Components(mask)
+    plump = (marks.long > _SPECK) & (marks.long < _BARE_STROKE * marks.short)
+    if not plump.any():
+        return weighty_median(marks.heights[marks.long > _SPECK].astype(np.float32))
+    return weighty_median(np.minimum(marks.long, _DRAWN_OUT * marks.short)[plump].astype(np.float32))
 
 
 def weighty_median(sizes: NDArray[np.float32]) -> float:
