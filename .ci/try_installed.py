@@ -10,7 +10,26 @@ from dataclasses import dataclass
 from pathlib import Path
 
 SHEET = Path(__file__).resolve().parents[1] / "docs" / "images" / "read-sheet.png"
+ON_THE_SHEET = ["0472", "958", "-36.10", "27", "8154", "3,5"]
 MODEL = "basic.safetensors"
+
+MAKE_INPUTS = """
+import sys, digitnet, pillow_heif, pyarrow.csv, pyarrow.parquet, PIL.Image
+sheet = PIL.Image.open(sys.argv[1]).convert("RGB")
+sheet.save("sheet.pdf", resolution=150, quality=95)
+pillow_heif.from_pillow(sheet).save("sheet.heic", quality=95)
+test = digitnet.load_data("mnist").test.take(slice(200))
+pixels = {f"pixel{i}": column for i, column in enumerate(test.images.reshape(200, -1).T)}
+table = pyarrow.table({"label": test.labels, **pixels})
+pyarrow.csv.write_csv(table, "digits.csv")
+pyarrow.parquet.write_table(table, "digits.parquet")
+"""
+RUN_ONNX = """
+import digitnet, numpy, onnxruntime
+images = digitnet.load_data("mnist").test.images[:5].reshape(5, 28, 28)
+[found] = onnxruntime.InferenceSession("basic.onnx").run(None, {"pixels": images.astype("float32")})
+numpy.testing.assert_allclose(found, digitnet.load("basic.safetensors").probabilities(images), atol=1e-4)
+"""
 
 
 @dataclass
@@ -24,6 +43,9 @@ class Installed:
 
     def json(self, *words: str | Path) -> dict:
         return json.loads(self.run(*words, "--json"))
+
+    def python(self, code: str, *words: str | Path) -> None:
+        subprocess.check_call([self.program.with_stem("python"), "-c", code, *words], cwd=self.folder)
 
     def text_of(self, name: str) -> str:
         return (self.folder / name).read_text(encoding="utf-8")
@@ -44,7 +66,7 @@ class Installed:
 
 def main_job(digitnet: Installed) -> None:
     assert digitnet.json("train", "basic", "--epochs", "1")["test_accuracy"] > 0.95
-    assert len(digitnet.run("read", SHEET).split()) > 5
+    assert digitnet.run("read", SHEET).split() == ON_THE_SHEET
     digitnet.run("report", MODEL)
     assert "<svg" in digitnet.text_of("basic-report.html")
     digitnet.run("export", MODEL, "network.py")
@@ -52,24 +74,30 @@ def main_job(digitnet: Installed) -> None:
     assert 'id="pad"' in digitnet.studio_page()
 
 
-def pytorch_job(digitnet: Installed) -> None:
+def extras_job(digitnet: Installed) -> None:
+    """Reach the libraries that the main job does not import."""
+    digitnet.python(MAKE_INPUTS, SHEET)
+    for name in "sheet.pdf", "sheet.heic":
+        assert digitnet.run("read", name).split() == ON_THE_SHEET
+    for name in "digits.csv", "digits.parquet":
+        assert digitnet.json("eval", MODEL, "--data", name)["accuracy"] > 0.9
     trained = digitnet.json("train", "basic", "--epochs", "1", "--engine", "torch", "--out", "t.safetensors")
     assert trained["test_accuracy"] > 0.95
-    for name in "basic.onnx", "weights.pt":
-        digitnet.run("export", MODEL, name)
-        assert (digitnet.folder / name).stat().st_size > 4 * 101_770  # the float32 parameters
+    digitnet.run("export", MODEL, "weights.pt")
+    digitnet.run("export", MODEL, "basic.onnx")
+    digitnet.python(RUN_ONNX)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("program", type=Path, help="the installed `digitnet`")
-    parser.add_argument("--pytorch", action="store_true", help="it has the `onnx` extra")
+    parser.add_argument("--extras", action="store_true", help="it has the `onnx` extra and ONNX Runtime")
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory(suffix=" 手写") as folder:
+    with tempfile.TemporaryDirectory(suffix=" 手写", ignore_cleanup_errors=True) as folder:
         digitnet = Installed(options.program.absolute(), Path(folder))
         main_job(digitnet)
-        if options.pytorch:
-            pytorch_job(digitnet)
+        if options.extras:
+            extras_job(digitnet)
 
 
 if __name__ == "__main__":
