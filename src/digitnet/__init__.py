@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from digitnet.api.model import Model as Model
     from digitnet.api.model import load as load
     from digitnet.api.read import read as read
+    from digitnet.api.read import read_pages as read_pages
     from digitnet.api.trace import trace as trace
     from digitnet.api.train import train as train
     from digitnet.data.loading import load_data as load_data
@@ -42,6 +43,7 @@ _HOMES = {
     "load": "api.model",
     "load_data": "data.loading",
     "read": "api.read",
+    "read_pages": "api.read",
     "save_drawing": "api.drawings",
     "summarise_data": "data.summary",
     "trace": "api.trace",

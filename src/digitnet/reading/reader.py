@@ -2,81 +2,139 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import replace
+from itertools import groupby
 
 import numpy as np
 
 from digitnet.errors import DigitnetError
+from digitnet.imaging.ink import dark_on_light, darkness_of_ink
 from digitnet.imaging.pictures import Pixels
+from digitnet.language import msg
 from digitnet.reading.attempts import Attempt, best_attempt
-from digitnet.reading.hypotheses import Hypothesis
-from digitnet.reading.line import Line
+from digitnet.reading.cells import USUAL
+from digitnet.reading.hypotheses import EXHAUSTIVE, Hypothesis
 from digitnet.reading.numbers import Classifier, choose_by_length, describe, reread
-from digitnet.reading.region import Region
-from digitnet.reading.result import Box, Number, Reading
-from digitnet.reading.strip import Floats
+from digitnet.reading.region import rotation
+from digitnet.reading.result import Box, Number, Reading, Table
+from digitnet.reading.tables.entries import Draft, Entry, place
+from digitnet.reading.tables.page import read_ruled
 
 MOST_ELONGATED = 200  # the longer side over the shorter
+_SMALLEST_TABLE = 40  # pixels on a picture's shorter side
 
-_Found = tuple[Region, Line, list[Hypothesis]]  # a number's readings, and where it is
+_Block = Draft | list[Entry]  # a table, or a line of numbers outside the tables
 
 
 def read_picture(picture: Pixels, length: int | None = None, classifier: Classifier | None = None) -> Reading:
     """Read grey or RGB pixels. `length` is the number of digits in the whole picture, if known."""
-    height, width = picture.shape[:2]
-    if min(height, width) < 6:
+    shape = height, width = picture.shape[:2]
+    if min(shape) < 6:
         return Reading((), width, height)
-    if max(height, width) > MOST_ELONGATED * min(height, width):
+    if max(shape) > MOST_ELONGATED * min(shape):
         raise DigitnetError(
-            f"The picture is {width} by {height} pixels, and one side may be {MOST_ELONGATED} times "
-            "the other at most. Cut it into pieces."
-        )
-    attempt = best_attempt(picture, exhaustive=length is not None)
-    return _report(attempt, (height, width), length, classifier)
-
-
-def _report(
-    attempt: Attempt, shape: tuple[int, int], length: int | None, classifier: Classifier | None
-) -> Reading:
-    found = [(region, line, candidates) for region, line in attempt.lines for candidates in line.numbers]
-    if len(attempt.lines) > 1:
-        found = _without_repeats(found, shape)
-    fitted = None if length is None else choose_by_length([candidates for *_, candidates in found], length)
-    choices = fitted or [candidates[0] for *_, candidates in found]
-    rows: dict[int, int] = {}
-    numbers: list[Number] = []
-    for (region, line, rivals), chosen in zip(found, choices, strict=True):
-        if chosen.text:
-            number = describe(
-                chosen, rivals, rows.setdefault(region.row, len(rows) + 1), _placer(region, line, shape)
+            msg(
+                "The picture is {width} by {height} pixels. One side may be at most {most} times "
+                "as long as the other. Cut it into pieces.",
+                width=width,
+                height=height,
+                most=MOST_ELONGATED,
             )
-            numbers.append(reread(number, chosen, line.ink, classifier) if classifier else number)
-    # An E on its side is a fine 3: a turned picture needs a few digits to prove its way up.
-    unproven = attempt.rotation and sum(len(number.digits) for number in numbers) < 4
-    if unproven or (length is not None and fitted is None):
-        numbers = [replace(number, unsure=True) for number in numbers]
-    skipped = tuple(
-        _placer(region, line, shape)(word) for region, line in attempt.lines for word in line.words
-    )
-    return Reading(tuple(numbers), shape[1], shape[0], attempt.rotation, skipped)
+        )
+    exhaustive, ruled = length is not None, None
+    if min(shape) >= _SMALLEST_TABLE:
+        grey = dark_on_light(picture, invert=darkness_of_ink(picture) < 0)
+        ruled = read_ruled(grey, EXHAUSTIVE if exhaustive else USUAL)
+    attempt = best_attempt(ruled.rest if ruled else picture, exhaustive=exhaustive)
+    degrees = ruled.rotation if ruled else attempt.rotation
+    blocks: list[_Block] = [*_lines(attempt, shape)]
+    for draft in ruled.drafts if ruled else ():
+        _insert(blocks, draft, degrees, shape)
+    numbers, tables = _decide(blocks, shape, length, classifier, turned=degrees != 0)
+    skipped = [place(region, line.ink, word, shape) for region, line in attempt.lines for word in line.words]
+    return Reading(tuple(numbers), width, height, degrees, tuple(skipped), tuple(tables))
 
 
-def _without_repeats(found: list[_Found], shape: tuple[int, int]) -> list[_Found]:
+def _lines(attempt: Attempt, shape: tuple[int, ...]) -> list[list[Entry]]:
+    entries = [Entry(region, line.ink, rivals) for region, line in attempt.lines for rivals in line.numbers]
+    if len(attempt.lines) > 1:
+        entries = _without_repeats(entries, shape)
+    return [list(line) for _, line in groupby(entries, lambda entry: entry.region.row)]
+
+
+def _without_repeats(entries: list[Entry], shape: tuple[int, ...]) -> list[Entry]:
     """Regions may overlap. Drop a number that lies mostly inside a larger one."""
-    boxes = np.zeros((len(found), 4))
-    for box, (region, line, (best, *_)) in zip(boxes, found, strict=True):
-        if best.text:
-            box[:] = Box.around(map(_placer(region, line, shape), best.sweep.boxes[best.digit_steps]))
+    boxes = np.zeros((len(entries), 4))
+    for box, entry in zip(boxes, entries, strict=True):
+        if (best := entry.rivals[0]).text:
+            box[:] = Box.around(entry.place(digit, shape) for digit in best.sweep.boxes[best.digit_steps])
     areas = (boxes[:, 2:] - boxes[:, :2]).prod(axis=1)
-    kept = np.zeros(len(found), bool)
+    kept = np.zeros(len(entries), bool)
     for index in np.argsort(-areas):
         shared = np.minimum(boxes[kept, 2:], boxes[index, 2:]) - np.maximum(boxes[kept, :2], boxes[index, :2])
         kept[index] = not (shared.clip(min=0).prod(axis=1) > 0.7 * areas[index]).any()
-    return [number for number, keep in zip(found, kept, strict=True) if keep]
+    return [entry for entry, keep in zip(entries, kept, strict=True) if keep]
 
 
-def _placer(region: Region, line: Line, shape: tuple[int, int]) -> Callable[[Floats], Box]:
-    """The way from a box in a line's ink to a box in the picture."""
-    scale = np.array([region.width / line.ink.shape[1], region.height / line.ink.shape[0]] * 2, np.float32)
-    return lambda box: region.box(box * scale, shape)
+def _insert(blocks: list[_Block], draft: Draft, degrees: int, shape: tuple[int, ...]) -> None:
+    """Put a table before the first block that is below its top, or is a table level with it on its right."""
+
+    def upright(block: _Block) -> Box:
+        box = (
+            block.table.box
+            if isinstance(block, Draft)
+            else block[0].place(np.array([0, 0, *block[0].ink.shape[::-1]], np.float32), shape)
+        )
+        corners = np.reshape(box, (2, 2)) @ rotation(degrees)[:2, :2].T
+        return Box(*corners.min(axis=0), *corners.max(axis=0))
+
+    own = upright(draft)
+
+    def follows(block: _Block) -> bool:
+        box = upright(block)
+        beside = isinstance(block, Draft) and min(box.bottom, own.bottom) - max(box.top, own.top) > 0.5 * min(
+            box.bottom - box.top, own.bottom - own.top
+        )
+        return (
+            box.left > own.left if beside else (box.top + box.bottom) / 2 > own.top and box.bottom > own.top
+        )
+
+    blocks.insert(next((index for index, block in enumerate(blocks) if follows(block)), len(blocks)), draft)
+
+
+def _decide(
+    blocks: list[_Block],
+    shape: tuple[int, ...],
+    length: int | None,
+    classifier: Classifier | None,
+    turned: bool,
+) -> tuple[list[Number], list[Table]]:
+    """Choose each number's reading, and fill the tables in."""
+    entries = [block.entries if isinstance(block, Draft) else block for block in blocks]
+    rivals = [entry.rivals for block in entries for entry in block]
+    fitted = None if length is None else choose_by_length(rivals, length)
+    choices = fitted or [best for best, *_ in rivals]
+    # An E on its side is a fine 3: a turned picture needs a few digits to prove its way up.
+    unproven = turned and sum(len(chosen.digits) for chosen in choices) < 4
+    all_doubted = unproven or (length is not None and fitted is None)
+
+    def number(entry: Entry, chosen: Hypothesis, line: int) -> Number:
+        found = describe(chosen, entry.rivals, line, lambda box: entry.place(box, shape))
+        found = reread(found, chosen, entry.ink, classifier) if classifier else found
+        return replace(found, unsure=True) if all_doubted or entry.doubted else found
+
+    numbers: list[Number] = []
+    tables: list[Table] = []
+    lines: dict[tuple[int, int], int] = {}
+    remaining = iter(choices)
+    for index, (block, members) in enumerate(zip(blocks, entries, strict=True)):
+        first = len(numbers)
+        for entry, chosen in zip(members, remaining, strict=False):
+            if chosen.text:
+                found = number(entry, chosen, lines.setdefault((index, entry.cell[0]), len(lines) + 1))
+                numbers.append(
+                    replace(found, cell=(len(tables), *entry.cell)) if isinstance(block, Draft) else found
+                )
+        if isinstance(block, Draft):
+            tables.append(block.filled(numbers[first:]))
+    return numbers, tables

@@ -36,6 +36,14 @@ class Box(NamedTuple):
         lefts, tops, rights, bottoms = zip(*boxes, strict=True)
         return cls(min(lefts), min(tops), max(rights), max(bottoms))
 
+    @classmethod
+    def of_points(cls, points: NDArray[np.floating[Any]], shape: tuple[int, ...]) -> Box:
+        """Return the box around (..., 2) points, with at least one pixel of a picture of that shape."""
+        xs, ys = points.reshape(-1, 2).T.tolist()
+        left, top = min(max(round(min(xs)), 0), shape[1] - 1), min(max(round(min(ys)), 0), shape[0] - 1)
+        right, bottom = max(round(max(xs)), left + 1), max(round(max(ys)), top + 1)
+        return cls(left, top, min(right, shape[1]), min(bottom, shape[0]))
+
 
 @dataclass(frozen=True)
 class Digit:

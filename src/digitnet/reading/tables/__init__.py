@@ -1,0 +1,1 @@
+"""Find tables and read their cells: trace the rules, join them into grids, straighten, read."""

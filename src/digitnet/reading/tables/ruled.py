@@ -1,0 +1,155 @@
+"""Read the cells of a grid of rules, whichever way up it is."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from digitnet.imaging.ink import shrink
+from digitnet.imaging.pictures import Pixels
+from digitnet.reading.cells import CellReading, read_cells
+from digitnet.reading.hypotheses import SURE, Effort
+from digitnet.reading.region import Region
+from digitnet.reading.result import Box, Cell, Table
+from digitnet.reading.strip import Floats
+from digitnet.reading.tables.entries import Draft, Entry
+from digitnet.reading.tables.erasing import table_ink
+from digitnet.reading.tables.flat import Flat
+from digitnet.reading.tables.grid import Grid
+from digitnet.reading.tables.writing import Indices, Writing, gather
+
+_LARGEST_PITCH = 80  # pixels; more detail is of no use to the networks
+_PROBES = 16  # cells read to tell which way up a table is
+_GLANCE = Effort(-1, ())
+
+
+class RuledTable:
+    """A grid, straightened and with its writing shared out. It may still lie on its side."""
+
+    def __init__(self, grey: Pixels, flat: Flat, grid: Grid) -> None:
+        self._shape = grey.shape
+        self._flat, self.grid = _close_up(flat, grid)
+        scale = self._flat.zoom / flat.picture_scale
+        self._view = self._flat.cut(shrink(grey, scale) if scale < 0.6 else grey, grey.shape[1])
+        self.contents = gather(*table_ink(self._view, self.grid), self.grid)
+
+    @cached_property
+    def _corners(self) -> Floats:
+        """(rows + 1, columns + 1, 2): the crossings of the rules, in the picture."""
+        return self._flat.locate(self.grid.columns.levels, self.grid.rows.levels[:, None])
+
+    def outlines(self) -> list[Floats]:
+        """Polygons in the picture that cover the table and all its writing."""
+        margin = 3 + 0.1 * self.grid.pitch
+        ys, xs = (
+            np.r_[rules.spans[0, 0] - margin, rules.levels, rules.spans[-1, 1] + margin].astype(np.float32)
+            for rules in (self.grid.rows, self.grid.columns)
+        )
+        points = self._flat.locate(xs, ys[:, None])
+        boxes = np.array([writing.box for writing in self.contents.writing.values()], np.float32)
+        return [
+            np.concatenate([points[0], points[:, -1], points[-1, ::-1], points[::-1, 0]]),
+            *self._flat.locate(boxes[:, [0, 2, 2, 0]], boxes[:, [1, 1, 3, 3]]),
+        ]
+
+    def clear_digits(self, quarters: int) -> float:
+        """How well a sample of the cells reads when turned anticlockwise: about how many are numbers."""
+        writings = list(self.contents.writing.values())
+        sample = [
+            writings[index] for index in np.unique(np.linspace(0, len(writings) - 1, _PROBES).astype(int))
+        ]
+        readings = read_cells([writing.upright(quarters)[0] for writing in sample], _GLANCE)
+        return sum((1 - one.other) * best.probability for one in readings for best in one.best) / len(sample)
+
+    def read(self, quarters: int, effort: Effort) -> Draft:
+        writings = self.contents.writing
+        inks, to_flat = zip(*(writing.upright(quarters) for writing in writings.values()), strict=True)
+        readings = dict(zip(writings, read_cells(inks, effort), strict=True))
+        centres = (
+            np.array([writing.box for writing in writings.values()], np.float32).reshape(-1, 2, 2).mean(1)
+        )
+        to_picture = self._flat.near(centres) @ np.array(to_flat)
+
+        units = np.rot90(self._units_in_use(), quarters)
+        owners = self.contents.owners.ravel()[units]
+        cells = [[self._cell(unit, unit) for unit in row] for row in units.tolist()]
+        places = {}
+        for owner, first, count in zip(
+            *np.unique(owners, return_index=True, return_counts=True), strict=True
+        ):
+            row, column = places[int(owner)] = divmod(int(first), owners.shape[1])
+            if count > 1:
+                members = owners == owner
+                height = int(members.any(axis=1).sum())
+                merged = self._cell(units[members].min(), units[members].max())
+                cells[row][column] = replace(merged, span=(height, int(count) // height))
+            if owner in writings:
+                image = self._image(units[owners == owner], writings[owner], quarters)
+                other = readings[owner].other
+                cells[row][column] = replace(
+                    cells[row][column], kind="other", image=image, confidence=other, unsure=other < SURE
+                )
+        entries = [
+            Entry(Region(matrix, *ink.shape[::-1]), ink, readings[owner].hypotheses, places[owner])
+            for owner, ink, matrix in zip(writings, inks, to_picture, strict=True)
+            if _is_number(readings[owner])
+        ]
+        table = Table(Box.around(cell.box for row in cells for cell in row), tuple(map(tuple, cells)))
+        return Draft(table, sorted(entries, key=lambda entry: entry.cell))
+
+    def _units_in_use(self) -> Indices:
+        """The positions, counted row by row, but for blank rows and columns beyond the outermost rules."""
+        units = np.arange(self.contents.owners.size).reshape(self.grid.shape)
+        inked = np.isin(self.contents.owners, list(self.contents.writing))
+        top, bottom = (int(not (self.grid.rows.darkness[end] or inked[end].any())) for end in (0, -1))
+        left, right = (int(not (self.grid.columns.darkness[end] or inked[:, end].any())) for end in (0, -1))
+        return units[top : len(units) - bottom, left : units.shape[1] - right]
+
+    def _cell(self, first: int, last: int) -> Cell:
+        """An empty cell that reaches from one position to another."""
+        (top, left), (bottom, right) = (divmod(unit, self.grid.shape[1]) for unit in (first, last))
+        return Cell(
+            "", "empty", Box.of_points(self._corners[top : bottom + 2, left : right + 2], self._shape)
+        )
+
+    def _image(self, units: Indices, writing: Writing, quarters: int) -> Pixels:
+        """The cell inside its rules, and all its writing."""
+        (top, left), (bottom, right) = (
+            divmod(unit, self.grid.shape[1]) for unit in (units.min(), units.max())
+        )
+        rows, columns = self.grid.rows.spans, self.grid.columns.spans
+        inside = Box(
+            *map(
+                round,
+                (columns[left, 1] + 4, rows[top, 1] + 4, columns[right + 1, 0] - 3, rows[bottom + 1, 0] - 3),
+            )
+        )
+        box = Box.around([inside, writing.box])
+        return np.rot90(
+            self._view[max(box.top, 0) : box.bottom, max(box.left, 0) : box.right], quarters
+        ).copy()
+
+
+def _is_number(reading: CellReading) -> bool:
+    return bool(reading.hypotheses) and reading.other < 0.6
+
+
+def _close_up(flat: Flat, grid: Grid) -> tuple[Flat, Grid]:
+    """A window on one grid, with as much detail as is useful, and the grid in its pixels."""
+    grid = Grid(grid.rows.opened(), grid.columns.opened())
+    zoom = min(flat.picture_scale, _LARGEST_PITCH / grid.pitch)
+    margin = 0.5 * grid.pitch
+    (top, bottom), (left, right) = (
+        (float(rules.spans[0, 0]) - margin, float(rules.spans[-1, 1]) + margin)
+        for rules in (grid.rows, grid.columns)
+    )
+    size = round((right - left) * zoom), round((bottom - top) * zoom)
+    rows, columns = (
+        replace(rules, spans=(rules.spans - start) * zoom)
+        for rules, start in ((grid.rows, top), (grid.columns, left))
+    )
+    return Flat(flat.mesh, flat.to_picture, flat.left + left, flat.top + top, *size, zoom), Grid(
+        rows, columns
+    )
