@@ -11,7 +11,7 @@ from digitnet.errors import DigitnetError
 from digitnet.imaging.ink import dark_on_light, darkness_of_ink
 from digitnet.imaging.pictures import Pixels
 from digitnet.language import msg
-from digitnet.reading.attempts import Attempt, best_attempt
+from digitnet.reading.attempts import Attempt, best_attempt, page_attempt
 from digitnet.reading.cells import USUAL
 from digitnet.reading.hypotheses import EXHAUSTIVE, Hypothesis
 from digitnet.reading.numbers import Classifier, choose_by_length, describe, reread
@@ -45,8 +45,11 @@ def read_picture(picture: Pixels, length: int | None = None, classifier: Classif
     if min(shape) >= _SMALLEST_TABLE:
         grey = dark_on_light(picture, invert=darkness_of_ink(picture) < 0)
         ruled = read_ruled(grey, EXHAUSTIVE if exhaustive else USUAL)
-    attempt = best_attempt(ruled.rest if ruled else picture, exhaustive=exhaustive)
-    degrees = ruled.rotation if ruled else attempt.rotation
+    if ruled:
+        attempt = page_attempt(ruled.rest, ruled.rotation, exhaustive=exhaustive)
+    else:
+        attempt = best_attempt(picture, exhaustive=exhaustive)
+    degrees = attempt.rotation
     blocks: list[_Block] = [*_lines(attempt, shape)]
     for draft in ruled.drafts if ruled else ():
         _insert(blocks, draft, degrees, shape)

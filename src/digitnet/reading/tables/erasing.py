@@ -99,6 +99,4 @@ def _invert_dark_cells(ink: Pixels, grey: Pixels, on_rules: Pixels, grid: Grid, 
         darkest, lightest, *_ = cv2.minMaxLoc(cell)
         if lightest - usual > max(1.5 * (usual - darkest), 0.25 * usual, 20):
             ink[top - inset : bottom + inset, left - inset : right + inset] = 0
-            ink[top:bottom, left:right] = _density(
-                int(lightest) - cell + int(darkest), widest_stroke
-            )
+            ink[top:bottom, left:right] = _density(int(lightest) - cell + int(darkest), widest_stroke)

@@ -16,7 +16,9 @@ def is_paper(flat: Flat, grid: Grid, shape: tuple[int, ...]) -> bool:
         return True
     steps = _even_step(grid.rows), _even_step(grid.columns)
     if all(steps) and max(steps) < 1.3 * min(steps):
-        return min(grid.shape) > _MOST_SQUARES or _sides_off_the_picture(flat, grid, shape) >= 3 - (grid.shape[0] * grid.shape[1] > 150)
+        return min(grid.shape) > _MOST_SQUARES or _sides_off_the_picture(flat, grid, shape) >= 3 - (
+            grid.shape[0] * grid.shape[1] > 150
+        )
     return False
 
 

@@ -69,7 +69,9 @@ class Traces:
     def slopes(self) -> Floats:
         first, last = (np.clip(end // STEP, 0, self.seen.shape[1] - 1).astype(np.intp) for end in self.ends)
         rows = np.arange(len(self))
-        return cast(Floats, (self.positions[rows, last] - self.positions[rows, first]) / (STEP * (last - first)))
+        return cast(
+            Floats, (self.positions[rows, last] - self.positions[rows, first]) / (STEP * (last - first))
+        )
 
 
 def trace(columns: Pixels) -> Traces:
