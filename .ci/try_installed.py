@@ -6,6 +6,7 @@ import re
 import subprocess
 import tempfile
 import urllib.request
+import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -28,7 +29,7 @@ RUN_ONNX = """
 import digitnet, numpy, onnxruntime
 images = digitnet.load_data("mnist").test.images[:5].reshape(5, 28, 28)
 [found] = onnxruntime.InferenceSession("basic.onnx").run(None, {"pixels": images.astype("float32")})
-numpy.testing.assert_allclose(found, digitnet.load("basic.safetensors").probabilities(images), atol=1e-4)
+numpy.testing.assert_allclose(found, digitnet.load("basic.safetensors").predict_proba(images), atol=1e-4)
 """
 
 
@@ -49,6 +50,10 @@ class Installed:
 
     def text_of(self, name: str) -> str:
         return (self.folder / name).read_text(encoding="utf-8")
+
+    def text_inside(self, name: str) -> str:
+        with zipfile.ZipFile(self.folder / name) as office:
+            return "".join(office.read(part).decode() for part in office.namelist() if part.endswith(".xml"))
 
     def studio_page(self) -> str:
         words = [self.program, "studio", MODEL, "--port", "0", "--no-browser"]
@@ -75,12 +80,16 @@ def main_job(digitnet: Installed) -> None:
 
 
 def extras_job(digitnet: Installed) -> None:
-    """Reach the libraries that the main job does not import."""
+    """More kinds of file, and PyTorch."""
     digitnet.python(MAKE_INPUTS, SHEET)
     for name in "sheet.pdf", "sheet.heic":
         assert digitnet.run("read", name).split() == ON_THE_SHEET
     for name in "digits.csv", "digits.parquet":
         assert digitnet.json("eval", MODEL, "--data", name)["accuracy"] > 0.9
+    digitnet.run("read", SHEET, "--out", "sheet.xlsx")
+    assert "0472" in digitnet.text_inside("sheet.xlsx")
+    digitnet.run("report", MODEL, "--language", "zh", "--out", "report.docx")
+    assert "准确率" in digitnet.text_inside("report.docx")
     trained = digitnet.json("train", "basic", "--epochs", "1", "--engine", "torch", "--out", "t.safetensors")
     assert trained["test_accuracy"] > 0.95
     digitnet.run("export", MODEL, "weights.pt")
@@ -91,7 +100,7 @@ def extras_job(digitnet: Installed) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("program", type=Path, help="the installed `digitnet`")
-    parser.add_argument("--extras", action="store_true", help="it has the `onnx` extra and ONNX Runtime")
+    parser.add_argument("--extras", action="store_true", help="it has PyTorch, ONNX and ONNX Runtime")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory(suffix=" 手写", ignore_cleanup_errors=True) as folder:
         digitnet = Installed(options.program.absolute(), Path(folder))
