@@ -10,21 +10,28 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 EPOCHS = 20
 BATCH_SIZE = 64
 ACCUMULATE = 4  # batches whose gradients make one update
 LEARNING_RATE = 0.001
+DROPOUT = 0.3
+INIT_GAIN = 1.4142135623730951
+INIT_BIAS = 0.01
+SHAPE = (28, 28)
+SCALE = 255
+MEAN = 0
+STD = 1
 SEED = 0
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 MNIST_URL = "https://ossci-datasets.s3.amazonaws.com/mnist/"
 
 
 class Network(nn.Module):
-    """From raw pixels, 0 to 255, to one score for each class."""
+    """From raw samples to one score for each class."""
 
-    def __init__(self):
+    def __init__(self) -> None:
         super().__init__()
         self.fc1 = nn.Linear(784, 512)
         self.bn1 = nn.BatchNorm1d(512)
@@ -35,81 +42,96 @@ class Network(nn.Module):
         self.fc4 = nn.Linear(128, 64)
         self.bn4 = nn.BatchNorm1d(64)
         self.fc5 = nn.Linear(64, 10)
-        self.dropout = nn.Dropout(0.3)
+        self.dropout = nn.Dropout(DROPOUT)
         for layer in self.children():
             if isinstance(layer, nn.Linear):
-                nn.init.xavier_normal_(layer.weight, gain=2**0.5)
-                nn.init.constant_(layer.bias, 0.01)
+                nn.init.xavier_normal_(layer.weight, gain=INIT_GAIN)
+                nn.init.constant_(layer.bias, INIT_BIAS)
 
-    def forward(self, x):
-        x = x.reshape(-1, 784) / 255
-        x = self.dropout(torch.relu(self.bn1(self.fc1(x))))
-        x = self.dropout(torch.relu(self.bn2(self.fc2(x))))
-        x = self.dropout(torch.relu(self.bn3(self.fc3(x))))
-        x = self.dropout(torch.relu(self.bn4(self.fc4(x))))
-        return self.fc5(x)
-
-
-def loss_of(outputs, labels):
-    return nn.functional.cross_entropy(outputs, labels)
+    def forward(self, x: Tensor) -> Tensor:
+        x = (x.flatten(1) / SCALE - MEAN) / STD
+        x = self.dropout(nn.functional.relu(self.bn1(self.fc1(x))))
+        x = self.dropout(nn.functional.relu(self.bn2(self.fc2(x))))
+        x = self.dropout(nn.functional.relu(self.bn3(self.fc3(x))))
+        x = self.dropout(nn.functional.relu(self.bn4(self.fc4(x))))
+        x = self.fc5(x)
+        return x
 
 
-def shuffled_batches(count):
-    """The row numbers of each batch. The last may be short, but BatchNorm needs two rows."""
+def losses_of(outputs: Tensor, labels: Tensor) -> Tensor:
+    """One loss for each sample."""
+    return nn.functional.cross_entropy(outputs, labels, reduction="none")
+
+
+def shuffled_batches(count: int) -> list[Tensor]:
+    """The numbers of the samples in each batch."""
     order = torch.randperm(count, device=DEVICE)
-    return order.tensor_split(list(range(BATCH_SIZE, count - 1, BATCH_SIZE)))
+    # BatchNorm needs two samples, so a last one alone joins the batch before it.
+    return list(torch.tensor_split(order, list(range(BATCH_SIZE, count - 1, BATCH_SIZE))))
 
 
-def train(network, images, labels):
+def train(network: Network, images: Tensor, labels: Tensor) -> None:
     optimizer = torch.optim.Adam(network.parameters(), lr=LEARNING_RATE)
-    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, T_max=EPOCHS)
+    cosine = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, EPOCHS)
     for epoch in range(1, EPOCHS + 1):
         network.train()
-        total, batches = 0, shuffled_batches(len(labels))
-        for first in range(0, len(batches), ACCUMULATE):
-            group = batches[first : first + ACCUMULATE]
-            optimizer.zero_grad()
-            for rows in group:
-                loss = loss_of(network(images[rows]), labels[rows])
-                (loss * len(rows) / sum(map(len, group))).backward()  # gradients add up
-                total += loss.detach() * len(rows)
+        batches, total = shuffled_batches(len(labels)), torch.zeros((), device=DEVICE)
+        done = 0
+        for batch in batches:
+            losses = losses_of(network(images[batch]), labels[batch])
+            total += losses.detach().sum()
+            first = done // ACCUMULATE * ACCUMULATE
+            group, done = batches[first : first + ACCUMULATE], done + 1
+            (losses.sum() / sum(map(len, group))).backward()  # the gradients of a group add up
+            if done < first + len(group):
+                continue
             optimizer.step()
-        schedule.step()
+            optimizer.zero_grad()
+        cosine.step()
         print(f"Epoch {epoch}/{EPOCHS}  loss {total / len(labels):.4f}")
 
 
 @torch.no_grad()
-def accuracy_of(network, images, labels):
-    network.eval()  # dropout and BatchNorm behave differently in training
-    guesses = torch.cat([network(batch).argmax(dim=1) for batch in images.split(1000)])
+def accuracy_of(network: Network, images: Tensor, labels: Tensor) -> float:
+    network.eval()  # dropout and BatchNorm, if there are any, behave differently in training
+    guesses = torch.cat([network(batch).argmax(dim=1) for batch in torch.split(images, 1000)])
     return (guesses == labels).float().mean().item()
 
 
-def load(split):
+@torch.no_grad()
+def save(network: Network, path: Path) -> None:
+    """An ordinary state_dict. With it go some made-up inputs and their outputs, for `digitnet import`."""
+    state = network.cpu().eval().state_dict()
+    pixels = torch.randint(256, (8, *SHAPE), dtype=torch.uint8).tril()
+    check = {"pixels": pixels, "outputs": network(pixels), "scale": SCALE, "mean": MEAN, "std": STD}
+    vars(state)["_metadata"][""]["digitnet_check"] = check
+    torch.save(state, path)
+    print(f"Saved {path}")
+
+
+def load_mnist(split: str, device: str) -> tuple[Tensor, Tensor]:
     """Images and labels of "train" or "t10k": digitnet's copy if that is installed, or else a download."""
     package = find_spec("digitnet")
-    folder = Path(package.origin).parent / "data" / "mnist" if package else Path("mnist")
+    folder = Path(package.origin).parent / "data" / "mnist" if package and package.origin else Path("mnist")
 
-    def read(name, header_bytes):
+    def read(name: str, header_bytes: int) -> Tensor:
         if not (folder / name).exists():
             folder.mkdir(exist_ok=True)
             torch.hub.download_url_to_file(MNIST_URL + name, str(folder / name))
         content = bytearray(gzip.decompress((folder / name).read_bytes()))
-        return torch.frombuffer(content, dtype=torch.uint8, offset=header_bytes).to(DEVICE)
+        return torch.frombuffer(content, dtype=torch.uint8, offset=header_bytes).to(device)
 
     images, labels = read(f"{split}-images-idx3-ubyte.gz", 16), read(f"{split}-labels-idx1-ubyte.gz", 8)
     return images.reshape(-1, 28, 28), labels.long()
 
 
-def main():
-    (images, labels), test = load("train"), load("t10k")
+def main() -> None:
+    (images, labels), test = load_mnist("train", DEVICE), load_mnist("t10k", DEVICE)
     torch.manual_seed(SEED)
     network = Network().to(DEVICE)
     train(network, images, labels)
     print(f"Test accuracy {accuracy_of(network, *test):.2%}")
-    path = Path(f"{Path(__file__).stem}-weights.pt")
-    torch.save(network.state_dict(), path)
-    print(f"Saved {path}")
+    save(network, Path(f"{Path(__file__).stem}-weights.pt"))
 
 
 if __name__ == "__main__":

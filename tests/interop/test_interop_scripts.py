@@ -17,10 +17,12 @@ from digitnet.augment.distortion import draw_distortions, elastic_fields
 from digitnet.augment.warp import Warper
 from digitnet.data import mnist as mnist_package
 from digitnet.data.dataset import Dataset, Split
+from digitnet.interop import script_trainer
 from digitnet.interop.script import model_script, recipe_script
 from digitnet.metrics import least_loss
+from digitnet.network.definitions import ACTIVATIONS, LOSSES, OPTIMIZERS
 from digitnet.network.initial import initial_weights
-from digitnet.recipe import RECIPES, Recipe
+from digitnet.recipe import RECIPES, SETTINGS, Recipe
 from digitnet.recipe.catalogue import CLASSIC
 from digitnet.training.feed import INITIAL, ORDER, random_for
 from digitnet.training.focus import Focus
@@ -34,6 +36,9 @@ OTHERS = [
     Recipe("full", schedule="linear", batch_size=0, optimizer="sgd", learning_rate=0.5),
     Recipe("period", schedule="cosine", cosine_period=5, hidden=()),
     Recipe("local", activation="gelu", locality=20, learning_rate=0.01, accumulate=2),
+    Recipe("mixed", hidden=(1,) * len(ACTIVATIONS), activation=list(ACTIVATIONS), init="kaiming"),
+    *(Recipe(name, optimizer=name, l1=0.001, rmsprop_alpha=0.9, accumulate=2) for name in OPTIMIZERS),
+    *(Recipe(name, loss=name, weight_decay=0.1) for name in LOSSES),
 ]
 
 
@@ -87,7 +92,10 @@ def test_a_script_learns_what_digitnet_learns(recipe, small_mnist, tmp_path, mon
 def test_a_script_focuses_as_digitnet_does(more, small_mnist, tmp_path, monkeypatch):
     recipe = Recipe(hidden=(12,), focus=0.7, label_smoothing=0.2, epochs=4, **more)
     script, lines = loaded(recipe_script(recipe), tmp_path), []
-    ours, theirs = Focus(0.7, 500, least_loss(10, recipe.loss, 0.2)), script["Focus"](500)
+    ours, theirs = (
+        Focus(0.7, 500, least_loss(10, recipe.loss, 0.2)),
+        script["Focus"](0.7, 500, script["LEAST_LOSS"], "cpu"),
+    )
     losses = np.random.default_rng(0).exponential(0.7, (5, 500)).astype(np.float32)
     for epoch in range(5):
         offset = np.random.default_rng(epoch).random()
@@ -114,7 +122,7 @@ def test_a_script_distorts_as_much_as_digitnet(small_mnist, tmp_path):
     )
     script = loaded(recipe_script(Recipe(distortion=1)), tmp_path)
     torch.manual_seed(0)
-    theirs = script["distort"](torch.tensor(images, device=script["DEVICE"]), 1).flatten(1).cpu().numpy()
+    theirs = script["distort"](torch.tensor(images).reshape(-1, 1, 28, 28).float(), 1).flatten(1).numpy()
     change = [np.abs(result.astype(float) - images).mean() for result in (ours, theirs)]
     assert change[1] == pytest.approx(change[0], rel=0.04)
 
@@ -145,9 +153,9 @@ def test_without_digitnet_a_script_downloads_mnist_once(mnist, tmp_path, monkeyp
     with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         script |= {"find_spec": lambda name: None, "MNIST_URL": f"http://127.0.0.1:{server.server_port}/"}
-        script["load"]("t10k")
+        script["load_mnist"]("t10k", "cpu")
         server.shutdown()
-    images, labels = script["load"]("t10k")
+    images, labels = script["load_mnist"]("t10k", "cpu")
     np.testing.assert_array_equal(images.flatten(1).cpu(), mnist.test.images)
     np.testing.assert_array_equal(labels.cpu(), mnist.test.labels)
 
@@ -167,6 +175,18 @@ def test_the_script_of_a_model_of_other_data_trains_on_that(kind, small_mnist, t
     monkeypatch.setattr(sys, "argv", ["script.py", "data.npz"])
     loaded(export(model, "script.py").read_text(encoding="utf-8"), tmp_path)["main"]()
     assert float(capsys.readouterr().out.split("Test accuracy ")[1].split("%")[0]) > 78
+
+
+def test_the_uncut_script_is_the_default_recipes(tmp_path):
+    for name, setting in SETTINGS.items():
+        assert getattr(script_trainer, name.upper(), setting.default) == setting.default
+    assert repr(script_trainer.Network()) == repr(loaded(recipe_script(Recipe()), tmp_path)["Network"]())
+
+
+def test_a_script_holds_only_what_its_recipe_uses():
+    basic, default = recipe_script(RECIPES["basic"]), recipe_script(RECIPES["default"])
+    for word in "Deskew", "distort", "Focus", "LOCALITY", "schedule", "LABEL_SMOOTHING":
+        assert word in default and word not in basic
 
 
 def test_words_from_a_model_file_do_not_become_code(basic_model):

@@ -1,24 +1,19 @@
 """A recipe as a stand-alone PyTorch script, with only the parts that the recipe uses."""
 
-import ast
-import json
-import math
 import re
-from importlib import resources
 
-import jinja2
-
-from digitnet.augment import distortion, warp_layout
 from digitnet.data.looks import MNIST_SHAPE
 from digitnet.errors import DigitnetError
+from digitnet.interop.script_cutter import literal, read_source, stand_alone, with_constants
+from digitnet.language import msg
 from digitnet.metrics import least_loss
-from digitnet.network import locality
 from digitnet.network.architecture import INPUT_SETTINGS, Architecture, Preparation
+from digitnet.network.definitions import OPTIMIZERS
 from digitnet.network.trained import Trained
 from digitnet.recipe import RECIPES, Recipe
-from digitnet.training import focus
-from digitnet.training.feed import ENDING_FRACTION, ENDING_STRENGTH
+from digitnet.training.feed import EARLY_STOPPING_FRACTION
 
+_LINE_LENGTH = 110
 _DIGITS = tuple("0123456789")
 
 
@@ -43,48 +38,71 @@ def model_script(model: Trained) -> str:
 def _script(recipe: Recipe, shape: tuple[int, ...], classes: int, data: str) -> str:
     if recipe.members > 1:
         raise DigitnetError(
-            f"A script trains one network, and this is a committee of {recipe.members}. "
-            "Export the model as .onnx or .pt, or a recipe with members = 1 as .py."
+            msg(
+                "A script trains one network, and this is a committee of {count}. "
+                "Export the model as .onnx or .pt, or a recipe with members = 1 as .py.",
+                count=recipe.members,
+            )
         )
-    inputs = Preparation.from_recipe(recipe, shape)
-    network = Architecture.from_recipe(recipe, inputs.features, classes)
-    environment = jinja2.Environment(
-        trim_blocks=True, lstrip_blocks=True, keep_trailing_newline=True, undefined=jinja2.StrictUndefined
+    network = Architecture.from_recipe(recipe, Preparation.from_recipe(recipe, shape).features, classes)
+    values = recipe.settings() | {
+        "data": data,
+        "shape": shape,
+        "validation": recipe.validation or EARLY_STOPPING_FRACTION * (recipe.patience > 0),
+        "least_loss": round(least_loss(classes, recipe.loss, recipe.label_smoothing), 6),
+    }
+    if not recipe.hidden:
+        values |= {"batchnorm": False, "dropout": 0, "locality": 0}
+
+    source = read_source("digitnet.interop.script_trainer")
+    default = Recipe()
+    for before, after in zip(
+        _own_lines(default, Architecture.from_recipe(default, 784, 10)),
+        _own_lines(recipe, network),
+        strict=True,
+    ):
+        assert before in source, before
+        source = source.replace(before, after)
+    source = with_constants(source, {name.upper(): value for name, value in values.items()})
+    return _docstring(recipe, network, data) + stand_alone(source)
+
+
+def _own_lines(recipe: Recipe, network: Architecture) -> tuple[str, str, str]:
+    """The code that constants cannot express: the layers, the way through them, and the optimiser."""
+    layers, forward = [], []
+    for layer in network.layers:
+        layers.append(f"self.{layer.name} = nn.Linear({layer.inputs}, {layer.units})")
+        value = f"self.{layer.name}(x)"
+        if layer.batchnorm:
+            layers.append(f"self.{layer.norm_name} = nn.BatchNorm1d({layer.units})")
+            value = f"self.{layer.norm_name}({value})"
+        if layer.activation != "none":
+            value = f"nn.functional.{layer.activation}({value})"
+        forward.append(f"x = self.dropout({value})" if layer.dropout else f"x = {value}")
+
+    optimizer = OPTIMIZERS[recipe.optimizer]
+    options = {name: value for name, value in recipe.optimizer_arguments().items() if value != (0.9, 0.999)}
+    if recipe.weight_decay or optimizer.decoupled:  # AdamW's own default is not 0
+        options["weight_decay"] = recipe.weight_decay
+    arguments = ", ".join(
+        [
+            "network.parameters(), lr=LEARNING_RATE",
+            *(f"{name}={literal(value)}" for name, value in options.items()),
+        ]
     )
-    environment.filters["number"] = _number
-    template = resources.files(__package__).joinpath("script.py.jinja").read_text(encoding="utf-8")
-    return environment.from_string(template).render(
-        recipe.settings(),
-        # A model file's own words could end the docstring and become code, so none goes in.
-        name=json.dumps(re.sub(r"[^\w-]", "_", recipe.name)[:40], ensure_ascii=False)[1:-1],
-        about=next((known.about for known in RECIPES.values() if known == recipe), ""),
-        data=data,
-        shape=shape,
-        network=network,
-        batchnorm=recipe.batchnorm and bool(recipe.hidden),
-        validation=recipe.validation or 0.1 * (recipe.patience > 0),
-        engine_source=_engine_source,
-        distort=distortion,
-        degrees=math.degrees,
-        warp=warp_layout,
-        local=locality,
-        locality=recipe.locality if recipe.hidden else 0,
-        focusing=focus,
-        least_loss=least_loss(classes, recipe.loss, recipe.label_smoothing),
-        calm_share=ENDING_FRACTION,
-        calm_strength=ENDING_STRENGTH,
-    )
+    call = f"    optimizer = torch.optim.{optimizer.torch}"
+    if len(f"{call}({arguments})") > _LINE_LENGTH:
+        arguments = f"\n        {arguments}\n    "
+    return "\n        ".join(layers), "\n        ".join(forward), f"{call}({arguments})"
 
 
-def _engine_source(name: str) -> str:
-    """A class of the PyTorch engine, read as text so that writing a script needs no PyTorch."""
-    source = resources.files("digitnet.engines.torch").joinpath("network.py").read_text(encoding="utf-8")
-    node = next(node for node in ast.parse(source).body if getattr(node, "name", "") == name)
-    text = str(ast.get_source_segment(source, node))
-    # The rest of its docstring is about its place in the package.
-    return re.sub(r'"""(.*?\.)\s.*?"""', r'"""\1"""', text, count=1)
-
-
-def _number(value: float) -> str:
-    """As a person would type it: 255, 0.1307 or 2**0.5."""
-    return "2**0.5" if value == math.sqrt(2) else f"{value:.12g}"
+def _docstring(recipe: Recipe, network: Architecture, data: str) -> str:
+    # A model file's own words could end the docstring and become code, so none goes in.
+    name, widths = re.sub(r"[^\w-]", "_", recipe.name)[:40], "-".join(map(str, network.widths))
+    purpose, argument = (" for MNIST", "") if data == "mnist" else ("", " with the path of your data")
+    paragraphs = [
+        f"{name}: a {widths} network{purpose}, in plain PyTorch.",
+        *(known.about for known in RECIPES.values() if known == recipe),
+        f"Run this file{argument} to train the network and save its weights. Then change something!",
+    ]
+    return '"""' + "\n\n".join(paragraphs) + '\n"""\n\n'

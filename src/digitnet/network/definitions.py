@@ -38,7 +38,9 @@ ACTIVATIONS = {
     "sigmoid": Activation(
         "sigmoid", r"\frac{1}{1 + e^{-z}}", "Sigmoid", "sigmoid", "Sigmoid", "saturated", (0, 1)
     ),
-    "tanh": Activation("tanh", r"\tanh z", "Tanh", "tanh", "Tanh", "saturated", (-1, 1)),
+    "tanh": Activation(
+        "tanh", r"\frac{e^{z} - e^{-z}}{e^{z} + e^{-z}}", "Tanh", "tanh", "Tanh", "saturated", (-1, 1)
+    ),
     "none": Activation(msg("no activation"), "z", "Identity", "linear", "Identity", inactive=""),
 }
 

@@ -7,8 +7,7 @@ from digitnet.arrays import Floats
 
 WORST_LOSS, MOST_COPIES = 2.0, 5.0  # these keep a mislabelled sample from taking over
 MEMORY = 0.7  # the fraction of a sample's hardness that outlasts an epoch
-# An epoch is drawn by the losses up to the last epoch but one, so a GPU never waits for the next order.
-LAG = 2
+LAG = 2  # an epoch is drawn by the losses up to the last epoch but one, so a GPU never waits for its order
 
 
 class Focus:

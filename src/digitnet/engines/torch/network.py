@@ -13,7 +13,7 @@ from digitnet.network.trained import Trained
 
 
 class Deskew(nn.Module):
-    """Centre the ink by mass and shear it upright. The twin of the CPU kernel, held to it by a test."""
+    """Centre the ink by mass and shear it upright. It gives what digitnet's CPU kernel gives."""
 
     def __init__(self, height: int, width: int, even_width: float = 0.0) -> None:
         super().__init__()
