@@ -1,7 +1,6 @@
 """A model's report, its figures, and its summary in a notebook."""
 
 import os
-import sys
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -12,13 +11,13 @@ from digitnet.data.loading import learnt_from_mnist, load_data
 from digitnet.engines.predictor import Predictor
 from digitnet.errors import DigitnetError
 from digitnet.files import PathLike, protecting_inputs
-from digitnet.language import msg, translate
+from digitnet.language import current_language, msg, translate
 from digitnet.metrics import Evaluation
 from digitnet.network.trained import Trained
+from digitnet.report.cell import Frame, tell
 from digitnet.report.destination import check_destination, in_language, save_report
 from digitnet.report.model_content import model_document, model_summary
 from digitnet.report.scores import Scores
-from digitnet.shell import printable
 from digitnet.training.health import inactive_fractions
 
 if TYPE_CHECKING:
@@ -83,6 +82,14 @@ def summary_html(model: Reportable) -> str:
     return fragment(model_summary(model_name(model), model.trained))
 
 
+def draw_frame(model: Reportable, language: str | None) -> Frame:
+    from digitnet.draw import draw_page
+
+    name = model_name(model)
+    with in_language(language):
+        return Frame(name, draw_page(model.trained, name, language=current_language() if language else None))
+
+
 def model_name(model: Reportable) -> str:
     recipe = model.trained.recipe
     return model.path.stem if model.path else Path(recipe.name).name if recipe else "model"
@@ -110,19 +117,19 @@ def unseen(model: Reportable, data: Any, options: dict[str, Any]) -> tuple[Predi
 
 
 def _score(model: Reportable, data: Any, options: dict[str, Any], *, verbose: bool) -> Scores | None:
-    def tell(*notes: str) -> None:
+    def say(*notes: str) -> None:
         for note in notes if verbose else ():
-            print(printable(translate(note)), file=sys.stderr)
+            tell(note)
 
     trained = model.trained
     if data is None:
         if not is_mnist_model(trained):
-            tell(msg("This model did not learn from MNIST. To score it, name its test data with --data."))
+            say(msg("This model did not learn from MNIST. To score it, name its test data with --data."))
             return None
         data = "mnist"
     predictions, held_out = unseen(model, data, options)
     name, notes = data_name(data), () if held_out else predictions.notes
-    tell(*notes)
+    say(*notes)
     if isinstance(data, str | os.PathLike) and name:
         notes = tuple(translate(note).replace(str(Path(data)), name) for note in notes)
 

@@ -1,10 +1,13 @@
 """Figures of a model's answers on labelled data."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.colors import to_rgb
 from matplotlib.ticker import PercentFormatter
 from numpy.typing import NDArray
 
+from digitnet.arrays import Floats, Labels
 from digitnet.language import msg, translate
 from digitnet.metrics import Evaluation
 from digitnet.report.canvas import BLUE, GREY, INK, ORANGE, Canvas, Figure, add_legend, finish, text_width
@@ -18,14 +21,11 @@ _LETTER = 0.085  # inches
 
 def draw_samples(canvas: Canvas, scores: Scores) -> Figure:
     columns = answer_columns(scores.images.shape[1:], scores.evaluation.classes)
-    return _draw_rows(canvas, scores, scores.samples(2 * columns), columns, msg("Samples"))
+    return _draw_scored(canvas, msg("Samples"), scores, scores.samples(2 * columns))
 
 
 def draw_mistakes(canvas: Canvas, scores: Scores) -> Figure:
-    columns = answer_columns(scores.images.shape[1:], scores.evaluation.classes)
-    return _draw_rows(
-        canvas, scores, scores.mistakes[: 2 * columns], columns, msg("The most confident mistakes")
-    )
+    return _draw_scored(canvas, msg("The most confident mistakes"), scores, scores.mistakes)
 
 
 def answer_columns(shape: tuple[int, ...], classes: tuple[str, ...]) -> int:
@@ -39,14 +39,36 @@ def name_room(columns: int) -> int:
     return max(106 // columns - 7, 3)
 
 
-def _draw_rows(canvas: Canvas, scores: Scores, rows: NDArray[np.intp], columns: int, title: str) -> Figure:
-    result, captions = scores.evaluation, []
+def _draw_scored(canvas: Canvas, title: str, scores: Scores, rows: NDArray[np.intp]) -> Figure:
+    result = scores.evaluation
+    return draw_answers(
+        canvas, title, result.classes, scores.images, result.guesses, scores.confidences, result.labels, rows
+    )
+
+
+def draw_answers(
+    canvas: Canvas,
+    title: str,
+    classes: tuple[str, ...],
+    images: NDArray[Any],
+    guesses: Labels,
+    confidences: Floats,
+    labels: Labels | None,
+    rows: NDArray[np.intp],
+) -> Figure:
+    """As many of `rows` as fit on two lines."""
+    columns = answer_columns(images.shape[1:], classes)
+    rows, captions = rows[: 2 * columns], []
+
+    def name(number: int) -> str:
+        return canvas.label(classes[number], number, name_room(columns))
+
     for row in rows:
-        pair = int(result.guesses[row]), int(result.labels[row])
-        guess, truth = (canvas.label(result.classes[n], n, name_room(columns)) for n in pair)
-        answer = f"{guess} · {scores.confidences[row]:.0%}", BLUE if scores.right[row] else ORANGE
-        captions.append([answer, (msg("true: {name}", name=truth), GREY)])
-    return draw_tiles(canvas, [Group(title, on_paper(scores.images[rows]), captions)], columns)
+        colour = INK if labels is None else BLUE if labels[row] == guesses[row] else ORANGE
+        captions.append([(f"{name(guesses[row])} · {confidences[row]:.0%}", colour)])
+        if labels is not None:
+            captions[-1].append((msg("true: {name}", name=name(labels[row])), GREY))
+    return draw_tiles(canvas, [Group(title, on_paper(images[rows]), captions)], columns)
 
 
 def draw_confusion(canvas: Canvas, result: Evaluation) -> Figure:
