@@ -12,7 +12,18 @@ from numpy.typing import NDArray
 
 from digitnet.language import msg, translate
 from digitnet.recipe import SETTINGS
-from digitnet.report.canvas import BLUE, INK, PALE, SERIES, Canvas, Figure, add_legend, finish, text_width
+from digitnet.report.canvas import (
+    BLUE,
+    INK,
+    PALE,
+    SERIES,
+    WIDTH,
+    Canvas,
+    Figure,
+    add_legend,
+    finish,
+    text_width,
+)
 from digitnet.report.settings import value_text
 from digitnet.training.compare import Sweep, Variant
 
@@ -27,12 +38,9 @@ def draw_sweep(canvas: Canvas, sweep: Sweep) -> Figure:
 
 
 def _draw_lines(canvas: Canvas, sweep: Sweep) -> Figure:
-    """The mean over seeds, with a bar from the lowest to the highest. Validation gets a chart of its own."""
+    """The mean over seeds, with a bar from the lowest to the highest."""
     (name,), values = sweep.settings, _values(sweep, 0)
-    variants = [variant for points in sweep.series.values() for variant in points.values()]
-    scores = {"test_accuracy": msg("Test accuracy")}
-    if any(variant.mean("validation_accuracy") is not None for variant in variants):
-        scores["validation_accuracy"] = msg("Validation accuracy")
+    scores = _scores(sweep)
     legend_rows = -(-len(sweep.series) // 4) if len(sweep.series) > 1 else 0
     labels = _labels(canvas, name, values)
     places, logarithmic = _places(name, values)
@@ -63,46 +71,61 @@ def _draw_lines(canvas: Canvas, sweep: Sweep) -> Figure:
 
 
 def _draw_heat_maps(canvas: Canvas, sweep: Sweep) -> Figure:
-    """One for each recipe, on one scale of colour. The setting with more values runs down."""
+    """One for each recipe and score, on one scale of colour. The setting with more values runs down."""
     down, across = sorted((0, 1), key=lambda position: -len(_values(sweep, position)))
-    rows, columns = _values(sweep, down), _values(sweep, across)
+    rows, columns, scores = _values(sweep, down), _values(sweep, across), _scores(sweep)
     row_labels = _labels(canvas, sweep.settings[down], rows)
     column_labels = _labels(canvas, sweep.settings[across], columns)
-    left = 0.6 + _LETTER * max(map(text_width, row_labels))
-    width = max(min(1.3 * len(columns), 9.8 - left), 4.2)
-    slanted = _LETTER * max(map(text_width, column_labels)) > 0.9 * width / len(columns)
-    bottom = 0.7 + slanted * 0.7 * _LETTER * max(map(text_width, column_labels))
-    height = len(rows) * (0.5 if len(rows) <= 8 else 0.26)
-    each = 0.45 + height + bottom
-    figure = Figure((left + width + 0.2, each * len(sweep.series)))
 
-    accuracies = [v.accuracy for points in sweep.series.values() for v in points.values() if v.finished]
-    low, high = np.quantile(np.array(accuracies), [0.1, 1])  # one failure must not flatten the scale
+    left, longest = (
+        0.6 + _LETTER * max(map(text_width, row_labels)),
+        _LETTER * max(map(text_width, column_labels)),
+    )
+    width = max(min(1.15 * len(columns), WIDTH - 0.2 - left), 3.4)
+    slanted = longest > 0.9 * width / len(columns)
+    bottom, height = 0.7 + slanted * 0.7 * longest, len(rows) * (0.5 if len(rows) <= 8 else 0.26)
+    maps = list(itertools.product(enumerate(sweep.series, 1), scores))
+    beside = 2 if len(maps) > 1 and 2 * (left + width + 0.2) <= WIDTH else 1
+    each, lines = np.array([left + width + 0.2, bottom + height + 0.45]), -(-len(maps) // beside)
+    size = each * (beside, lines)
+    figure = Figure(tuple(size))
+
+    means = [
+        variant.mean(score)
+        for points in sweep.series.values()
+        for variant in points.values()
+        for score in scores
+    ]
+    low, high = np.nanquantile(np.array(means, float), [0.1, 1])  # one failure must not flatten the scale
     scale = Normalize(low, high, clip=True)
-    for number, (recipe, points) in enumerate(sweep.series.items()):
-        below = each * (len(sweep.series) - 1 - number) + bottom
-        left_, below_, width_, height_ = np.divide(
-            [left, below, width, height], [*figure.get_size_inches()] * 2
-        )
-        axes = figure.add_axes((left_, below_, width_, height_))
+    for place, ((number, recipe), score) in enumerate(maps):
+        corner = each * (place % beside, lines - 1 - place // beside) + (left, bottom)
+        axes = figure.add_axes((*corner / size, *(width, height) / size))
         grid = np.full((len(rows), len(columns)), np.nan)
-        for values, variant in points.items():
+        for values, variant in sweep.series[recipe].items():
             y, x = rows.index(values[down]), columns.index(values[across])
-            accuracy = variant.accuracy
-            grid[y, x] = np.nan if accuracy is None else accuracy
-            text = translate(msg("diverged")) if accuracy is None else f"{accuracy:.2%}"
-            colour = "white" if accuracy is not None and scale(accuracy) > 0.65 else INK
+            grid[y, x] = mean = _range(variant, score)[1]
+            text = f"{mean:.2%}" if mean >= 0 else "-" if variant.finished else translate(msg("diverged"))
+            colour = "white" if mean >= 0 and scale(mean) > 0.65 else INK
             axes.text(x, y, text, ha="center", va="center", c=colour, size=min(12, 14 * width / len(columns)))
         axes.imshow(grid, _SHADES, scale, aspect="auto", interpolation="none")
         _set_ticks(axes, np.arange(len(columns), dtype=float), column_labels, slanted)
         axes.set_yticks(range(len(rows)), row_labels, parse_math=False)
         axes.tick_params(length=0, labelcolor=INK)
         axes.spines[:].set_visible(False)
-        named = msg("Test accuracy: {recipe}", recipe=canvas.label(recipe, number + 1, 24))
-        axes.set_title(translate(named if len(sweep.series) > 1 else msg("Test accuracy")))
+        named = f"{canvas.label(recipe, number, 14)}: " if len(sweep.series) > 1 else ""
+        axes.set_title(named + translate(scores[score]))
         axes.set_xlabel(translate(SETTINGS[sweep.settings[across]].title))
         axes.set_ylabel(translate(SETTINGS[sweep.settings[down]].title))
     return figure
+
+
+def _scores(sweep: Sweep) -> dict[str, str]:
+    """With their titles. Settings should be chosen by validation accuracy, so it is shown if there is any."""
+    scores: dict[str, str] = {"test_accuracy": msg("Test accuracy")}
+    if any(one.each("validation_accuracy") for points in sweep.series.values() for one in points.values()):
+        scores["validation_accuracy"] = msg("Validation accuracy")
+    return scores
 
 
 def _range(variant: Variant | None, score: str) -> tuple[float, float, float]:
