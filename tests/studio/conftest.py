@@ -1,18 +1,19 @@
+import io
 import os
-import re
 import shutil
-import subprocess
-import sys
+import socket
 import time
-from contextlib import contextmanager
 from pathlib import Path
-from types import SimpleNamespace
 
 import httpx
+import numpy as np
 import pytest
 from fastapi.testclient import TestClient
+from PIL import Image
 
+from digitnet.reading.result import Box, Cell, Number, Reading, Table
 from digitnet.studio.app import create_app
+from digitnet.studio.server import Studio
 from digitnet.studio.workspace import Workspace
 
 BROWSER_FLAGS = [
@@ -23,112 +24,152 @@ BROWSER_FLAGS = [
 ]
 
 
+@pytest.fixture
+def new_workspace(basic_model, mnist, tmp_path, monkeypatch):
+    """Each is the studio started again in the same folder, at full speed."""
+    monkeypatch.setattr("digitnet.data.loading.load_mnist", lambda train=True: mnist)
+    monkeypatch.setattr("digitnet.draw.description.load_mnist", lambda train=True: mnist)
+    made = []
+
+    def make(model=basic_model, data="mnist"):
+        made.append(Workspace(model, str(data), tmp_path / "我的数字", tmp_path / "work"))
+        made[-1].runs.control(seconds=0)
+        return made[-1]
+
+    yield make
+    for workspace in made:
+        workspace.close()
+
+
+@pytest.fixture
+def new_client(new_workspace):
+    def make(*arguments, proxies=()):
+        app = create_app(new_workspace(*arguments), proxies)
+        return TestClient(app, base_url="http://127.0.0.1:8765/api")
+
+    return make
+
+
+@pytest.fixture
+def client(new_client):
+    return new_client()
+
+
+@pytest.fixture
+def new_studio(new_workspace):
+    """A real server, on a thread of this process."""
+    started = []
+
+    def start(*arguments, port=0):
+        studio = Studio(new_workspace(*arguments), socket.create_server(("127.0.0.1", port)), ())
+        studio.api = httpx.Client(base_url=f"{studio.address}api", trust_env=False, timeout=120, verify=False)
+        started.append(studio)
+        return studio
+
+    yield start
+    for studio in started:
+        studio.api.close()
+        studio.stop()
+
+
+@pytest.fixture
+def studio(new_studio):
+    return new_studio()
+
+
 @pytest.fixture(scope="session")
-def workspace(basic_model, tmp_path_factory):
-    workspace = Workspace(basic_model, "mnist", tmp_path_factory.mktemp("studio") / "我的数字")
-    yield workspace
-    workspace.runs.close()
+def wait_for():
+    """Ask for the runs or the readings until a condition holds for them; by default, until all have ended."""
 
+    def ended(items):
+        return not any(item.get("waiting") or item.get("state") in ("waiting", "training") for item in items)
 
-@pytest.fixture
-def client(workspace):
-    """The application in this process, with no runs, at full speed."""
-    client = TestClient(create_app(workspace), base_url="http://127.0.0.1:8765/api")
-    _forget_runs(client)
-    return client
-
-
-@pytest.fixture
-def runs_when():
-    """Ask for the runs until a condition holds for them; by default, until all have ended."""
-
-    def ended(runs):
-        return all(run["state"] not in ("waiting", "training") for run in runs)
-
-    def wait(client, condition=ended):
+    def wait(client, what="runs", condition=ended):
         deadline = time.monotonic() + 300
-        while not condition(runs := client.get("/runs").json()["runs"]):
-            assert time.monotonic() < deadline, runs
-            time.sleep(0.03)
-        return runs
+        while True:
+            answer = client.get(f"/{what}").json()
+            if condition(items := answer["runs"] if what == "runs" else answer):
+                return items
+            assert time.monotonic() < deadline, items
+            time.sleep(0.05)
 
     return wait
 
 
-@contextmanager
-def _studio_process(folder, *words):
-    command = [sys.executable, "-X", "utf8", "-m", "digitnet", "studio", "--no-browser", "--port", "0"]
-    options = {"cwd": folder, "stderr": subprocess.PIPE, "encoding": "utf-8"}
-    with subprocess.Popen([*command, *map(str, words)], **options) as process:
-        try:
-            said = ""
-            while not (address := re.search(r"http://\S+", said)):
-                line = process.stderr.readline()
-                assert line, said
-                said += line
-            with httpx.Client(base_url=f"{address[0]}api", trust_env=False, timeout=120) as api:
-                yield SimpleNamespace(address=address[0], api=api, folder=folder, process=process)
-        finally:
-            process.kill()
+@pytest.fixture
+def known_reading(monkeypatch):
+    """Whatever the picture, the reader finds this, so that the doubts are known. Returns a PNG of its size.
 
+    [words]  [12?]   [7,700]
+    [007]    []      [3.5?]
+    42
+    """
+    texts = [["", "12", "7,700"], ["007", "", "3.5"]]
+    words = np.tile(np.uint8([0, 255]), (20, 30))
 
-@pytest.fixture(scope="session")
-def studio_process():
-    """Run `digitnet studio` in a folder, with some more words."""
-    return _studio_process
+    def cell(row, column):
+        text, box = texts[row][column], Box(100 * column, 50 * row, 100 * column + 100, 50 * row + 50)
+        if row == column == 0:
+            return Cell("", "other", box, image=words)
+        return Cell(text, "number" if text else "empty", box, 0.5, unsure=text in ("12", "3.5"))
 
-
-@pytest.fixture(scope="session")
-def server(basic_model, tmp_path_factory):
-    with _studio_process(tmp_path_factory.mktemp("server"), basic_model.path) as server:
-        yield server
+    cells = tuple(tuple(cell(row, column) for column in range(3)) for row in range(2))
+    numbers = [
+        Number(cell.text, cell.box, row + 1, 0.5, cell.unsure, (), (0, row, column))
+        for row in range(2)
+        for column, cell in enumerate(cells[row])
+        if cell.text
+    ]
+    numbers.append(Number("42", Box(120, 150, 160, 180), 3, 0.99, False, ()))
+    reading = Reading(
+        tuple(numbers), 300, 300, 0, (Box(20, 230, 90, 270),), (Table(Box(0, 0, 300, 100), cells),)
+    )
+    monkeypatch.setattr("digitnet.studio.readings.read", lambda pixels: reading)
+    png = io.BytesIO()
+    Image.new("L", (300, 300), 255).save(png, "PNG")
+    return png.getvalue()
 
 
 @pytest.fixture(scope="module")
-def browser():
-    """Chromium from PATH, or else Playwright's own. DIGITNET_REQUIRE_BROWSER forbids skipping."""
+def playwright():
     from playwright.sync_api import expect, sync_playwright
 
-    expect.set_options(timeout=60_000)
+    expect.set_options(timeout=20_000)
     with sync_playwright() as playwright:
-        path = (
-            shutil.which("chromium")
-            or shutil.which("chromium-browser")
-            or playwright.chromium.executable_path
-        )
-        if not Path(path).exists():
-            give_up = pytest.fail if os.environ.get("DIGITNET_REQUIRE_BROWSER") else pytest.skip
-            give_up("No Chromium was found. Install one, or run: playwright install chromium")
-        yield playwright.chromium.launch(executable_path=path, args=BROWSER_FLAGS)
+        yield playwright
+
+
+@pytest.fixture(scope="module")
+def browser(playwright):
+    """Chromium from PATH, or else Playwright's own. DIGITNET_REQUIRE_BROWSER forbids skipping."""
+    path = shutil.which("chromium") or shutil.which("chromium-browser") or playwright.chromium.executable_path
+    if not Path(path).exists():
+        give_up = pytest.fail if os.environ.get("DIGITNET_REQUIRE_BROWSER") else pytest.skip
+        give_up("No Chromium was found. Install one, or run: playwright install chromium")
+    browser = playwright.chromium.launch(executable_path=path, args=BROWSER_FLAGS)
+    yield browser
+    browser.close()
 
 
 @pytest.fixture
-def visit(browser, server):
-    """Open the studio. The test fails if the page throws, breaks its content policy, or asks another host."""
+def visit(browser):
+    """Open an address. The test fails if the page throws, breaks its content policy, or asks another host."""
     faults, pages = [], []
 
-    def open_page(ending="", at=server, **options):
+    def open_page(address, ending="", **options):
         options = {"viewport": {"width": 1280, "height": 900}, "locale": "en-GB"} | options
         page = browser.new_page(permissions=["clipboard-read", "clipboard-write"], **options)
-        page.set_default_timeout(60_000)
-        page.on("pageerror", faults.append)
+        page.set_default_timeout(20_000)
+        page.on("pageerror", lambda error: faults.append(error))
         page.on("console", lambda note: "Content Security" in note.text and faults.append(note.text))
-        own = (at.address, "data:", "blob:")
+        own = (address, "data:", "blob:")
         page.on("request", lambda request: request.url.startswith(own) or faults.append(request.url))
         pages.append(page)
-        page.goto(at.address + ending)
-        page.locator("#command span").first.wait_for(state="attached")
+        page.goto(address + ending)
+        page.locator(".score").first.wait_for(state="attached")
         return page
 
-    _forget_runs(server.api)
     yield open_page
     for page in pages:
         page.close()
-    _forget_runs(server.api)
     assert not faults
-
-
-def _forget_runs(client):
-    client.patch("/runs", json={"stop": True, "seconds": 0})
-    for run in client.get("/runs").json()["runs"]:
-        client.delete(f"/runs/{run['number']}")

@@ -1,43 +1,45 @@
-"""Each tab, in a real browser."""
+"""Each tab of the studio, in a real browser."""
 
 import csv
 import dataclasses
 import io
 import re
+import threading
 
-import numpy as np
+import openpyxl
 import pytest
+from PIL import Image
 from playwright.sync_api import expect
 
 import digitnet
-from digitnet.studio.examples import example_sheet
+from digitnet.language import translate
+from digitnet.network.definitions import ACTIVATIONS, OPTIMIZERS
+from digitnet.recipe import SETTINGS
+from digitnet.studio import readings
 
 SEVEN = [(0.25, 0.25), (0.5, 0.25), (0.75, 0.25), (0.6, 0.55), (0.45, 0.85)]
-PHONE = {"viewport": {"width": 360, "height": 740}, "has_touch": True, "is_mobile": True}
 MARKUP = "<img src=x onerror=alert(1)>"
-SMALL = "?recipe=basic&hidden=24&epochs=2&train_rows=3000"
-
-
-def on_pad(page, points):
-    expect(page.locator("#answer")).not_to_be_empty()  # the first example has come
-    box = page.locator("#pad").bounding_box()
-    return [{"x": box["x"] + x * box["width"], "y": box["y"] + y * box["height"]} for x, y in points]
+SMALL = "?recipe=basic&hidden=24&epochs=2&train_rows=1000"
+TINY = {"hidden": "8", "train_rows": "500", "epochs": "1"}
+GRID = "rows => rows.map((row) => [...row.querySelectorAll('input')].map((field) => field.value))"
 
 
 def draw(page, points):
-    """Leaves the pen down."""
-    first, *rest = on_pad(page, points)
-    page.click("#clear")
-    expect(page.locator("#answer")).to_be_empty()
-    page.mouse.move(**first)
-    page.mouse.down()
-    for point in rest:
-        page.mouse.move(**point)
+    box = page.locator("#pad").bounding_box()
+    for n, (x, y) in enumerate(points):
+        page.mouse.move(box["x"] + x * box["width"], box["y"] + y * box["height"])
+        if n == 0:
+            page.mouse.down()
+    page.mouse.up()
 
 
-def clipboard(page):
-    expect(page.locator("#toast")).to_have_text("Copied.")
-    return page.evaluate("navigator.clipboard.readText()")
+def copied(page, button, kind="text/plain"):
+    page.evaluate("document.getElementById('toasts').replaceChildren()")
+    page.click(button)
+    expect(page.locator("#toasts")).to_contain_text("Copied.")
+    return page.evaluate(
+        "async (kind) => (await (await navigator.clipboard.read())[0].getType(kind)).text()", kind
+    )
 
 
 def downloaded(page, button):
@@ -46,86 +48,95 @@ def downloaded(page, button):
     return download.value.path()
 
 
-def png(image):
-    file = io.BytesIO()
-    image.save(file, "PNG")
-    return file.getvalue()
+def undo(page):
+    page.locator("#toasts button").last.click()
 
 
-@pytest.fixture(scope="module")
-def sheet(mnist):
-    return example_sheet(mnist.test, np.random.default_rng(0))[0]
+def choose_files(page, files):
+    page.set_input_files(
+        "#files", [{"name": name, "mimeType": "", "buffer": content} for name, content in files.items()]
+    )
+    expect(page.locator("#pages li").first).to_be_visible()
 
 
-def test_draw_answers_as_the_pen_moves_explains_a_neuron_and_keeps_the_drawing(visit, server, basic_model):
-    page = visit()
+def cell(page, name):
+    return page.get_by_label(name, exact=True)
+
+
+def grid(page):
+    return page.eval_on_selector_all("#blocks tr:has(input), #blocks li", GRID)
+
+
+def test_draw_keeps_a_drawing_under_the_chosen_label_and_can_undo_that(visit, studio, basic_model, tmp_path):
+    page = visit(studio.address)
+    draw(page, SEVEN)
+    expect(page.locator("#label")).to_have_value("7")  # until the user chooses
+    page.click("#clear")
+    page.select_option("#label", "4")
+    draw(page, [(0.6, 0.55), (0.45, 0.85)])
+    expect(page.locator("#answer")).to_have_text("1")
     draw(page, SEVEN)
     expect(page.locator("#answer")).to_have_text("7")
-    page.mouse.up()
-    expect(page.locator("#neuron-title")).to_have_text("Inside the output neuron for 7")
-
-    page.locator(".grid canvas").click(position={"x": 3, "y": 3})
-    page.keyboard.press("ArrowRight")
-    expect(page.locator("#neuron-title")).to_have_text("Inside neuron 1 of layer 1")
-    cells = page.locator("#neuron td:last-child").all_inner_texts()
-    *terms, total, output = (float(cell.replace("−", "-")) for cell in cells)
-    assert sum(terms) == pytest.approx(total, abs=0.005) and output == max(total, 0)
-
-    page.select_option("#label", "1")
-    page.click("#keep-button")
-    expect(page.locator("#kept")).to_contain_text("so far: 1")
-    [saved] = (server.folder / "my-digits" / "1").iterdir()
-    assert digitnet.trace(basic_model, saved).neuron(1, 1).sum == pytest.approx(total, abs=0.001)
-
-
-def test_draw_and_the_tabs_work_by_keyboard(visit):
-    page = visit()
-    on_pad(page, [])
-    page.press("#pad", "Delete")
+    page.dblclick("#keep-button")
+    expect(page.locator("#toasts")).to_contain_text("so far: 1")
+    [saved] = (tmp_path / "我的数字").glob("*/*")
+    assert saved.parent.name == "4" and basic_model.predict(saved).tolist() == [7]
     expect(page.locator("#answer")).to_be_empty()
-    for key in ["Space", *["ArrowDown"] * 12, "Space"]:
-        page.keyboard.press(key)
-    expect(page.locator("#answer")).to_have_text("1")
+    undo(page)
+    expect(page.locator("#answer")).to_have_text("7")
+    assert not list((tmp_path / "我的数字").iterdir())
     page.press("#tab-draw", "ArrowLeft")
     expect(page.locator("#read")).to_be_visible()
 
 
-def test_a_chinese_phone_draws_by_touch_and_nothing_is_too_wide(visit):
-    page = visit(locale="zh-CN", **PHONE)
-    touch, places = page.context.new_cdp_session(page), on_pad(page, SEVEN)
-    for n, place in enumerate(places):
-        touch.send(
-            "Input.dispatchTouchEvent", {"type": "touchMove" if n else "touchStart", "touchPoints": [place]}
-        )
-    touch.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
-    expect(page.locator("#keep-button")).to_be_enabled()
-    expect(page.locator("#neuron-title")).to_have_text("输出神经元“7”的内部")
-    for name in ("训练", "识别", "手写"):
-        page.get_by_role("tab", name=name).tap()
+def test_chinese_is_everywhere_is_remembered_and_fits_a_phone(visit, studio, known_reading):
+    page = visit(studio.address, viewport={"width": 360, "height": 740})
+    page.click("#language")
+    expect(page).to_have_title("digitnet 工作室")
+    page.goto(f"{studio.address}?seed=-1#train")  # which does not name the language
+    expect(page.locator("#problem")).to_contain_text(f"“{translate(SETTINGS['seed'].title, 'zh')}”须为")
+    page.click("#tab-read")
+    choose_files(page, {"1.png": known_reading, "2.png": b"no"})
+    expect(page.locator("#read-summary")).to_contain_text("待核对")
+    names = {
+        "digitnet",
+        "english",
+        "train",
+        "studio",
+        "mnist",
+        "basic",
+        "relu",
+        "softmax",
+        "batchnorm",
+        "dropout",
+    }
+    for tab in ("draw", "train", "read"):
+        page.click(f"#tab-{tab}")
         assert page.evaluate("document.documentElement.scrollWidth") == 360
-    page.tap("#language")
-    expect(page.locator("#neuron-title")).to_have_text("Inside the output neuron for 7")
-    assert "lang=en" in page.url
+        lines = page.locator(
+            f"#{tab} :is(h2, h3, p:not(#recipe-about, #blocked), button, th, summary):visible"
+        ).all_inner_texts()
+        english = [line for line in lines if not re.search("[一-鿿]", line) and re.search("[a-z]{4}", line)]
+        assert [line for line in english if line.lower() not in names] == []
 
 
-def test_train_from_a_shared_address_to_a_model_in_draw(visit):
-    page = visit(f"{SMALL}#train")
-    expect(page.locator("#no-runs")).to_be_visible()
+def test_train_from_a_shared_address_to_a_model_in_draw(visit, studio):
+    page = visit(studio.address, f"{SMALL}#train")
+    expect(page.locator("[name=activation] option")).to_have_text(list(ACTIVATIONS))
+    expect(page.locator("[name=optimizer] option")).to_have_text(list(OPTIMIZERS))
     page.click("#add-layer")
-    page.get_by_label("Units in layer 2").fill("12")
-    page.fill("[name=learning_rate]", "fast")
-    expect(page.locator("#plan")).to_contain_text("learning_rate must be a number")
-    expect(page.locator("#start")).to_be_disabled()
-    page.fill("[name=learning_rate]", "0.01")
-    command = "digitnet train basic --hidden 24,12 --learning-rate 0.01"
-    command += " --epochs 2 --train-rows 3000 --validation 0.1"
+    page.get_by_label("Neurons in layer 2").fill("1,024")
+    expect(page.locator("#command")).to_contain_text("--hidden 24,1024 ")
+    page.get_by_label("Neurons in layer 2").fill("12,6")
+    expect(page.locator("#layers + #problem")).to_contain_text("one whole number")
+    page.get_by_label("Neurons in layer 2").fill("12")
+    command = "digitnet train basic --hidden 24,12 --epochs 2 --train-rows 1000 --validation 0.1"
     expect(page.locator("#command")).to_have_text(command)
     page.reload()
-    page.click("#copy-command")
-    assert clipboard(page) == command
+    assert copied(page, "#copy-command") == command
 
-    page.click("#start")
-    expect(page.locator("#runs .status")).to_contain_text("test")
+    page.dblclick("#start")
+    expect(page.locator("#runs .status")).to_have_text([re.compile("test")])
     expect(page.locator("#weights canvas")).to_have_count(24)
     expect(page.locator("#gradient-chart circle")).to_have_count(3)
     model = digitnet.load(downloaded(page, "#runs .save"))
@@ -134,95 +145,205 @@ def test_train_from_a_shared_address_to_a_model_in_draw(visit):
         f"{model.history.epochs[-1].validation_accuracy:.2%}"
     )
 
+    page.select_option("[name=optimizer]", "sgd")
+    page.fill("[name=learning_rate]", "100")
+    page.select_option("[name=activation]", "tanh")
     page.click("#start")
-    expect(page.locator("#loss-chart polyline")).to_have_count(4)  # the earlier run stays
+    expect(page.locator("#off-chart")).to_contain_text("above the chart: 2")
+    assert max(map(float, page.locator("#loss-chart [text-anchor=end]").all_text_contents())) <= 3
+
+    page.dblclick("#runs .remove >> nth=0", delay=150)
+    expect(page.locator("#runs .name b")).to_have_text(["1"])
+    undo(page)
+    expect(page.locator("#runs .name b")).to_have_text(["2", "1"])
     page.locator("#runs .use").last.click()
     expect(page.locator("#model-facts")).to_contain_text("784–24–12–10")
-    expect(page.locator(".grid")).to_have_count(2)
 
 
-def test_a_lesson_can_be_paused_and_stopped_while_draw_goes_on(visit):
-    page = visit("#train")
-    page.select_option("#speed", "20")
-    page.click("[data-lesson=vanishing]")
+def test_a_wrong_value_is_explained_at_its_field_and_the_form_shows_what_would_train(visit, studio):
+    page = visit(studio.address, "?recipe=Relu&batchnorm=Yes&Activation=ReLU,tanh&lr=1&seed=-1#train")
+    expect(page.locator("#toasts")).to_contain_text("left out: lr")
+    expect(page.locator("[name=seed] + #problem")).to_be_visible()  # its section has unfolded
+    expect(page.locator("#blocked")).to_contain_text("“Seed” must be a whole number")
+    page.fill("[name=seed]", "0")
+    for value in ("1.5", "60000"):
+        page.fill("[name=validation]", value)
+        expect(page.locator("[name=validation] + #problem")).to_be_visible()
+        expect(page.locator("#start")).to_be_disabled()
+        page.fill("[name=validation]", "0.1")
+        expect(page.locator("#start")).to_be_enabled()
+    expect(page.locator("#command")).to_contain_text("train relu --activation relu,tanh --batchnorm")
+    expect(page.locator("[name=batchnorm]")).to_be_checked()
+    expect(page.locator("[name=activation]")).to_have_value("relu,tanh")
+
+
+def test_a_lesson_outlasts_a_failed_poll_a_reload_and_a_stop(visit, studio, wait_for):
+    studio.api.post("/runs", json={"recipe": "basic", "settings": TINY})
+    wait_for(studio.api)
+    studio.api.patch("/runs", json={"seconds": 600})
+    page = visit(studio.address, "#train")
+    page.dblclick("[data-lesson=vanishing]")
     expect(page.locator("#lesson-note")).to_contain_text("0.25")
     expect(page.locator("#gradient-chart circle")).to_have_count(7)
-    page.click("#pause")
-    expect(page.locator("#runs .status")).to_have_text(["waiting", re.compile("paused at")])
-    assert "lesson=vanishing" in page.url
-    page.get_by_role("button", name="Resume").click()
+    page.route("**/api/runs", lambda route: route.abort(), times=1)
+    studio.api.patch("/runs", json={"paused": True})
+    expect(page.locator("#runs .status")).to_have_text(
+        ["waiting", re.compile("paused at"), re.compile("test")]
+    )
+
+    looks = "rows => rows.map((row) => [row.firstChild.checked, row.style.cssText])"
+    before = page.eval_on_selector_all("#runs li", looks)
+    page.reload()
+    expect(page.locator("#runs li")).to_have_count(3)
+    assert page.eval_on_selector_all("#runs li", looks) == before and [tick for tick, _ in before] == [
+        1,
+        1,
+        0,
+    ]
+    page.dblclick("#stop", delay=150)
+    expect(page.locator("#runs .status")).to_have_text([re.compile("% done"), "stopped", re.compile("test")])
+
+
+def test_the_page_starts_over_on_another_model_and_loses_no_work(
+    visit, new_studio, basic_model, known_reading, wait_for
+):
+    first = new_studio()
+    first.api.post("/runs", json={"recipe": "basic", "settings": TINY})
+    page = visit(first.address, "#read")
+    choose_files(page, {"marks.png": known_reading})
+    cell(page, "B1").fill("13")
+    wait_for(first.api, "readings", lambda pages: pages[0].get("revision"))
+    wait_for(first.api)
+    first.stop()
+    cell(page, "B2").fill("99")  # with no studio to save it
+    expect(page.locator("#offline")).to_be_visible()
+
+    letters = dataclasses.replace(basic_model.trained, classes=tuple(f"{MARKUP}{n}" for n in "abcdefghij"))
+    new_studio(digitnet.Model(letters), port=first.port)
+    expect(page.locator("#label option").first).to_have_text(f"{MARKUP}a")
+    expect(cell(page, "B2")).to_have_value("99")
+    expect(cell(page, "B1")).to_have_value("13")
     page.click("#tab-draw")
-    draw(page, SEVEN)
+    expect(page.locator("#example")).to_be_hidden()  # MNIST's would be wrong
+    page.select_option("#model", "1")
+    expect(page.locator("#model-facts")).to_contain_text("784–8–10")
+    expect(page.locator("#toasts p")).to_have_count(0)
+
+
+def test_enter_goes_through_the_doubts_of_all_pages_and_a_slip_is_no_check(visit, studio, known_reading):
+    pdf, picture = io.BytesIO(), Image.open(io.BytesIO(known_reading))
+    picture.save(pdf, "PDF", save_all=True, append_images=[picture])
+    page = visit(studio.address, "#read", viewport={"width": 700, "height": 500})
+    choose_files(page, {"b10.png": known_reading, "b9.pdf": pdf.getvalue()})
+    summary = page.locator("#read-summary")
+    expect(summary).to_have_text("Numbers: 15 · to check: 6")
+
+    page.click("#next-doubt")
+    page.keyboard.press("End")
+    page.keyboard.type("4")
+    expect(summary).to_contain_text("to check: 5")
+    page.keyboard.press("Backspace")
+    expect(summary).to_contain_text("to check: 6")
+    cell(page, "B1").fill("3o9。５")
+    expect(page.locator("#hint")).to_contain_text("not a number")
+    expect(cell(page, "B1")).to_have_attribute("aria-invalid", "true")
+    page.keyboard.press("Escape")
+    expect(cell(page, "B1")).to_have_value("12")
+    page.keyboard.insert_text("３９。５")
+
+    for name in ("b9.pdf, page 1", "b9.pdf, page 2", "b10.png"):
+        for doubt in ("B1", "C2"):
+            expect(page.locator("#sheet-name")).to_have_text(name)
+            expect(cell(page, doubt)).to_be_focused()
+            expect(cell(page, doubt)).to_be_in_viewport()
+            page.keyboard.press("Enter")
+    expect(summary).to_contain_text("to check: 0")
+    page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
+    page.locator("#pages button").first.click()
+    expect(cell(page, "B1")).to_have_value("39.5")
+    expect(page.locator("#pages li")).to_have_count(3)
+
+
+def test_a_table_is_mended_copied_and_saved_and_outlasts_a_reload_and_a_removal(visit, studio, known_reading):
+    page = visit(studio.address, "#read")
+    choose_files(page, {f"{MARKUP}.png": known_reading, "notes.txt": b"not a picture"})
+    page.locator("#viewer .cell").nth(3).click()
+    expect(cell(page, "A2")).to_be_focused()
+    assert page.get_attribute("#enlarged", "viewBox") == "-16 34 132 82"
+    page.click("#row-above")
+    page.keyboard.type("5")
+    page.keyboard.press("ArrowRight")
+    page.click("#column-delete")
+    page.keyboard.press("Control+z")
+    page.click("#column-right")
+    page.evaluate("navigator.clipboard.writeText('8\\t=1+1\\n')")
+    page.keyboard.press("Control+v")
+
+    width = page.locator("#viewer svg").bounding_box()["width"]
+    page.click("#zoom-in")
+    assert page.locator("#viewer svg").bounding_box()["width"] == pytest.approx(1.5 * width, abs=1)
+    page.click("#zoom-out")
+    box = page.locator("#viewer svg").bounding_box()
+    page.mouse.move(box["x"] + 0.1 * width, box["y"] + 0.5 * width)
+    page.mouse.down()
+    page.mouse.move(box["x"] + 0.3 * width, box["y"] + 0.6 * width)
     page.mouse.up()
-    expect(page.locator("#answer")).to_have_text("7")
-    page.click("#tab-train")
-    page.click("#stop")
-    expect(page.locator("#runs .status")).to_have_text(["stopped"])
+    expect(page.locator(".lines input").first).to_be_focused()
+    page.keyboard.type("41")
+    page.click("#viewer .skipped")
+    page.keyboard.type("43")
+    rows = [["", "12", "", "7,700"], ["5", "", "8", "=1+1"], ["007", "", "", "3.5"], ["41", "42"], ["43"]]
+    assert grid(page) == rows
+
+    assert copied(page, "#blocks button >> nth=0") == "\t12\t\t7,700\n5\t\t8\t'=1+1\n007\t\t\t3.5"
+    assert re.search(r"number-format[^>]*>007<", copied(page, "#copy-text", "text/html"))
+    page.reload()
+    page.dblclick("#pages .remove >> nth=0", delay=150)
+    expect(page.locator("#page-note")).to_contain_text("not a picture")
+    undo(page)
+    expect(page.locator("#sheet-name")).to_have_text(f"{MARKUP}.png")
+    assert grid(page) == rows
+
+    table, loose = openpyxl.load_workbook(io.BytesIO(downloaded(page, "#save-xlsx").read_bytes()))
+    assert [(c.value, c.data_type) for c in table[2]] == [(5, "n"), (None, "n"), (8, "n"), ("=1+1", "s")]
+    assert (table["A3"].value, table["A3"].number_format, len(table._images)) == (7, "000", 1)
+    assert [row[2:] for row in loose.values][1:] == [(41, 42), (43, None)]
+    expect(page.locator("#toasts")).to_contain_text("left out: notes.txt")
+    listed = list(csv.DictReader(io.StringIO(downloaded(page, "#save-csv").read_text("utf-8-sig"))))
+    assert [row["text"].lstrip("'") for row in listed] == [text for row in rows for text in row if text]
+    assert [int(listed[-3][side]) for side in ("left", "top")] == pytest.approx([30, 150], abs=2)
 
 
-def test_read_takes_corrections_into_the_text_and_the_csv_file(visit, sheet):
-    page, reading = visit("#read"), digitnet.read(sheet)
-    files = [("notes.png", b"not a picture"), (f"{MARKUP}.png", png(sheet))]
-    page.set_input_files("#files", [{"name": n, "mimeType": "image/png", "buffer": b} for n, b in files])
-    fields = page.locator(".lines input")
-    expect(fields).to_have_count(len(reading.numbers))
-    expect(page.locator(".sheet .error")).to_contain_text("not a picture")
-    expect(page.locator(".sheet h2").last).to_have_text(f"{MARKUP}.png")
+def test_a_folder_and_a_pasted_picture_are_read_and_nothing_is_saved_halfway(
+    visit, studio, known_reading, tmp_path, monkeypatch
+):
+    go_on, read = threading.Event(), readings.read
+    monkeypatch.setattr(readings, "read", lambda pixels: go_on.wait(60) and read(pixels))
+    (tmp_path / "scans" / "more").mkdir(parents=True)
+    for name in ("10.png", "9.png", "more/1.png", ".hidden"):
+        (tmp_path / "scans" / name).write_bytes(known_reading)
+    page = visit(studio.address)
+    drag = page.context.new_cdp_session(page)
+    for kind in ("dragEnter", "dragOver", "drop"):
+        data = {"items": [], "files": [str(tmp_path / "scans")], "dragOperationsMask": 1}
+        drag.send("Input.dispatchDragEvent", {"type": kind, "x": 300, "y": 300, "data": data})
+    names = ["scans/9.png", "scans/10.png", "scans/more/1.png"]
+    expect(page.locator("#pages span")).to_have_text(names)
+    expect(page.locator("#save-xlsx")).to_be_disabled()
+    assert "not read yet: 3" in studio.api.get("/export/xlsx").json()["error"]
+    go_on.set()
 
-    page.locator(".reading g").first.click()
-    page.keyboard.type("007")
-    fields.last.fill("")
-    page.click("#copy-text")
-    assert clipboard(page) == "007" + reading.text[len(reading.numbers[0].text) :].rpartition(" ")[0]
-    rows = list(csv.DictReader(io.StringIO(downloaded(page, "#save-csv").read_text("utf-8-sig"))))
-    assert len(rows) == len(reading.numbers) - 1
-    assert (rows[0]["text"], rows[0]["unsure"], rows[0]["left"]) == (
-        "'007",
-        "false",
-        str(reading.numbers[0].box.left),
-    )
-
-
-@pytest.mark.parametrize("way", ["paste", "drop"])
-def test_read_marks_the_doubtful_digit_of_a_pasted_or_dropped_picture(visit, sheet, way):
-    def doubt_one_digit(route):
-        reading = digitnet.read(sheet).to_json(images=True) | {"preview": "icon.svg"}
-        for number in reading["numbers"]:
-            number["unsure"] = number is reading["numbers"][1]
-            for digit in number["digits"]:
-                digit["confidence"] = 0.4 if digit is number["digits"][0] else 0.99
-        route.fulfill(json=reading)
-
-    page = visit()
-    page.route("**/api/read", doubt_one_digit)
     page.evaluate(
-        """(way) => {
-            const data = new DataTransfer();
-            data.items.add(new File(["picture"], "photo.png"));
-            dispatchEvent(way === "drop"
-                ? new DragEvent(way, { dataTransfer: data })
-                : new ClipboardEvent(way, { clipboardData: data }));
-        }""",
-        way,
+        """(bytes) => navigator.clipboard.write([new ClipboardItem({
+            "text/plain": new Blob(["55"], { type: "text/plain" }),
+            "image/png": new Blob([Uint8Array.from(bytes)], { type: "image/png" }),
+        })])""",
+        list(known_reading),
     )
-    expect(page.locator("#read-summary")).to_contain_text("to check: 1")
-    expect(page.locator("rect.doubt")).to_have_count(1)
-    page.press(".lines [aria-invalid=true]", "Enter")
-    expect(page.locator("#read-summary")).to_contain_text("to check: 0")
-
-
-def test_class_names_stay_text(visit, studio_process, basic_model, tmp_path):
-    classes = tuple(f"{MARKUP}{n}" for n in range(10))
-    digitnet.Model(dataclasses.replace(basic_model.trained, classes=classes)).save(
-        tmp_path / "odd.safetensors"
-    )
-    with studio_process(tmp_path, "odd.safetensors") as studio:
-        page = visit(at=studio)
-        draw(page, SEVEN)
-        page.mouse.up()
-        expect(page.locator("#answer")).to_have_text(classes[7])
-        assert page.locator("main img").count() == 0
-        page.click("#keep-button")
-        expect(page.locator("#toast")).to_contain_text("cannot be a folder's name")
-    page.click("#example")
-    expect(page.locator("#toast")).to_contain_text("The studio has stopped")
+    cell(page, "B2").press("Control+v")
+    expect(cell(page, "B2")).to_have_value("55")
+    for _ in range(2):
+        page.press("#choose", "Control+v")
+    expect(page.locator("#pages span")).to_have_text([*names, "image.png", "image-2.png"])
+    expect(page.locator("#save-xlsx")).to_be_enabled()

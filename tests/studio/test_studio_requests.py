@@ -3,235 +3,268 @@
 import base64
 import csv
 import io
-import json
+import mimetypes
 import re
 import shlex
+import threading
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 from PIL import Image
 
 import digitnet
-from digitnet.recipe import RECIPES, SETTINGS
-from digitnet.studio import limits
-from digitnet.studio.app import STATIC
+from digitnet.draw.words import HOME, script_words
+from digitnet.recipe import RECIPES
+from digitnet.studio import app, readings
 from digitnet.studio.examples import example_sheet
 from digitnet.studio.lessons import LESSONS
+from digitnet.studio.plans import Planner
 
 SMALL = {"hidden": "16", "train_rows": "1000", "epochs": "2"}
-
-
-@pytest.fixture
-def seven(mnist):
-    return Image.fromarray(255 - mnist.test.images[0].reshape(28, 28)).resize((140, 140))
 
 
 def start(client, recipe="basic", **settings):
     return client.post("/runs", json={"recipe": recipe, "settings": SMALL | settings})
 
 
-def test_a_trace_shows_what_the_python_api_computes(client, basic_model, seven):
-    trace = client.post("/models/0/trace", content=seven.tobytes()).json()
-    np.testing.assert_allclose(trace["probabilities"], basic_model.predict_proba(seven)[0])
-    neuron = trace["neuron"]
-    assert (trace["answer"], neuron["layer"], neuron["unit"]) == (7, 2, 7)
-    assert sum(term[3] for term in neuron["terms"]) + neuron["rest"] + neuron["bias"] == pytest.approx(
-        basic_model.outputs(seven)[0, 7], abs=1e-4
-    )
-    evidence, exact = (
-        np.frombuffer(base64.b64decode(trace["evidence"]), np.int8),
-        digitnet.trace(basic_model, seven).evidence,
-    )
-    assert np.corrcoef(evidence, exact)[0, 1] > 0.98
+def test_a_run_gives_the_model_that_its_command_gives_and_outlasts_a_restart(new_client, wait_for, tmp_path):
+    from digitnet.cli.train import command
 
-
-def test_a_blank_drawing_can_be_traced(client):
-    assert (
-        client.post("/models/0/trace?layer=1&unit=3", content=b"\xff" * 140**2).json()["neuron"]["unit"] == 3
-    )
-
-
-def test_a_run_gives_the_model_that_its_command_gives(client, runs_when, cli, tmp_path):
-    start(client, "deep", dropout="0.1", mean="-0.5", batchnorm="false")
-    [run] = runs_when(client)
+    first = new_client()
+    start(first, "deep", dropout="0.1", mean="-0.5", batchnorm="false")
+    start(first)
+    run, removed = wait_for(first)
     assert run["state"] == "done" and len(run["gradient_sizes"]) == 2
+    first.patch(f"/runs/{removed['number']}", json={"removed": True})
+    (tmp_path / "work/runs/7").mkdir()
+    (tmp_path / "work/runs/7/record.json").write_text('{"number": 7, "reci')
+
+    client = new_client()  # as after a crash: the first was never closed
+    assert client.get("/runs").json()["runs"] == [run]
+    assert not (tmp_path / "work/runs" / str(removed["number"])).exists()
     (tmp_path / "studio.safetensors").write_bytes(client.get(f"/models/{run['number']}/file").content)
-    cli(*shlex.split(run["command"])[1:], "--out", "command.safetensors")
+    words = [*shlex.split(run["command"])[2:], "--out", str(tmp_path / "command.safetensors")]
+    assert CliRunner().invoke(command, words, catch_exceptions=False).exit_code == 0
     ours, theirs = (digitnet.load(tmp_path / f"{name}.safetensors") for name in ("studio", "command"))
     assert ours.recipe == theirs.recipe and run["test_accuracy"] == theirs.history.test_accuracy
     weights = theirs.trained.members[0]["fc1.weight"]
     np.testing.assert_array_equal(ours.trained.members[0]["fc1.weight"], weights)
-    last = np.frombuffer(base64.b64decode(client.get(f"/runs/{run['number']}/weights").json()[-1]), np.int8)
-    assert np.corrcoef(last, weights[-1])[0, 1] > 0.99
+    last = base64.b64decode(client.get(f"/runs/{run['number']}/weights").json()[-1])
+    np.testing.assert_array_equal(np.frombuffer(last, "<f4"), weights[-1])
 
 
-def test_a_paused_run_stands_still_and_a_stopped_one_keeps_its_model(client, runs_when, seven):
+def test_the_queue_takes_a_plan_once_and_goes_on_after_a_stop_or_a_removal(client, wait_for):
     client.patch("/runs", json={"seconds": 600})
-    start(client)
-    start(client)
-    runs_when(client, lambda runs: runs[0]["points"])
+    assert [start(client, seed=seed).json() for seed in (0, 0, 1, 2)] == [[1], [1], [2], [3]]
+    wait_for(client, "runs", lambda runs: runs[0]["points"])
     client.patch("/runs", json={"paused": True, "seconds": 0})
-    for _ in range(10):
-        assert client.post("/models/0/trace", content=seven.tobytes()).json()["answer"] == 7
-    first, second = client.get("/runs").json()["runs"]
-    assert (first["state"], len(first["points"]), second["state"]) == ("training", 1, "waiting")
-    client.patch("/runs", json={"stop": True})
-    [run] = runs_when(client)
-    assert run["state"] == "stopped" and run["test_accuracy"] is None
-    assert client.post(f"/models/{run['number']}/trace", content=seven.tobytes()).is_success
+    client.patch("/runs/2", json={"removed": True})
+    first, third = client.get("/runs").json()["runs"]
+    assert (first["state"], len(first["points"]), third["state"]) == ("training", 1, "waiting")
+    client.patch("/runs", json={"stop": 1})
+    first, third = wait_for(client)
+    assert (first["state"], first["test_accuracy"], third["state"]) == ("stopped", None, "done")
+    assert client.get("/models/1").is_success
+    client.patch("/runs/2", json={"removed": False})
+    assert [(run["state"], run["colour"]) for run in wait_for(client)[1:]] == [("done", 1), ("done", 2)]
 
 
-def test_a_diverged_run_is_reported_and_the_next_one_trains(client, runs_when):
+def test_the_validation_score_is_that_of_the_model_that_was_kept(client, wait_for):
+    start(client, patience="2", epochs="30", learning_rate="0.1", validation="200")
+    [run] = wait_for(client)
+    scores = [epoch.validation_accuracy for epoch in client.app.state.workspace.model(1).history.epochs]
+    assert run["validation_accuracy"] == pytest.approx(max(scores)) and scores[-1] < max(scores)
+
+
+def test_a_diverged_run_names_the_field_in_both_languages_and_the_next_one_trains(client, wait_for):
     start(client, "wide", learning_rate="1e30", batch_size="50")
     start(client)
-    diverged, fine = runs_when(client)
+    diverged, fine = wait_for(client)
     assert (diverged["state"], fine["state"]) == ("diverged", "done")
-    assert "lower rate" in diverged["error"]
+    assert "“Learning rate”" in diverged["error"]["en"] and "“学习率”" in diverged["error"]["zh"]
     assert client.get(f"/models/{diverged['number']}/file").status_code == 404
 
 
-def histories(workspace, lesson):
-    plans = [workspace.planner.plan(trial.recipe, trial.settings) for trial in LESSONS[lesson]]
-    return [digitnet.train(plan.recipe, workspace.dataset, verbose=False).history for plan in plans]
+def test_a_work_folder_that_cannot_be_written_is_explained(client, tmp_path):
+    (tmp_path / "work").write_text("a file")
+    assert "--work" in start(client).json()["error"]
 
 
-def test_the_activation_lesson_shows_its_effect(workspace):
-    linear, relu, batchnorm = (h.epochs[-1].validation_accuracy for h in histories(workspace, "activation"))
+@pytest.fixture(scope="module")
+def histories(mnist):
+    def train(lesson):
+        plans = [
+            Planner("mnist", mnist).plan(trial.recipe, trial.settings) for trial in LESSONS[lesson].trials
+        ]
+        return [digitnet.train(plan.recipe, mnist, verbose=False).history for plan in plans]
+
+    return train
+
+
+def test_the_activation_lesson_shows_its_effect(histories):
+    linear, relu, batchnorm = (h.epochs[-1].validation_accuracy for h in histories("activation"))
     assert linear + 0.02 < relu < batchnorm - 0.02
 
 
-def test_the_vanishing_lesson_shows_its_effect(workspace):
-    sigmoid, relu = histories(workspace, "vanishing")
+def test_the_vanishing_lesson_shows_its_effect(histories):
+    sigmoid, relu = histories("vanishing")
     assert sigmoid.epochs[-1].validation_accuracy < 0.15 and relu.epochs[-1].validation_accuracy > 0.9
     shrunk, level = sigmoid.layers[-1].gradient_sizes, relu.layers[-1].gradient_sizes
     assert shrunk[0] < shrunk[-1] / 1000 and level[0] > level[-1] / 10
 
 
-def test_the_loss_lesson_shows_its_effect(workspace):
-    squared, entropy = histories(workspace, "loss")
+def test_the_loss_lesson_shows_its_effect(histories):
+    squared, entropy = histories("loss")
     assert entropy.epochs[-1].validation_accuracy > squared.epochs[-1].validation_accuracy + 0.04
     assert entropy.layers[-1].gradient_sizes[0] > 3 * squared.layers[-1].gradient_sizes[0]
 
 
-def test_the_overfitting_lesson_shows_its_effect(workspace):
-    plain, dropout = histories(workspace, "overfitting")
+def test_the_overfitting_lesson_shows_its_effect(histories):
+    plain, dropout = histories("overfitting")
     losses = [epoch.validation_loss for epoch in plain.epochs]
     assert plain.epochs[-1].loss < 0.01 and losses[-1] > 1.15 * min(losses)
     assert dropout.epochs[-1].validation_loss < 0.85 * losses[-1]
 
 
-def test_a_picture_is_read_as_python_reads_it(client, mnist):
+def test_a_table_is_read_as_python_reads_it(client, mnist, wait_for):
     sheet, file = example_sheet(mnist.test, np.random.default_rng(0))[0], io.BytesIO()
     sheet.save(file, "TIFF")  # which no browser shows
-    reading = client.post("/read", content=file.getvalue()).json()
-    preview = Image.open(io.BytesIO(base64.b64decode(reading.pop("preview").partition(",")[2])))
+    client.post("/readings?name==成绩.tif", content=file.getvalue())
+    [page], reading = wait_for(client, "readings"), digitnet.read(sheet)
+    assert page["numbers"] == len(reading.numbers) > 10
+    preview = Image.open(io.BytesIO(client.get("/readings/1/1/picture").content))
     assert (preview.format, preview.size) == ("JPEG", sheet.size)
-    assert reading["numbers"] and reading == digitnet.read(sheet).to_json(images=True)
+    rows = list(csv.DictReader(io.StringIO(client.get("/export/csv").content.decode("utf-8-sig"))))
+    assert {row["file"] for row in rows} == {"'=成绩.tif"}
+    assert [(row["text"].lstrip("'"), int(row["line"])) for row in rows] == [
+        (n.text, n.line) for n in reading.numbers
+    ]
 
 
-def test_text_stays_text_in_the_csv_file(client):
-    number = {
-        "file": "=成绩.png",
-        "text": "007",
-        "box": [1, 2, 3, 4],
-        "line": 1,
-        "confidence": 1,
-        "unsure": False,
-    }
-    [row] = csv.DictReader(io.StringIO(client.post("/csv", json=[number]).content.decode("utf-8-sig")))
-    assert (row["file"], row["text"], row["bottom"]) == ("'=成绩.png", "'007", "4")
+def test_reading_goes_on_after_a_restart_and_a_removed_file_is_then_deleted(
+    new_client, known_reading, wait_for, tmp_path, monkeypatch
+):
+    first, read, began = new_client(), readings.read, threading.Event()
+
+    def end_during_the_first_page(pixels):
+        first.app.state.workspace.readings._closing = True
+        began.set()
+        return read(pixels)
+
+    tiff, picture = io.BytesIO(), Image.open(io.BytesIO(known_reading))
+    picture.save(tiff, "TIFF", save_all=True, append_images=[picture] * 2)
+    monkeypatch.setattr(readings, "read", end_during_the_first_page)
+    for name in ("kept.tif", "removed.tif"):
+        first.post(f"/readings?name={name}", content=tiff.getvalue())
+    first.patch("/readings/2", json={"removed": True})
+    assert began.wait(60)
+    first.app.state.workspace.close()
+    assert ["waiting" in page for page in first.get("/readings").json()] == [False, True, True]
+
+    client = new_client()
+    assert [page["numbers"] for page in wait_for(client, "readings")] == [5, 5, 5]
+    assert "kept.tif#page=3" in client.get("/export/csv").text
+    assert [path.name for path in (tmp_path / "work/readings").iterdir()] == ["1"]
 
 
-@pytest.mark.parametrize(
-    ("settings", "words"),
-    [
-        ({"hidden": "8000,8000"}, "parameters; the studio's limit"),
-        ({"hidden": "1000", "members": 50}, "parameters; the studio's limit"),
-        ({"hidden": "65536,65536"}, "hidden units"),
-        ({"hidden": "8000", "batchnorm": True, "batch_size": 0, "train_rows": 0}, "BatchNorm batch"),
-        ({"learning_rate": "fast"}, "learning_rate must be"),
-        ({"batchnorm": True, "batch_size": 1}, "two rows"),
-        ({"out": "model.safetensors"}, "no setting"),
-        ({"name": "other"}, "no setting"),
-    ],
-)
-def test_a_bad_or_huge_network_is_refused_before_it_is_built(client, settings, words):
-    response = start(client, **settings)
-    assert response.status_code == 400 and words in response.json()["error"]
+def test_one_window_cannot_undo_anothers_corrections(client, known_reading, wait_for):
+    client.post("/readings?name=a.png", content=known_reading)
+    wait_for(client, "readings")
+    sheet = client.get("/readings/1/1").json()["sheet"]
+    assert client.put("/readings/1/1", json=sheet).json() == 1
+    assert "another window" in client.put("/readings/1/1", json=sheet).json()["error"]
+    sheet["blocks"][0]["rows"][0].pop()
+    assert "one length" in client.put("/readings/1/1", json=sheet | {"revision": 1}).json()["error"]
+
+
+def test_a_bad_or_huge_network_is_refused_before_it_is_built_and_its_field_is_named(client):
+    for settings, field, words in [
+        ({"hidden": "8000,8000"}, "hidden", "parameters, and the studio's limit"),
+        ({"hidden": "1000", "members": 50}, "members", "parameters, and the studio's limit"),
+        ({"hidden": "65536,65536"}, "hidden", "hidden neurons"),
+        (
+            {"hidden": "8000", "batchnorm": True, "train_rows": 0, "batch_size": 0},
+            "batch_size",
+            "BatchNorm batch",
+        ),
+        ({"learning_rate": "fast"}, "learning_rate", "“Learning rate” must be"),
+        ({"batchnorm": True, "batch_size": 1}, "batch_size", "“Batch size”"),
+        ({"validation": 1000}, "validation", "1,000"),
+        ({"out": "model.safetensors"}, None, "no setting"),
+        ({"name": "other"}, None, "no setting"),
+    ]:
+        answer = start(client, **settings).json()
+        assert answer["field"] == field and words in answer["error"] and "--" not in answer["error"]
     assert client.get("/runs").json()["runs"] == []
-
-
-def test_every_recipe_is_within_the_limits(client):
     assert all(client.post("/plan", json={"recipe": name}).is_success for name in RECIPES)
 
 
-def test_a_full_list_refuses_a_run_and_loses_none(client):
+def test_a_full_list_refuses_a_run_and_loses_none(client, monkeypatch):
+    monkeypatch.setattr("digitnet.studio.runs.MAX_RUNS", 3)
     client.patch("/runs", json={"seconds": 600})
-    assert all(start(client).is_success for _ in range(limits.MAX_RUNS - 1))
+    assert all(start(client, seed=seed).is_success for seed in range(2))
     assert "Remove some" in client.post("/lessons/loss").json()["error"]
-    assert len(client.get("/runs").json()["runs"]) == limits.MAX_RUNS - 1
+    assert len(client.get("/runs").json()["runs"]) == 2
 
 
-def test_no_path_is_taken_from_the_browser(client, tmp_path, seven):
+def test_no_path_is_taken_from_the_browser(client, tmp_path, known_reading):
     (tmp_path / "mine.toml").write_text("epochs = 1")
     assert "No recipe" in start(client, str(tmp_path / "mine.toml")).json()["error"]
     for label in ("../7", "10", "-1"):
-        assert client.post(f"/models/0/drawings?label={label}", content=seven.tobytes()).status_code == 400
-    assert client.get("http://127.0.0.1:8765/%2e%2e/app.py").status_code == 404
+        assert client.post(f"/models/0/drawings?label={label}", content=known_reading).is_client_error
+    assert client.post("/readings?name=../../a.png", content=known_reading).is_success
+    assert not list(tmp_path.rglob("a.png"))
+    assert client.get("http://127.0.0.1:8765/studio/%2e%2e/app.py").status_code == 404
 
 
-@pytest.mark.parametrize(
-    ("path", "content"),
-    [
-        ("/models/0/trace", b""),
-        ("/models/0/trace", b"123"),
-        ("/models/0/trace?layer=9", b"\0\xff" * 50),
-        ("/models/99/trace", b"\0\xff" * 50),
-        ("/read", b""),
-        ("/read", b"not a picture"),
-        ("/runs", b"{"),
-        ("/csv", b"[1]"),
-        ("/lessons/none", b""),
-    ],
-)
-def test_a_bad_request_gets_a_message(client, path, content):
-    response = client.post(path, content=content, headers={"content-type": "application/json"})
-    assert response.is_client_error and response.json()["error"]
+def test_a_bad_request_gets_a_message(client):
+    for method, path, content in [
+        ("POST", "/models/0/drawings?label=1", b"123"),
+        ("DELETE", "/drawings/0", b""),
+        ("GET", "/models/99", b""),
+        ("POST", "/readings", b"no name"),
+        ("GET", "/readings/1/1", b""),
+        ("PUT", "/readings/1/1", b"[1]"),
+        ("POST", "/runs", b"{"),
+        ("POST", "/lessons/none", b""),
+    ]:
+        response = client.request(method, path, content=content, headers={"content-type": "application/json"})
+        assert response.is_client_error and response.json()["error"]
+    assert client.post("/lessons/loss", headers={"x-studio": "an earlier one"}).status_code == 409
 
 
-@pytest.mark.parametrize(
-    "headers",
-    [
-        {"host": "other.invalid"},
-        {"host": "127.0.0.1.other.invalid:8765", "origin": "http://127.0.0.1.other.invalid:8765"},
-        {"origin": "http://other.invalid"},
-        {"origin": "http://127.0.0.1:9000"},
-        {"origin": "null"},
-        {"sec-fetch-site": "cross-site"},
-    ],
-)
-def test_another_site_is_refused(client, headers):
-    assert client.post("/lessons/loss", headers=headers).status_code == 403
-    assert client.get("/models/0/file", headers=headers).status_code == 403
-    assert client.get("/runs").json()["runs"] == []
+def test_another_site_is_refused_and_a_proxy_is_allowed_only_when_named(new_client):
+    plain, proxied = new_client(), new_client(proxies=["https://Hub.invalid/"])
+    through_hub = {"host": "hub.invalid", "origin": "https://hub.invalid"}
+    assert "--allow-host" in plain.get("/runs", headers=through_hub).json()["error"]
+    assert proxied.get("/runs", headers=through_hub).is_success
+    for client in (plain, proxied):
+        for headers in [
+            {"host": "other.invalid"},
+            {"host": "127.0.0.1.other.invalid:8765", "origin": "http://127.0.0.1.other.invalid:8765"},
+            {"origin": "http://other.invalid"},
+            {"origin": "https://hub.invalid.other.invalid"},
+            {"origin": "http://127.0.0.1:9000"},
+            {"origin": "null"},
+            {"sec-fetch-site": "cross-site"},
+        ]:
+            assert client.post("/lessons/loss", headers=headers).status_code == 403
+            assert client.get("/models/0/file", headers=headers).status_code == 403
+        assert client.get("/runs").json()["runs"] == []
+    link = plain.get("http://localhost:9000/?recipe=deep", headers={"sec-fetch-site": "cross-site"})
+    assert link.is_success
 
 
-def test_a_link_from_another_site_opens_the_page(client):
-    assert client.get(
-        "http://localhost:9000/?recipe=deep", headers={"sec-fetch-site": "cross-site"}
-    ).is_success
+def test_styles_are_served_as_styles_whatever_the_system_says(new_client):
+    mimetypes.add_type("application/x-css", ".css")
+    assert new_client().get("http://127.0.0.1/draw/page.css").headers["content-type"].startswith("text/css")
 
 
-def test_everything_has_its_chinese():
-    english, chinese = (json.loads((STATIC / f"text/{name}.json").read_bytes()) for name in ("en", "zh-CN"))
-    page = "".join(file.read_text("utf-8") for file in STATIC.rglob("*") if file.suffix in (".js", ".html"))
-    used = set(re.findall(r'(?:data-text=|data-label=|\bsay\(|\btext\(|\blabelled\()"([\w.-]+)"', page))
-    used |= {f"lesson.{name}.{part}" for name in LESSONS for part in ("title", "question", "note")}
-    used |= {f"trial.{trial.label}" for trials in LESSONS.values() for trial in trials}
-    assert used - english.keys() == {"error.diverged"}  # in English, the server's own words are shown
-
-    declared = {f"{kind}.{name}" for name in SETTINGS for kind in ("setting", "help")}
-    declared |= {f"group.{setting.group}" for setting in SETTINGS.values()} | {f"recipe.{n}" for n in RECIPES}
-    assert (used | declared | english.keys()) - chinese.keys() == set()
-    for key, text in english.items():
-        assert set(re.findall(r"{\w+}", text)) == set(re.findall(r"{\w+}", chinese[key])), key
+def test_every_message_of_the_scripts_has_its_chinese():
+    scripts = "".join(path.read_text("utf-8") for home in (HOME, app.HOME) for path in home.rglob("*.js"))
+    calls = re.findall(r'\bmsg\(\s*(?:"(.*?)"|\S)', scripts)
+    words = script_words("zh", app.HOME)
+    assert len(calls) > 50 and set(calls) - words.keys() == set()
+    for english, chinese in words.items():
+        assert set(re.findall(r"{.*?}", english)) == set(re.findall(r"{.*?}", chinese))

@@ -2,24 +2,63 @@
 
 import click
 
+from digitnet.language import msg, translate
 
-@click.command()
+
+@click.command(
+    help=translate(
+        msg(
+            "Draw, train and read in a local web page.\n\n"
+            "MODEL is shown in the Draw tab. Without one, the `quick` recipe is trained first."
+        )
+    )
+)
 @click.argument("model", required=False)
-@click.option("--data", default="mnist", metavar="SOURCE", show_default=True, help="What the Train tab uses.")
+@click.option(
+    "--data",
+    default="mnist",
+    metavar="SOURCE",
+    show_default=True,
+    help=translate(msg("What the Train tab learns from, and where the Draw tab finds examples.")),
+)
 @click.option(
     "--digits",
     default="my-digits",
     metavar="FOLDER",
     show_default=True,
-    help="Where labelled drawings are kept.",
+    help=translate(msg("Where labelled drawings are kept.")),
 )
-@click.option("--port", type=click.IntRange(0, 65535), help="[default: 8765, or any if that is taken]")
-@click.option("--browser/--no-browser", default=True, help="Open the page. This is the default.")
-def command(model: str | None, data: str, digits: str, port: int | None, browser: bool) -> None:
-    """Draw, train and read in a local web page.
-
-    MODEL is shown in the Draw tab. Without one, the `quick` recipe is trained first.
-    """
+@click.option(
+    "--work",
+    default="studio-work",
+    metavar="FOLDER",
+    show_default=True,
+    help=translate(msg("Where runs, pictures and corrections are kept for the next start.")),
+)
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    help=translate(msg("Without it, 8765, or any free port if that is in use.")),
+)
+@click.option(
+    "--allow-host",
+    "hosts",
+    multiple=True,
+    metavar="HOST",
+    help=translate(msg("Also answer through a proxy with this name, such as JupyterHub's.")),
+)
+@click.option(
+    "--browser/--no-browser", default=True, help=translate(msg("Open the page. This is the default."))
+)
+def command(
+    model: str | None,
+    data: str,
+    digits: str,
+    work: str,
+    port: int | None,
+    hosts: tuple[str, ...],
+    browser: bool,
+) -> None:
     from digitnet.studio.server import serve
 
-    serve(model, data=data, digits=digits, port=port, browser=browser)
+    serve(model, data=data, digits=digits, work=work, port=port, hosts=hosts, browser=browser)

@@ -1,53 +1,70 @@
-"""The web application: the page's files, each tab's requests, and how errors reach the page."""
+"""The web application: the page, its files, and each tab's requests."""
 
 import mimetypes
+import secrets
+from collections.abc import Collection
 from pathlib import Path
 
-from fastapi import FastAPI, Request, Response
+from fastapi import FastAPI, Response
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import JSONResponse
+from fastapi.responses import HTMLResponse
 from fastapi.staticfiles import StaticFiles
 
+from digitnet.draw import words
 from digitnet.errors import DigitnetError
+from digitnet.language import current_language, translate
+from digitnet.shell import printable
 from digitnet.studio.guard import Guard
 from digitnet.studio.lessons import LESSONS
-from digitnet.studio.limits import MAX_PICTURE_BYTES, Refusal
+from digitnet.studio.limits import MAX_PICTURE_BYTES
 from digitnet.studio.routes import draw, read, train
+from digitnet.studio.routes.common import explain
 from digitnet.studio.workspace import Workspace
 
-STATIC = Path(__file__).with_name("static")
+HOME = Path(__file__).parent
+_MEDIA_TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
 
 
-def create_app(workspace: Workspace) -> FastAPI:
-    mimetypes.add_type("text/javascript", ".js")  # Windows may say text/plain, which browsers will not run
-    app = FastAPI(openapi_url=None)
+def create_app(workspace: Workspace, proxies: Collection[str] = ()) -> FastAPI:
+    for (
+        suffix,
+        media_type,
+    ) in _MEDIA_TYPES.items():  # Windows's registry may name others, which browsers refuse
+        mimetypes.add_type(media_type, suffix)
+    app, identity = FastAPI(openapi_url=None), secrets.token_hex(8)
     app.state.workspace = workspace
-    app.add_middleware(Guard)
-    app.add_exception_handler(DigitnetError, _explain)
-    app.add_exception_handler(RequestValidationError, _explain)
+    app.add_middleware(Guard, identity=identity, proxies=proxies)
+    app.add_exception_handler(DigitnetError, explain)
+    app.add_exception_handler(RequestValidationError, explain)
 
-    @app.get("/api/studio")
-    def describe() -> Response:
+    @app.get("/")
+    def page() -> Response:
         dataset = workspace.dataset
-        facts = {
-            "model": workspace.first_name,
-            "data": {"name": dataset.name, "shape": dataset.shape, "classes": len(dataset.classes)},
-            "digits": str(workspace.digits),
-            "lessons": list(LESSONS),
-            "max_picture_bytes": MAX_PICTURE_BYTES,
+        facts = workspace.planner.form() | {
+            "identity": identity,
+            "words": words.script_words(current_language(), HOME),
+            "data": {
+                "name": printable(dataset.name),
+                "shape": dataset.shape,
+                "classes": len(dataset.classes),
+            },
+            "lessons": {name: translate(lesson.note) for name, lesson in LESSONS.items()},
+            "maxPictureBytes": MAX_PICTURE_BYTES,
         }
-        return JSONResponse(facts | workspace.planner.form())
+        html = words.templates(HOME / "templates").get_template("index.html")
+        return HTMLResponse(
+            html.render(
+                facts=facts,
+                lessons=LESSONS,
+                notes=dataset.notes,
+                model=printable(workspace.first_name),
+                digits=printable(str(workspace.digits)),
+                work=printable(str(workspace.work)),
+            )
+        )
 
     for tab in (draw, train, read):
         app.include_router(tab.router, prefix="/api")
-    app.mount("/", StaticFiles(directory=STATIC, html=True))
+    app.mount("/draw", StaticFiles(directory=words.HOME / "static"))
+    app.mount("/studio", StaticFiles(directory=HOME / "static"))
     return app
-
-
-async def _explain(request: Request, error: Exception) -> Response:
-    if isinstance(error, Refusal):
-        return JSONResponse(error.to_json(), error.status)
-    if isinstance(error, RequestValidationError):
-        first = error.errors()[0]
-        return JSONResponse({"error": f"{first['loc'][-1]}: {first['msg']}."}, 400)
-    return JSONResponse({"error": str(error)}, 400)

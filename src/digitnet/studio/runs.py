@@ -1,176 +1,132 @@
-"""The Train tab's runs: one trains at a time, on a thread, at a pace that the eye can follow."""
+"""The Train tab's list of runs. One trains at a time, on a thread; all are kept in the work folder."""
 
 import itertools
-import logging
-import math
-import threading
-import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import Any
 
-from digitnet.analysis.curves import CurveRecorder
-from digitnet.api.model import Model
-from digitnet.api.train import train
-from digitnet.arrays import Floats
 from digitnet.data.dataset import Dataset
-from digitnet.errors import DigitnetError, DivergedError
-from digitnet.studio.limits import MAX_KEPT_PARAMETERS, MAX_RUNS, Refusal
+from digitnet.errors import DigitnetError
+from digitnet.language import msg
+from digitnet.recipe import Recipe
+from digitnet.shell import printable
+from digitnet.studio.limits import MAX_RUNS, gone
 from digitnet.studio.plans import Plan
-from digitnet.training.loop import Training
-
-_PICTURES, _PICTURED_WEIGHTS = 24, 250_000  # the first layer's units that are shown: fewer, if they are large
-_CATCH_UP_SECONDS = 0.1  # at most, after a pause or a slow stretch
-_GIVE_WAY_SECONDS = 0.25  # training's rest between runs of steps, while someone draws
-
-
-class Controls:
-    """Shared by all runs. Change them inside `with changed:`, and then notify it."""
-
-    def __init__(self) -> None:
-        self.changed = threading.Condition()
-        self.paused = False
-        self.seconds = 5.0  # a run lasts at least so long
-        self.drawn_at = -math.inf
-
-
-class Run(CurveRecorder):
-    def __init__(self, number: int, plan: Plan, label: str | None, controls: Controls) -> None:
-        super().__init__()
-        self.number, self.plan, self.label, self._controls = number, plan, label, controls
-        self.state = "waiting"  # then "training", and then "done", "stopped", "diverged" or "failed"
-        self.fraction, self.error, self.stopping = 0.0, "", False
-        self.model: Model | None = None
-        self.weights: Floats | None = None  # (pictures, features)
-        self.initial_weights: Floats | None = None
-        self.gradient_sizes: list[float] = []
-
-    def execute(self, dataset: Dataset) -> None:
-        if self.stopping:
-            self.state = "stopped"
-            return
-        self.state = "training"
-        try:
-            self.model = train(self.plan.recipe, dataset, observer=self)
-        except DigitnetError as error:
-            self.error, self.state = str(error), "diverged" if isinstance(error, DivergedError) else "failed"
-        except Exception as error:  # nobody waits on this thread, so the page must be told
-            logging.getLogger(__name__).exception("Run %d failed.", self.number)
-            self.error, self.state = repr(error), "failed"
-        else:
-            self.state = "stopped" if self.model.history.interrupted else "done"
-
-    def started(self, training: Training) -> None:
-        super().started(training)
-        self.recorded(training)
-        self._clock = time.monotonic()
-
-    def recorded(self, training: Training) -> None:
-        first = training.architecture.layers[0]
-        count = min(_PICTURES, _PICTURED_WEIGHTS // first.inputs + 1)
-        shown = slice(None, None, max(first.units // count, 1))  # with locality, neighbours look at one place
-        weights = training.engine.weights()[f"{first.name}.weight"][shown][:count].copy()
-        if self.initial_weights is None:
-            self.initial_weights = weights
-        self.weights = weights
-
-    def advanced(self, training: Training) -> None:
-        super().advanced(training)
-        if training.history.layers:
-            self.gradient_sizes = training.history.layers[-1].gradient_sizes
-        share, self.fraction = training.fraction - self.fraction, training.fraction
-        self._keep_pace(share)
-
-    def _keep_pace(self, share: float) -> None:
-        """Wait while paused, and until this share of the run has had its time."""
-        controls = self._controls
-        with controls.changed:
-            rested = controls.drawn_at + _GIVE_WAY_SECONDS
-            while not self.stopping:
-                left = max(self._clock + share * controls.seconds, rested) - time.monotonic()
-                if left <= 0 and not controls.paused:
-                    break
-                controls.changed.wait(None if controls.paused else left)
-            self._clock = max(self._clock + share * controls.seconds, time.monotonic() - _CATCH_UP_SECONDS)
-
-    def should_stop(self) -> bool:
-        return self.stopping
-
-    def ended(self, training: Training) -> None:
-        self._validation = None  # a finished run keeps no rows
-
-    def to_json(self) -> dict[str, Any]:
-        state, recipe = self.state, self.plan.recipe  # read first: once it is "done", the rest is final
-        return self.plan.to_json() | {
-            "number": self.number,
-            "label": self.label,
-            "state": state,
-            "error": self.error,
-            "fraction": self.fraction,
-            "epochs": recipe.epochs * recipe.members,
-            "points": self.points,
-            "gradient_sizes": self.gradient_sizes,
-            "has_model": self.model is not None,
-            "test_accuracy": self.model and self.model.history.test_accuracy,
-        }
+from digitnet.studio.run import Controls, Run, RunRecord
+from digitnet.studio.storage import Shelf, translations
 
 
 class Runs:
-    def __init__(self, dataset: Dataset) -> None:
-        self._dataset, self._controls = dataset, Controls()
+    def __init__(self, dataset: Dataset, folder: Path) -> None:
+        self._dataset, self._controls, self._shelf = dataset, Controls(), Shelf(folder)
+        self._trainer = ThreadPoolExecutor(1)
+        self._queue: dict[int, Recipe] = {}
         self._runs: dict[int, Run] = {}
-        self._numbers, self._trainer = itertools.count(1), ThreadPoolExecutor(1)
+        self._shelf.delete_removed()
+        for record in self._shelf.records(RunRecord):
+            if record.is_active:
+                record.state = "stopped"
+            self._runs[record.number] = Run(record, self._shelf.folder(record), self._controls)
 
     def __getitem__(self, number: int) -> Run:
-        if (run := self._runs.get(number)) is None:
-            raise Refusal(f"There is no run {number}. Reload the page.", "gone", 404)
-        return run
+        if number not in self._runs:
+            raise gone()
+        return self._runs[number]
 
-    def add(self, plans: Sequence[tuple[Plan, str | None]]) -> list[int]:
-        """Queue all of these plans, each with its label, or none. Returns their numbers."""
+    def add(self, plans: Sequence[tuple[Plan, str]], *, alone: bool = False) -> list[int]:
+        """Queue all of these plans, each with its label, or none. Returns their numbers.
+
+        A plan that is in the queue already would give the same model, so it is not added again.
+        With `alone`, the other runs leave the charts.
+        """
         with self._controls.changed:
-            kept = [run.plan for run in self._runs.values()] + [plan for plan, _ in plans]
-            if len(kept) > MAX_RUNS or sum(plan.parameters for plan in kept) > MAX_KEPT_PARAMETERS:
-                raise Refusal("The studio has no room for more runs. Remove some from the list.", "full")
-            runs = [Run(next(self._numbers), plan, label, self._controls) for plan, label in plans]
-            for run in runs:
-                self._runs[run.number] = run
-                self._trainer.submit(run.execute, self._dataset)
-        self.control(paused=False)
-        return [run.number for run in runs]
+            records = self._records()
+            queued = {r.command: r.number for r in records if r.is_active and not self[r.number].stopping}
+            if len(records) + sum(plan.command not in queued for plan, _ in plans) > MAX_RUNS:
+                raise DigitnetError(msg("The list holds {limit} runs at most. Remove some.", limit=MAX_RUNS))
+            numbers = [queued.get(plan.command) or self._queue_up(plan, label) for plan, label in plans]
+            for record in records if alone else ():
+                self.change(record.number, shown=False)
+            for number in numbers:
+                self.change(number, shown=True)
+            self.control(paused=False)
+        return numbers
+
+    def change(self, number: int, *, shown: bool | None = None, removed: bool | None = None) -> None:
+        """A run that is removed in training stops, and one that waits is passed over until it is back."""
+        with self._controls.changed:
+            run = self[number]
+            record = run.record
+            if removed is not None and removed != record.removed:
+                record.removed, shown = removed, not removed
+                run.stopping |= removed and record.state == "training"
+                self._trainer.submit(self._train_next)
+            if shown is not None and shown != (record.colour is not None):
+                taken = {other.colour for other in self._records()}
+                record.colour = next(n for n in itertools.count() if n not in taken) if shown else None
+            self._controls.changed.notify_all()
+            self._shelf.save(record)
 
     def control(
-        self, *, paused: bool | None = None, seconds: float | None = None, stop: bool = False
+        self, *, paused: bool | None = None, seconds: float | None = None, stop: int | None = None
     ) -> None:
-        """`stop` ends the run in training, which keeps its model, and forgets those that wait."""
+        """The run numbered `stop` ends and keeps its model, and the queue goes on."""
         with self._controls.changed:
-            if stop:
-                for run in list(self._runs.values()):
-                    run.stopping = True
-                    if run.state == "waiting":
-                        del self._runs[run.number]
-            if paused is not None or stop:
-                self._controls.paused = bool(paused)
+            if stop is not None:
+                self[stop].stopping, paused = True, False
+            if paused is not None:
+                self._controls.paused = paused
             if seconds is not None:
                 self._controls.seconds = seconds
             self._controls.changed.notify_all()
 
-    def give_way(self) -> None:
-        """Someone is drawing, so leave most of the processor to that."""
-        with self._controls.changed:
-            self._controls.drawn_at = time.monotonic()
-
-    def remove(self, number: int) -> None:
-        with self._controls.changed:
-            self[number].stopping = True
-            del self._runs[number]
-            self._controls.changed.notify_all()
-
     def close(self) -> None:
-        self.control(stop=True)
+        with self._controls.changed:
+            self._queue.clear()
+            for run in self._runs.values():
+                run.stopping = True
+            self._controls.changed.notify_all()
         self._trainer.shutdown()
+        self._shelf.delete_removed()
 
     def to_json(self) -> dict[str, Any]:
         with self._controls.changed:
-            runs = [run.to_json() for run in self._runs.values()]
+            runs = [record.model_copy() for record in self._records()]
             return {"runs": runs, "paused": self._controls.paused, "seconds": self._controls.seconds}
+
+    def _records(self) -> list[RunRecord]:
+        return [run.record for run in self._runs.values() if not run.record.removed]
+
+    def _queue_up(self, plan: Plan, label: str) -> int:
+        recipe, (height, width) = plan.recipe, self._dataset.shape
+        record = RunRecord(
+            number=self._shelf.new_number(),
+            recipe=recipe.name,
+            changes=plan.changes,
+            command=plan.command,
+            label=translations(label),
+            data=printable(self._dataset.name),
+            shape=(height, width),
+            classes=len(self._dataset.classes),
+            epochs=recipe.epochs * recipe.members,
+        )
+        self._runs[record.number] = Run(record, self._shelf.folder(record), self._controls)
+        self._queue[record.number] = recipe
+        self._trainer.submit(self._train_next)
+        return record.number
+
+    def _train_next(self) -> None:
+        with self._controls.changed:
+            run = next((self[number] for number in self._queue if not self[number].record.removed), None)
+            if run is None:
+                return
+            record = run.record
+            recipe, record.state = self._queue.pop(record.number), "training"
+        state, error = run.execute(recipe, self._dataset)
+        with self._controls.changed:
+            record.state, record.error = state, translations(error)
+            try:
+                self._shelf.save(record)
+            except DigitnetError as failure:
+                record.error = translations(failure.message)

@@ -1,40 +1,55 @@
-"""What one studio holds: its data, its first model, its runs and the folder for drawings."""
+"""What one studio holds: its data, its first model, its runs, its readings and its drawings."""
 
 from pathlib import Path
 
 from digitnet.api.model import Model, load
 from digitnet.api.train import train
-from digitnet.data.loading import load_data
+from digitnet.data.dataset import Split
+from digitnet.data.loading import fits_model, load_data
+from digitnet.draw.description import check_drawable
 from digitnet.errors import DigitnetError
 from digitnet.files import PathLike
-from digitnet.studio.limits import Refusal
+from digitnet.language import msg
+from digitnet.studio.limits import MAX_PARAMETERS
 from digitnet.studio.plans import Planner
+from digitnet.studio.readings import Readings
 from digitnet.studio.runs import Runs
 
 
 class Workspace:
-    def __init__(self, model: Model | PathLike | None, data: str, digits: PathLike) -> None:
-        if model is not None and not isinstance(model, Model):
-            model = load(model)
+    def __init__(self, model: Model | PathLike | None, data: str, digits: PathLike, work: PathLike) -> None:
         if model is not None:
-            _check_images("This model", model.trained.preparation.shape)
-        self.dataset = load_data(data)
-        _check_images(self.dataset.name, self.dataset.shape)
-        self.planner, self.runs = Planner(data, self.dataset), Runs(self.dataset)
-        self.digits = Path(digits)
+            model = model if isinstance(model, Model) else load(model)
+            check_drawable(model.trained, MAX_PARAMETERS)
+        self.dataset, self._is_mnist = load_data(data), data == "mnist"
+        if len(self.dataset.shape) != 2:
+            raise DigitnetError(
+                msg(
+                    "{name} is a table of features, and the studio shows only images.", name=self.dataset.name
+                )
+            )
+        self.planner = Planner(data, self.dataset)
         if model is None:
             model = train(self.planner.plan("quick", {"validation": 0}).recipe, self.dataset, verbose=False)
         self._first = model
         self.first_name = model.path.name if model.path else model.recipe.name if model.recipe else "model"
+        self.digits, self.work = (
+            Path(digits).absolute(),
+            Path(work).absolute(),
+        )  # a notebook may change folder
+        self.runs, self.readings = Runs(self.dataset, self.work / "runs"), Readings(self.work / "readings")
+        self.drawings: list[Path | None] = []  # those saved since the start; None, if that was undone
 
     def model(self, number: int) -> Model:
         """The model of a run; 0 is the one that the studio began with."""
-        model = self.runs[number].model if number else self._first
-        if model is None:
-            raise Refusal(f"Run {number} has no model yet.", "gone", 404)
-        return model
+        return self.runs[number].model() if number else self._first
 
+    def examples_for(self, model: Model) -> Split | None:
+        """From the data that the user named, if it suits the model. Draw finds MNIST's by itself."""
+        if self._is_mnist or not fits_model(self.dataset, model.trained):
+            return None
+        return self.dataset.test or self.dataset.train
 
-def _check_images(name: str, shape: tuple[int, ...]) -> None:
-    if len(shape) != 2:
-        raise DigitnetError(f"{name} has rows of {shape[0]} features, and the studio shows only images.")
+    def close(self) -> None:
+        self.runs.close()
+        self.readings.close()

@@ -1,54 +1,85 @@
 """The Read tab's requests."""
 
 import io
-import threading
+from typing import Annotated
 
 import numpy as np
-from fastapi import APIRouter, Response
-from fastapi.responses import JSONResponse
-from pydantic import BaseModel
+from fastapi import APIRouter, Body, Query, Response
 
-from digitnet.api.read import read
 from digitnet.data.mnist import load_mnist
-from digitnet.errors import DigitnetError
 from digitnet.files import csv_bytes
-from digitnet.imaging.pictures import MAX_PIXELS, open_picture
-from digitnet.reading.result import CSV_COLUMNS, Box, Number, Reading
+from digitnet.reading.result import CSV_COLUMNS, Reading
+from digitnet.reading.workbook import workbook_bytes
 from digitnet.studio.examples import example_sheet
-from digitnet.studio.limits import Refusal
-from digitnet.studio.routes.common import Upload
-from digitnet.studio.views import preview
+from digitnet.studio.limits import gone
+from digitnet.studio.routes.common import Content, Work, reply
+from digitnet.studio.sheets import Sheet, clipboard
 
 router = APIRouter()
-_one_picture_at_a_time = threading.Lock()  # a decoded photo may take hundreds of megabytes
 
 
-class CheckedNumber(BaseModel):
-    file: str
-    text: str
-    box: Box
-    line: int
-    confidence: float
-    unsure: bool
+@router.get("/readings")
+def list_pages(work: Work) -> Response:
+    return reply(work.readings.to_json())
 
 
-@router.post("/read")
-def read_picture(picture: Upload) -> Response:
-    with _one_picture_at_a_time:
-        try:
-            pixels = open_picture(picture)
-        except DigitnetError as error:
-            raise Refusal(str(error), "picture", limit=MAX_PIXELS // 10**6) from error
-        return JSONResponse(read(pixels).to_json(images=True) | {"preview": preview(pixels)})
+@router.post("/readings")
+def add_file(work: Work, content: Content, name: Annotated[str, Query(max_length=1000)]) -> Response:
+    """`name` is only ever shown: it is no part of any path."""
+    return reply(work.readings.add(name, content))
 
 
-@router.post("/csv")
-def numbers_as_csv(numbers: list[CheckedNumber]) -> Response:
+@router.patch("/readings/{file}")
+def remove_or_restore(work: Work, file: int, removed: Annotated[bool, Body(embed=True)]) -> Response:
+    work.readings.set_removed(file, removed)
+    return reply()
+
+
+@router.get("/readings/{file}/{page}")
+def one_page(work: Work, file: int, page: int) -> Response:
+    return reply({"sheet": work.readings.sheet(file, page), "seen": work.readings.seen(file, page)})
+
+
+@router.put("/readings/{file}/{page}")
+def correct_page(work: Work, file: int, page: int, sheet: Sheet) -> Response:
+    return reply(work.readings.correct(file, page, sheet))
+
+
+@router.get("/readings/{file}/{page}/picture")
+def page_picture(work: Work, file: int, page: int) -> Response:
+    if not (path := work.readings.path(file, page, "jpg")).exists():
+        raise gone()
+    return Response(path.read_bytes(), media_type="image/jpeg")
+
+
+@router.get("/readings/{file}/{page}/clipboard")
+def copy_block(work: Work, file: int, page: int, block: int) -> Response:
+    return reply(clipboard(work.readings.sheet(file, page).blocks[block : block + 1]))
+
+
+@router.get("/export/clipboard")
+def copy_all(work: Work) -> Response:
+    sheets = (work.readings.sheet(upload.number, page) for upload, page in work.readings.finished_pages())
+    return reply(clipboard(block for sheet in sheets for block in sheet.blocks))
+
+
+@router.get("/export/xlsx")
+def workbook(work: Work) -> Response:
+    readings = work.readings
+    pages = (
+        (upload.name, readings.sheet(upload.number, page).reading(page, readings.seen(upload.number, page)))
+        for upload, page in readings.finished_pages()
+    )
+    return Response(workbook_bytes(pages), media_type="application/octet-stream")
+
+
+@router.get("/export/csv")
+def numbers_as_csv(work: Work) -> Response:
     """The table of `digitnet read --csv`, with the user's corrections."""
     rows = []
-    for n in numbers:
-        number = Number(n.text, n.box, n.line, n.confidence, n.unsure, digits=())
-        rows += Reading((number,), width=0, height=0).csv_rows(n.file)
+    for upload, page in work.readings.finished_pages():
+        sheet = work.readings.sheet(upload.number, page)
+        rows += Reading(tuple(sheet.numbers()), sheet.width, sheet.height).csv_rows(upload.label(page))
     return Response(csv_bytes(CSV_COLUMNS, rows), media_type="text/csv")
 
 

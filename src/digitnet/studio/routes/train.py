@@ -1,68 +1,73 @@
 """The Train tab's requests."""
 
+import base64
+
 from fastapi import APIRouter, Response
-from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field
 
 from digitnet.studio.lessons import LESSONS
-from digitnet.studio.limits import Refusal
-from digitnet.studio.routes.common import Studio
-from digitnet.studio.views import shades
+from digitnet.studio.limits import gone
+from digitnet.studio.routes.common import Work, reply
 
 router = APIRouter()
 
 
 class Form(BaseModel):
     recipe: str
-    settings: dict[str, str | float | bool] = {}
+    settings: dict[str, str | float | bool | list[str]] = {}
 
 
 class Control(BaseModel):
     paused: bool | None = None
     seconds: float | None = Field(None, ge=0, le=600)
-    stop: bool = False
+    stop: int | None = None
+
+
+class Change(BaseModel):
+    shown: bool | None = None
+    removed: bool | None = None
 
 
 @router.post("/plan")
-def check_form(studio: Studio, form: Form) -> Response:
-    return JSONResponse(studio.planner.plan(form.recipe, form.settings).to_json())
+def check_form(work: Work, form: Form) -> Response:
+    plan = work.planner.plan(form.recipe, form.settings)
+    return reply({"changes": plan.changes, "command": plan.command, "parameters": plan.parameters})
 
 
 @router.post("/runs")
-def start_run(studio: Studio, form: Form) -> Response:
-    return JSONResponse(studio.runs.add([(studio.planner.plan(form.recipe, form.settings), None)]))
+def start_run(work: Work, form: Form) -> Response:
+    return reply(work.runs.add([(work.planner.plan(form.recipe, form.settings), "")]))
 
 
 @router.post("/lessons/{name}")
-def start_lesson(studio: Studio, name: str) -> Response:
+def start_lesson(work: Work, name: str) -> Response:
     if name not in LESSONS:
-        raise Refusal(f"There is no lesson called {name!r}.", "gone", 404)
-    plans = [(studio.planner.plan(recipe, settings), label) for label, recipe, settings in LESSONS[name]]
-    return JSONResponse(studio.runs.add(plans))
+        raise gone()
+    plans = [(work.planner.plan(recipe, settings), label) for label, recipe, settings in LESSONS[name].trials]
+    return reply(work.runs.add(plans, alone=True))
 
 
 @router.get("/runs")
-def list_runs(studio: Studio) -> Response:
-    return JSONResponse(studio.runs.to_json())
+def list_runs(work: Work) -> Response:
+    return reply(work.runs.to_json())
 
 
 @router.patch("/runs")
-def control_runs(studio: Studio, control: Control) -> Response:
-    studio.runs.control(paused=control.paused, seconds=control.seconds, stop=control.stop)
-    return JSONResponse(None)
+def control_runs(work: Work, control: Control) -> Response:
+    work.runs.control(paused=control.paused, seconds=control.seconds, stop=control.stop)
+    return reply()
 
 
-@router.delete("/runs/{number}")
-def remove_run(studio: Studio, number: int) -> Response:
-    studio.runs.remove(number)
-    return JSONResponse(None)
+@router.patch("/runs/{number}")
+def change_run(work: Work, number: int, change: Change) -> Response:
+    work.runs.change(number, shown=change.shown, removed=change.removed)
+    return reply()
 
 
 @router.get("/runs/{number}/weights")
-def weight_pictures(studio: Studio, number: int, change: bool = False) -> Response:
+def weight_pictures(work: Work, number: int, change: bool = False) -> Response:
     """Some of the first layer's units; with `change`, less the random weights that they began with."""
-    run = studio.runs[number]
-    weights, initial = run.weights, run.initial_weights
-    if weights is None or initial is None:
-        return JSONResponse([])
-    return JSONResponse([shades(unit) for unit in (weights - initial if change else weights)])
+    if (pictures := work.runs[number].pictures()) is None:
+        return reply([])
+    units = pictures[1] - pictures[0] if change else pictures[1]
+    return reply([base64.b64encode(unit.astype("<f4").tobytes()).decode() for unit in units])

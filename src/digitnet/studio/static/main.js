@@ -1,11 +1,10 @@
-// Starts the page: the language, the tabs, and what they tell each other.
+// Starts the page: the tabs, what they tell each other, and the choice of language.
 
+import { byId } from "../draw/dom.js";
 import { address } from "./address.js";
-import { byId } from "./dom.js";
-import { DrawTab } from "./draw/tab.js";
+import { DrawTab } from "./drawing.js";
 import { ReadTab } from "./read/tab.js";
-import { ask } from "./server.js";
-import { language, loadTexts, setLanguage } from "./text.js";
+import { language, reload } from "./server.js";
 import { TrainTab } from "./train/tab.js";
 
 const TABS = ["draw", "train", "read"];
@@ -19,19 +18,16 @@ function show(wanted) {
   }
 }
 
-const [studio] = await Promise.all([ask("studio"), loadTexts()]);
-setLanguage(address.language ?? navigator.language);
 show(address.tab);
-
-const draw = new DrawTab(studio);
-new TrainTab(studio, {
+const draw = new DrawTab();
+new TrainTab({
   runsChanged: (runs) => draw.offer(runs),
   use: (number) => {
     show("draw");
     draw.use(number);
   },
 });
-new ReadTab(studio, { show: () => show("read") });
+new ReadTab({ show: () => show("read") });
 
 TABS.forEach((name, position) => {
   byId(`tab-${name}`).onclick = () => show(name);
@@ -43,4 +39,21 @@ TABS.forEach((name, position) => {
   };
 });
 addEventListener("hashchange", () => show(address.tab));
-byId("language").onclick = () => setLanguage((address.language = language === "en" ? "zh-CN" : "en"));
+
+byId("language").onclick = () => {
+  address.language = language === "en" ? "zh-CN" : "en";
+  // A cookie, since it holds for every port, and the server can read it.
+  document.cookie = `digitnet-language=${address.language}; max-age=${365 * 24 * 3600}; samesite=lax`;
+  reload();
+};
+
+// A double click is one action, even if its first half moved another button under the pointer.
+addEventListener(
+  "click",
+  (event) => {
+    if (event.detail < 2 || !event.target.closest("[data-once]")) return;
+    event.preventDefault();
+    event.stopPropagation();
+  },
+  { capture: true },
+);

@@ -1,45 +1,48 @@
-// Asking the server, and telling the user what went wrong.
+// Asking the server, and following it when it stops or starts again.
 
-import { byId } from "./dom.js";
-import { hasText, text } from "./text.js";
+import { byId } from "../draw/dom.js";
+import { msg, setWords } from "../draw/text.js";
 
-/** The server's English is exact, so it is used unless the language has a text for this error. */
-export class Refusal extends Error {
-  constructor({ error, key, values }) {
+export const facts = JSON.parse(byId("facts").textContent);
+export const language = document.documentElement.lang;
+setWords(facts.words);
+
+/** Of a text that the server keeps in both languages. */
+export const inOwnLanguage = (translations) => translations?.[language.slice(0, 2)] ?? "";
+
+/** Jobs that must succeed before the page is loaded again. */
+export const beforeReload = [];
+
+export const reload = coalesced(async () => {
+  await Promise.all(beforeReload.map((job) => job()));
+  location.reload();
+  await new Promise(() => {}); // the page is going
+});
+
+/** The server's own explanation; or with no `status`, it did not answer. */
+export class RequestError extends Error {
+  constructor({ error, field }, status) {
     super(error);
-    Object.assign(this, { key, values });
-  }
-
-  get explanation() {
-    return hasText(`error.${this.key}`) ? text(`error.${this.key}`, this.values) : this.message;
+    Object.assign(this, { field, status });
   }
 }
 
-/** Bytes and files are sent as they are, and anything else as JSON. JSON comes back parsed, and a file as a Blob. */
+/** A file is sent as it is, and anything else as JSON. JSON comes back parsed, and a file as a Blob. */
 export async function ask(path, body, method = body === undefined ? "GET" : "POST") {
-  const raw = body === undefined || body instanceof Blob || ArrayBuffer.isView(body);
-  const sent = raw
-    ? { body }
-    : { body: JSON.stringify(body), headers: { "content-type": "application/json" } };
-  const response = await fetch(`api/${path}`, { method, ...sent }).catch(() => {
-    throw new Refusal({ key: "offline" });
-  });
+  const headers = { "x-studio": facts.identity, "x-language": language };
+  if (body !== undefined && !(body instanceof Blob)) {
+    headers["content-type"] = "application/json";
+    body = JSON.stringify(body);
+  }
+  const response = await fetch(`api/${path}`, { method, headers, body }).catch(() => null);
+  const isAnswered = response && response.status <= 500; // a proxy says 502 or more for a studio that has ended
+  byId("offline").hidden = Boolean(isAnswered);
+  if (!isAnswered) throw new RequestError({ error: msg("The studio does not answer.") });
+  if ((response.headers.get("x-studio") ?? facts.identity) !== facts.identity) reload();
   const isJson = response.headers.get("content-type") === "application/json";
-  if (!response.ok) throw new Refusal(isJson ? await response.json() : { key: "server" });
-  return isJson ? response.json() : response.blob();
-}
-
-let timer;
-
-export function toast(message, kind = "note") {
-  Object.assign(byId("toast"), { textContent: message, className: kind, hidden: false });
-  clearTimeout(timer);
-  timer = setTimeout(() => (byId("toast").hidden = true), kind === "note" ? 2000 : 8000);
-}
-
-export async function copy(words) {
-  await navigator.clipboard.writeText(words);
-  toast(text("copied"));
+  if (response.ok) return isJson ? response.json() : response.blob();
+  const unknown = { error: msg("Something went wrong. The studio's terminal says what.") };
+  throw new RequestError(isJson ? await response.json() : unknown, response.status);
 }
 
 /** Wrap a job so that one runs at a time, and calls made meanwhile become one more run after it. */
@@ -62,7 +65,18 @@ export function coalesced(job) {
   };
 }
 
-addEventListener("unhandledrejection", (event) => {
-  toast(event.reason.explanation ?? String(event.reason), "error");
-  if (event.reason instanceof Refusal) event.preventDefault();
-});
+/** Wrap a job so that it also runs again `pause()` milliseconds after each run, even one that failed. */
+export function repeating(job, pause) {
+  let timer;
+  const run = coalesced(async () => {
+    clearTimeout(timer);
+    try {
+      await job();
+    } catch (error) {
+      if (!(error instanceof RequestError)) throw error;
+    } finally {
+      timer = setTimeout(run, pause());
+    }
+  });
+  return run;
+}

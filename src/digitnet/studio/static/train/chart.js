@@ -1,6 +1,6 @@
-// A line chart in SVG, drawn afresh at each change.
+// A line chart in SVG, drawn again at each change.
 
-import { makeSvg } from "../dom.js";
+import { makeSvg } from "../../draw/dom.js";
 
 const MARGIN = { left: 46, right: 12, top: 8, bottom: 42 };
 
@@ -17,7 +17,7 @@ export function linearAxis(low, high, format, { count = 5, widen = true } = {}) 
     Number(((first + n) * step).toPrecision(10)),
   );
   const [from, to] = widen ? [ticks[0], ticks.at(-1)] : [low, high];
-  return { ticks, format, share: (value) => (value - from) / (to - from) };
+  return { ticks, format, fraction: (value) => (value - from) / (to - from) };
 }
 
 const superscript = (power) => [...String(power)].map((letter) => "⁰¹²³⁴⁵⁶⁷⁸⁹"[letter] ?? "⁻").join("");
@@ -31,7 +31,7 @@ export function logAxis(low, high) {
   return {
     ticks: Array.from({ length: steps + 1 }, (_, n) => 10 ** (least + n * stride)),
     format: (value) => `10${superscript(Math.round(Math.log10(value)))}`,
-    share: (value) => (Math.log10(value) - least) / (steps * stride),
+    fraction: (value) => (Math.log10(value) - least) / (steps * stride),
   };
 }
 
@@ -40,8 +40,8 @@ export function drawChart(svg, { x, y, title, lines }) {
   const width = svg.clientWidth - MARGIN.left - MARGIN.right;
   const height = svg.clientHeight - MARGIN.top - MARGIN.bottom;
   if (width <= 0) return;
-  const across = (value) => MARGIN.left + width * x.share(value);
-  const down = (value) => MARGIN.top + height * (1 - Math.min(Math.max(y.share(value), -50), 50));
+  const across = (value) => MARGIN.left + width * x.fraction(value);
+  const down = (value) => MARGIN.top + height * (1 - Math.min(Math.max(y.fraction(value), -50), 50));
   const bottom = MARGIN.top + height;
 
   const grid = y.ticks.flatMap((tick) => [

@@ -1,8 +1,9 @@
 // The settings form. Its fields come from the settings' own declarations, and the server judges their values.
 
-import { byId, make, thousands } from "../dom.js";
-import { Refusal, ask, coalesced } from "../server.js";
-import { addEnglish, labelled, language, say, text } from "../text.js";
+import { byId, make } from "../../draw/dom.js";
+import { msg } from "../../draw/text.js";
+import { toast } from "../notices.js";
+import { RequestError, ask, coalesced, facts } from "../server.js";
 
 const MAIN = [
   "activation",
@@ -14,64 +15,75 @@ const MAIN = [
   "batch_size",
   "epochs",
 ];
-const inWords = (name) => name[0].toUpperCase() + name.slice(1).replaceAll("_", " ");
+
+/** 1,024 is one number, and so is what a Chinese keyboard makes of it. */
+function asTyped(text) {
+  const plain = text.normalize("NFKC").replaceAll("。", ".").trim();
+  return /^[1-9]\d{0,2}([, ]\d{3})+$/.test(plain) ? plain.replace(/\D/g, "") : plain;
+}
+
+/** A choice that the list lacks is added to it, so that the form never shows anything but what would train. */
+function choose(select, value) {
+  select.querySelector("[data-added]")?.remove();
+  if (![...select.options].some((option) => option.value === value))
+    select.append(make("option", { "data-added": true, value }, value));
+  select.value = value;
+}
 
 export class Form {
   #check = coalesced(() => this.#plan());
   #fields = new Map();
+  #problem = make("span", { id: "problem", class: "error" });
 
   /** `edited(recipe, changes)` is called when the user has changed something. */
-  constructor(studio, edited) {
-    Object.assign(this, { studio, edited });
-    for (const [name, { about }] of Object.entries(studio.recipes)) {
-      addEnglish(`recipe.${name}`, about);
-      byId("recipe").append(make("option", {}, name));
-    }
+  constructor(edited) {
+    this.edited = edited;
+    byId("recipe").append(...Object.keys(facts.recipes).map((name) => make("option", {}, name)));
     let group;
-    for (const setting of studio.settings) {
-      addEnglish(`setting.${setting.name}`, inWords(setting.name));
-      addEnglish(`help.${setting.name}`, setting.help);
-      addEnglish(`group.${setting.group}`, inWords(setting.group));
-      if (setting.name === "hidden") continue;
-      const field = this.#field(setting);
-      if (MAIN.includes(setting.name)) byId("main-settings").append(field);
-      else {
-        if (group !== setting.group)
-          byId("more-settings").append(say(`group.${(group = setting.group)}`, {}, "h3"));
-        byId("more-settings").append(field);
-      }
+    for (const setting of facts.settings.filter(({ name }) => name !== "hidden")) {
+      const isMain = MAIN.includes(setting.name);
+      if (!isMain && group !== setting.group)
+        byId("more-settings").append(make("h3", {}, (group = setting.group)));
+      byId(isMain ? "main-settings" : "more-settings").append(this.#field(setting));
     }
     byId("recipe").onchange = () => {
       this.load(byId("recipe").value, {});
       this.#changed();
     };
-    document.addEventListener("language", this.#check);
   }
 
-  /** Show a recipe with some changes. What the server does not know is left out. */
+  /** Show a recipe with some changes, which may come from an address that someone typed. */
   load(recipe, changes) {
-    this.recipe = byId("recipe").value = Object.hasOwn(this.studio.recipes, recipe) ? recipe : "basic";
-    const { values } = this.studio.recipes[this.recipe];
-    this.values = Object.fromEntries(
-      Object.keys(values).map((name) => [name, changes[name] ?? values[name]]),
-    );
-    byId("recipe-about").replaceChildren(say(`recipe.${this.recipe}`));
-    for (const [name, input] of this.#fields) {
-      if (input.type === "checkbox") input.checked = this.values[name] === "true";
-      else input.value = this.values[name];
+    choose(byId("recipe"), (this.recipe = recipe.toLowerCase()));
+    const { about = "", values = facts.recipes.basic.values } = facts.recipes[this.recipe] ?? {};
+    byId("recipe-about").textContent = about;
+    this.offered = values;
+    this.changes = {}; // the latest last, since the server blames that one first
+    for (const [key, value] of Object.entries(changes)) {
+      const name = key.toLowerCase().replaceAll("-", "_");
+      if (Object.hasOwn(values, name)) this.changes[name] = value.toLowerCase();
+      else
+        toast(msg("The address has an unknown setting, which is left out: {name}", { name: key }), {
+          isError: true,
+        });
     }
-    this.widths = this.values.hidden === "none" ? [] : this.values.hidden.split(",");
+    const shown = { ...values, ...this.changes };
+    for (const [name, input] of this.#fields) {
+      if (input.type === "checkbox") input.checked = shown[name] === "true";
+      else if (input.options) choose(input, shown[name]);
+      else input.value = shown[name];
+    }
+    this.widths = shown.hidden === "none" ? [] : shown.hidden.split(/[,， ]+/).filter(Boolean);
     this.#showLayers();
     this.#check();
   }
 
   get request() {
-    const { values } = this.studio.recipes[this.recipe];
-    const changes = Object.entries(this.values).filter(([name, value]) => value !== values[name]);
-    return { recipe: this.recipe, settings: Object.fromEntries(changes) };
+    const layers = "hidden" in this.changes && { hidden: this.widths };
+    return { recipe: this.recipe, settings: { ...this.changes, ...layers } };
   }
 
-  #field({ name, kind, choices }) {
+  #field({ name, title, help, choices, isSwitch }) {
     const input = choices.length
       ? make(
           "select",
@@ -81,84 +93,90 @@ export class Form {
       : make("input", {
           name,
           autocomplete: "off",
-          ...(kind === "bool" ? { type: "checkbox" } : { inputmode: "decimal" }),
+          ...(isSwitch ? { type: "checkbox" } : { inputmode: "decimal" }),
         });
-    input.oninput = () => {
-      this.values[name] = kind === "bool" ? String(input.checked) : input.value.trim();
-      this.#changed();
-    };
+    input.oninput = () => this.#set(name, isSwitch ? String(input.checked) : asTyped(input.value));
     this.#fields.set(name, input);
-    return make("label", { class: "field" }, say(`setting.${name}`), input, say(`help.${name}`, {}, "small"));
+    return make("label", { class: "field" }, make("span", {}, title), input, make("small", {}, help));
   }
 
   #showLayers() {
-    const { shape, classes } = this.studio.data;
+    const { shape, classes } = facts.data;
     const edit = (change, rebuild) => () => {
       change();
-      this.values.hidden = this.widths.map((width) => width || "0").join(",") || "none";
       if (rebuild) {
         this.#showLayers();
         byId("add-layer").focus();
       }
-      this.#changed();
+      this.#set("hidden", this.widths.map((width) => width || "0").join(",") || "none");
     };
-    const layers = this.widths.map((width, n) => {
+    const layers = this.widths.map((value, n) => {
+      const number = n + 1;
       const input = make("input", {
-        value: width,
+        value,
         inputmode: "numeric",
-        ...labelled("layers.width", { number: n + 1 }),
+        "aria-label": msg("Neurons in layer {number}", { number }),
       });
-      input.oninput = edit(() => (this.widths[n] = input.value.trim()));
-      const remove = { type: "button", onclick: edit(() => this.widths.splice(n, 1), true) };
-      return make(
-        "span",
-        { class: "layer" },
-        input,
-        make("button", { ...remove, ...labelled("layers.remove", { number: n + 1 }) }, "×"),
-      );
+      input.oninput = edit(() => (this.widths[n] = asTyped(input.value)));
+      const remove = {
+        type: "button",
+        "data-once": true,
+        "aria-label": msg("Remove layer {number}", { number }),
+        onclick: edit(() => this.widths.splice(n, 1), true),
+      };
+      return make("span", { class: "layer" }, input, make("button", remove, "×"));
     });
     const add = {
       id: "add-layer",
       type: "button",
+      "aria-label": msg("Add a layer"),
       onclick: edit(() => this.widths.push(this.widths.at(-1) ?? "128"), true),
     };
     byId("layers").replaceChildren(
       make("b", {}, shape[0] * shape[1]),
       ...layers,
-      make("button", { ...add, ...labelled("layers.add") }, "+"),
+      make("button", add, "+"),
       make("b", {}, classes),
     );
   }
 
+  #set(name, value) {
+    delete this.changes[name];
+    if (value !== this.offered[name] || name === "hidden") this.changes[name] = value;
+    this.#changed();
+  }
+
   #changed() {
-    this.edited(this.recipe, this.request.settings);
+    this.edited(this.recipe, this.changes);
     this.#check();
   }
 
   async #plan() {
-    const plan = await ask("plan", this.request).catch((error) => error);
-    const refused = plan instanceof Refusal;
-    const wrong = plan.key === "setting" && plan.values.name;
-    for (const [name, input] of this.#fields) input.ariaInvalid = name === wrong;
-    byId("plan").classList.toggle("error", refused);
-    byId("plan").textContent = refused
-      ? this.#explain(plan, wrong)
-      : text("train.parameters", { count: thousands(plan.parameters), data: this.studio.data.name });
+    const request = this.request;
+    const plan = await ask("plan", request).catch((error) => error);
+    if (JSON.stringify(request) !== JSON.stringify(this.request)) return; // another check follows
+    const isRefused = plan instanceof RequestError && plan.status === 400;
+    this.#showProblem(isRefused && plan);
+    const summary = { count: plan.parameters, data: facts.data.name };
+    byId("plan").textContent = plan.command ? msg("{count:,} parameters, trained on {data}", summary) : "";
     const words = plan.command?.split(/( )(?=--)/) ?? []; // so that no line breaks inside a flag
     byId("command").replaceChildren(...words.map((word) => (word === " " ? word : make("span", {}, word))));
-    byId("start").disabled = byId("copy-command").disabled = refused;
+    byId("start").disabled = isRefused;
+    byId("copy-command").disabled = !plan.command;
+    for (const [name, input] of plan.command ? this.#fields : []) {
+      if (input.type === "checkbox") input.checked = (plan.changes[name] ?? this.offered[name]) === "true"; // "yes" too
+    }
   }
 
-  #explain(refusal, name) {
-    if (!name || language === "en") return refusal.explanation;
-    const { kind, low, high, above_low, below_high } = this.studio.settings.find(
-      (setting) => setting.name === name,
-    );
-    const bounds = [
-      low !== null && `${above_low ? ">" : "≥"} ${low}`,
-      high !== null && `${below_high ? "<" : "≤"} ${high}`,
-    ];
-    const range = bounds.filter(Boolean).join(", ");
-    return text(`error.setting.${kind}`, { name: text(`setting.${name}`), range });
+  /** At its field, which is unfolded; and again beside Start, since the field may be out of sight. */
+  #showProblem(error) {
+    const fields = new Map([...this.#fields, ["recipe", byId("recipe")], ["hidden", byId("layers")]]);
+    for (const [name, field] of fields) field.ariaInvalid = name === error.field;
+    this.#problem.remove();
+    byId("blocked").hidden = !error;
+    if (!error) return;
+    byId("blocked").textContent = this.#problem.textContent = error.message;
+    (fields.get(error.field) ?? byId("layers")).after(this.#problem);
+    this.#problem.closest("details")?.setAttribute("open", "");
   }
 }

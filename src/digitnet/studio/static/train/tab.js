@@ -1,93 +1,90 @@
-// The Train tab: starts runs and lessons, and follows them while any is under way.
+// The Train tab: starts runs and lessons, and follows them. The server keeps all that is known of a run.
 
+import { byId, make } from "../../draw/dom.js";
+import { unpackFloats } from "../../draw/model.js";
+import { paint, toShades } from "../../draw/shades.js";
+import { msg } from "../../draw/text.js";
 import { address } from "../address.js";
-import { byId, download, make } from "../dom.js";
-import { ask, coalesced, copy } from "../server.js";
-import { decode, paint } from "../shades.js";
-import { say, text } from "../text.js";
+import { copy, download, toast } from "../notices.js";
+import { ask, facts, repeating } from "../server.js";
 import { drawCurves } from "./curves.js";
 import { Form } from "./form.js";
-import { RunList, runName, shareColours } from "./runs.js";
+import { RunList, isShown, runName } from "./runs.js";
 
-const POLL_MILLISECONDS = 80;
+const [WATCHING_MILLISECONDS, IDLE_MILLISECONDS] = [80, 1000]; // between polls
 const PICTURE_MILLISECONDS = 250; // weights change slowly, and cost most to show
 
 export class TrainTab {
   #state = { runs: [], paused: false };
-  #hidden = new Set(); // runs that are off the charts
   #selected = null; // the run whose weights are shown; with none, the newest that has begun
-  #colours = new Map();
   #pictured = "";
   #picturedAt = 0;
-  #timer;
-  #refresh = coalesced(() => this.#fetch());
+  #refresh = repeating(
+    () => this.#fetch(),
+    () =>
+      this.#isActive && !this.#state.paused && !byId("train").hidden
+        ? WATCHING_MILLISECONDS
+        : IDLE_MILLISECONDS,
+  );
 
-  constructor(studio, { runsChanged, use }) {
-    Object.assign(this, { studio, runsChanged });
-    this.form = new Form(studio, (recipe, changes) => {
+  constructor({ runsChanged, use }) {
+    this.runsChanged = runsChanged;
+    this.form = new Form((recipe, changes) => {
       address.experiment = { recipe, ...changes };
       this.#showLesson(null);
     });
+    const change = (number, how) => ask(`runs/${number}`, how, "PATCH").finally(this.#refresh);
     this.list = new RunList({
-      toggle: ({ number }) => {
-        if (!this.#hidden.delete(number)) this.#hidden.add(number);
-        this.#show();
-      },
+      toggle: ({ number }, { target }) => change(number, { shown: target.checked }),
       select: (run) => this.#select(run),
       use: ({ number }) => use(number),
       save: async ({ number, recipe }) =>
         download(await ask(`models/${number}/file`), `${recipe}-${number}.safetensors`),
-      remove: ({ number }) => ask(`runs/${number}`, undefined, "DELETE").finally(this.#refresh),
+      remove: async ({ number }) => {
+        await change(number, { removed: true });
+        toast(msg("Removed run {number}.", { number }), { undo: () => change(number, { removed: false }) });
+      },
     });
-    for (const name of studio.lessons) {
-      const words = [say(`lesson.${name}.title`, {}, "b"), say(`lesson.${name}.question`)];
-      byId("lessons").append(
-        make("button", { "data-lesson": name, onclick: () => this.#startLesson(name) }, words),
-      );
-    }
+    for (const button of byId("lessons").children)
+      button.onclick = () => this.#startLesson(button.dataset.lesson);
 
-    const control = (change) => ask("runs", change, "PATCH").then(this.#refresh);
+    const control = (how) => ask("runs", how, "PATCH").then(this.#refresh);
     byId("form").onsubmit = (event) => {
       event.preventDefault();
       this.#selected = null;
       ask("runs", this.form.request).then(this.#refresh);
     };
     byId("pause").onclick = () => control({ paused: !this.#state.paused });
-    byId("stop").onclick = () => control({ stop: true });
+    byId("stop").onclick = () => control({ stop: this.#inTraining?.number });
     byId("speed").onchange = () => control({ seconds: Number(byId("speed").value) });
     byId("change").onchange = this.#refresh;
-    byId("copy-command").onclick = () => copy(byId("command").textContent);
-    byId("copy-address").onclick = () => copy(location.href);
-    document.addEventListener("language", () => this.#show());
+    byId("copy-command").onclick = () => copy({ "text/plain": byId("command").textContent });
+    byId("copy-address").onclick = () => copy({ "text/plain": location.href });
     new ResizeObserver(() => this.#show()).observe(byId("charts"));
     new ResizeObserver(this.#refresh).observe(byId("lessons")); // the tab has come into view
 
     // A shared address fills the page in. It starts nothing, since any site can link to it.
-    const { lesson, recipe, ...changes } = address.experiment;
+    const { lesson, recipe = "basic", ...changes } = address.experiment;
     this.form.load(recipe, changes);
     this.#showLesson(lesson);
-    this.#refresh().then(() => (byId("speed").value = this.#state.seconds));
+    this.#refresh().then(() => (byId("speed").value = this.#state.seconds ?? 5));
   }
 
   async #startLesson(name) {
-    const numbers = await ask(`lessons/${name}`, {});
-    await this.#refresh();
-    const { runs } = this.#state;
-    this.#hidden = new Set(runs.map((run) => run.number).filter((number) => !numbers.includes(number)));
-    this.#colours.clear();
+    const [number] = await ask(`lessons/${name}`, {});
     this.#selected = null;
-    const first = runs.find((run) => run.number === numbers[0]);
+    await this.#refresh();
+    const first = this.#state.runs.find((run) => run.number === number);
+    if (!first) return;
     this.form.load(first.recipe, first.changes);
     address.experiment = { lesson: name, recipe: first.recipe, ...first.changes };
     this.#showLesson(name);
-    this.#show();
   }
 
   #showLesson(name) {
-    const known = this.studio.lessons.includes(name);
     for (const button of byId("lessons").children) button.ariaPressed = button.dataset.lesson === name;
-    byId("lesson-note").hidden = !known;
-    byId("lesson-note").replaceChildren(known ? say(`lesson.${name}.note`) : "");
+    byId("lesson-note").hidden = !Object.hasOwn(facts.lessons, name);
+    byId("lesson-note").textContent = facts.lessons[name];
   }
 
   /** Show a run's weights, and put its settings in the form. */
@@ -99,8 +96,12 @@ export class TrainTab {
     this.#refresh();
   }
 
-  get #active() {
+  get #isActive() {
     return this.#state.runs.some(({ state }) => state === "waiting" || state === "training");
+  }
+
+  get #inTraining() {
+    return this.#state.runs.find(({ state }) => state === "training");
   }
 
   get #picturedRun() {
@@ -109,47 +110,34 @@ export class TrainTab {
   }
 
   async #fetch() {
-    clearTimeout(this.#timer);
     const before = JSON.stringify(this.#state);
     this.#state = await ask("runs");
     this.runsChanged(this.#state.runs);
     if (JSON.stringify(this.#state) !== before) this.#show();
-    const isWatched = !byId("train").hidden;
-    if (this.#active)
-      this.#timer = setTimeout(this.#refresh, isWatched && !this.#state.paused ? POLL_MILLISECONDS : 500);
-    if (isWatched) await this.#showWeights();
+    if (!byId("train").hidden) await this.#showWeights();
   }
 
   #show() {
     const { runs, paused } = this.#state;
-    byId("pause").disabled = byId("stop").disabled = !this.#active;
-    const action = paused && this.#active ? "train.resume" : "train.pause";
-    if (byId("pause").dataset.text !== action) {
-      byId("pause").dataset.text = action;
-      byId("pause").textContent = text(action);
-    }
-    const shown = runs.filter((run) => !this.#hidden.has(run.number));
-    const colours = (this.#colours = shareColours(
-      shown.map((run) => run.number),
-      this.#colours,
-    ));
-    this.list.show(runs, { colours, selected: this.#picturedRun?.number, paused });
-    drawCurves(shown.map((run) => ({ ...run, colour: colours.get(run.number) })));
+    byId("pause").disabled = byId("stop").disabled = !this.#inTraining;
+    byId("pause").textContent = paused && this.#inTraining ? msg("Resume") : msg("Pause");
+    this.list.show(runs, { selected: this.#picturedRun?.number, paused });
+    drawCurves(runs.filter(isShown));
   }
 
   async #showWeights() {
     const run = this.#picturedRun;
     const path = run && `runs/${run.number}/weights?change=${byId("change").checked}`;
     const wanted = `${path} ${run?.points.at(-1)}`;
-    const isTooSoon = this.#active && performance.now() < this.#picturedAt + PICTURE_MILLISECONDS;
+    const isTooSoon = this.#isActive && performance.now() < this.#picturedAt + PICTURE_MILLISECONDS;
     if (wanted === this.#pictured || isTooSoon) return;
     this.#picturedAt = performance.now();
-    const units = run ? await ask(path).catch(() => []) : []; // it may have been removed meanwhile
+    const units = run ? await ask(path) : [];
     this.#pictured = wanted;
     byId("weights-card").hidden = !units.length;
-    byId("weights-run").replaceChildren(...(run ? [`${run.number} · `, runName(run)] : []));
+    byId("weights-run").textContent = run ? `${run.number} · ${runName(run)}` : "";
     const picture = (unit) =>
-      paint(make("canvas", { class: "picture" }), decode(unit), this.studio.data.shape);
+      paint(make("canvas", { class: "picture" }), toShades(unpackFloats(unit)), run.shape);
     byId("weights").replaceChildren(...units.map(picture));
   }
 }
