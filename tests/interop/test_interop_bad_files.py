@@ -4,10 +4,10 @@ import contextlib
 import io
 import pickle
 import zipfile
-from pathlib import Path
 
 import numpy as np
 import pytest
+import safetensors.torch
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -15,9 +15,8 @@ from torch import nn
 
 from digitnet.api.exchange import import_model
 from digitnet.errors import DigitnetError
-from digitnet.interop import torch_file
 
-ACTIVATIONS = {"relu": nn.ReLU, "sigmoid": nn.Sigmoid, "tanh": nn.Tanh, "none": nn.Identity}
+ACTIVATIONS = {"relu": nn.ReLU, "sigmoid": nn.Sigmoid, "tanh": nn.Tanh, "none": nn.Identity, "silu": nn.SiLU}
 
 
 @pytest.fixture(scope="module")
@@ -153,23 +152,19 @@ def test_no_code_from_a_file_runs(path, tmp_path):
     contents = {"extra": Touch(mark), "model": small().state_dict()}
     assert imported(path, saved(contents), batchnorm="before").architecture.widths == (5, 4, 3)
     for content in (saved(contents, _use_new_zipfile_serialization=False), pickle.dumps(contents)):
-        with pytest.raises(DigitnetError, match=r"torch\.save\(model\.state_dict\(\)"):
+        with pytest.raises(DigitnetError, match="safe to open|could run code"):
             imported(path, content)
     assert not mark.exists()
     torch.load(io.BytesIO(saved(contents)), weights_only=False)["extra"].close()
     assert mark.exists(), "the file is not the test that it was meant to be"
 
 
-def test_an_unsafe_pytorch_opens_nothing(path, monkeypatch):
+def test_an_unsafe_pytorch_opens_no_pickle(path, monkeypatch):
     content = saved(small().state_dict())
     monkeypatch.setattr(torch, "__version__", torch.torch_version.TorchVersion("2.9.1"))
     with pytest.raises(DigitnetError, match="Upgrade"):
         imported(path, content)
-
-
-def test_the_package_requires_the_safe_pytorch():
-    project = (Path(__file__).parents[2] / "pyproject.toml").read_text(encoding="utf-8")
-    assert f'"torch>={torch_file.SAFE_TORCH}"' in project
+    assert imported(path, safetensors.torch.save(chain().state_dict())).architecture.widths == (5, 4, 3)
 
 
 def own_child():
@@ -190,23 +185,23 @@ def chain(*layers):
 
 REFUSALS = {
     "convolution": lambda: saved(nn.Conv2d(1, 2, 3).state_dict()),
-    "uses 'SiLU'": lambda: saved(chain(nn.SiLU())),
-    "same activation": lambda: saved(chain(nn.ReLU(), nn.Linear(4, 4), nn.Tanh())),
-    "activation is tanh, not relu": lambda: saved(chain(nn.Tanh())),
+    "uses 'Softplus'": lambda: saved(chain(nn.Softplus())),
+    "negative_slope=0.2": lambda: saved(chain(nn.LeakyReLU(0.2))),
+    "approximate=tanh": lambda: saved(chain(nn.GELU("tanh"))),
+    "activations are tanh, not relu": lambda: saved(chain(nn.Tanh())),
     "neither Linear nor BatchNorm": lambda: saved(chain(nn.LayerNorm(4)).state_dict()),
-    "no statistics": lambda: saved(chain(nn.BatchNorm1d(4, affine=False, track_running_stats=False))),
+    "track_running_stats": lambda: saved(chain(nn.BatchNorm1d(4, affine=False, track_running_stats=False))),
     "one chain": lambda: saved(chain(nn.Linear(7, 9)).state_dict()),
-    "one output": lambda: saved(nn.Linear(5, 1).state_dict()),
     "diverged": lambda: saved({"weight": torch.full((3, 5), torch.nan)}),
     "quantised": lambda: saved({"weight": torch.eye(3).to_sparse()}),
     "Give --batchnorm": lambda: saved(small().state_dict()),
     "before 1.6": lambda: saved(small(), _use_new_zipfile_serialization=False),
-    "not written by torch.save": lambda: b"",
-    "holds no network": lambda: saved(own_member()),
+    "none of the kinds": lambda: b"",
+    "holds no weights": lambda: saved(own_member()),
     "2,000 modules": lambda: saved(own_child()),
     "250,000,000 parameters": lambda: saved({"weight": torch.zeros(1).expand(10**6, 10**6)}),
-    "102 Linear layers": lambda: saved({f"{n}.weight": torch.eye(2) for n in range(102)}),
-    "the limit is 16": lambda: with_pickle(saved({}), lambda old: bytes(17 * 2**20)),
+    "102 dense layers": lambda: saved({f"{n}.weight": torch.eye(2) for n in range(102)}),
+    "over 16 MiB": lambda: with_pickle(saved({}), lambda old: bytes(17 * 2**20)),
 }
 
 
@@ -217,10 +212,10 @@ def test_refusals_name_the_file_and_the_cause(path, message):
 
 
 def test_nothing_is_assumed_of_a_network_that_cannot_be_scored(path):
-    with pytest.raises(DigitnetError, match="Give --activation and --scale"):
+    with pytest.raises(DigitnetError, match="Give --activation, --scale"):
         imported(path, saved(chain().state_dict()), activation=None, scale=None)
     untrained = saved(nn.Linear(784, 10).state_dict())
-    with pytest.raises(DigitnetError, match=r"does not read MNIST.*Give --scale"):
+    with pytest.raises(DigitnetError, match=r"does not work on mnist.*Give --scale"):
         imported(path, untrained, scale=None)
     with pytest.raises(DigitnetError, match="work on mnist"):
         imported(path, untrained, scale=None, data="mnist")

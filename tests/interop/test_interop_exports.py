@@ -67,7 +67,7 @@ def test_weights_that_contradict_their_description_are_refused(basic_model, tmp_
 @pytest.mark.parametrize(
     ("source", "out", "message"),
     [
-        ("basic", "model.h5", r"\.onnx, \.pt or \.py"),
+        ("basic", "model.h5", r"\.onnx, \.pt, \.py or \.html"),
         ("basic", "model.onnx", "train it first"),
         ("committee", "model.py", "one network"),
         ("absent.safetensors", "model.pt", "no model file"),

@@ -8,10 +8,13 @@ import numpy as np
 import pytest
 import safetensors.torch
 import torch
+from click.testing import CliRunner
+from PIL import Image
 from torch import nn
 
 import digitnet
 from digitnet.api.exchange import import_model
+from digitnet.cli.main import program
 
 STANDARD = {"scale": 255, "mean": 0.1307, "std": 0.3081}
 
@@ -124,24 +127,33 @@ def test_every_way_of_saving_gives_the_same_model(form, tutorial, pixels, tmp_pa
     assert set(torch.serialization.get_safe_globals()) == allowed
 
 
-def test_the_command_finds_the_options_and_says_so(tutorial, pixels, cli, tmp_path):
+def test_the_command_asks_for_the_activation_and_measures_the_rest(tutorial, pixels, tmp_path, monkeypatch):
     network, home = tutorial
+    monkeypatch.chdir(tmp_path)
     save(network, tmp_path / "net.pkl", home)
     (tmp_path / "net.safetensors").write_text("earlier work")
-    result = cli("import", "net.pkl", "--json")
+    result = CliRunner().invoke(program, ["import", "net.pkl"], input="\n")
+    assert result.exit_code == 1 and "add: --activation relu" in result.stderr
+
+    monkeypatch.setattr("digitnet.cli.import_model.at_terminal", lambda: True)
+    result = CliRunner().invoke(program, ["import", "net.pkl", "--json"], input="\n")
+    assert "[relu]" in result.stderr
     assert "--activation relu --scale 255 --mean 0.1307 --std 0.3081\n" in result.stderr
-    model = digitnet.load(tmp_path / json.loads(result.stdout)["model"])
+    model = digitnet.load(json.loads(result.stdout)["model"])
     expected = network(scaled(pixels, **STANDARD)).softmax(dim=1).detach()
     np.testing.assert_allclose(model.predict_proba(pixels), expected, atol=1e-5)
     assert (tmp_path / "net.safetensors").read_text() == "earlier work"
+
+    result = CliRunner().invoke(program, ["import", "net.pkl", "--activation", "relu", "--out", "net.pkl"])
+    assert result.exit_code == 1 and "also an input" in result.stderr
 
 
 def test_a_half_trained_network_is_not_guessed_at(mnist, pixels, tmp_path):
     network, rows = two_layers(nn.Tanh()), mnist.train.take(slice(1000))
     trained(network, scaled(rows.images), torch.tensor(rows.labels).long(), epochs=1)
     torch.save(network.state_dict(), tmp_path / "net.pt")
-    with pytest.raises(digitnet.DigitnetError, match="cannot settle"):
-        import_model(tmp_path / "net.pt")
+    with pytest.raises(digitnet.DigitnetError, match="cannot decide"):
+        import_model(tmp_path / "net.pt", activation="tanh")
     assert_same(import_model(tmp_path / "net.pt", activation="tanh", scale=255), network, pixels, {})
 
 
@@ -150,22 +162,27 @@ def two_layers(*between):
 
 
 @pytest.mark.parametrize(
-    ("build", "scaling"),
+    ("between", "scaling", "asked"),
     [
-        (lambda: two_layers(nn.ReLU()), {}),
-        (lambda: two_layers(nn.ReLU()), {"mean": 0.5, "std": 0.5}),
-        (lambda: two_layers(nn.Tanh()), {}),
-        (lambda: two_layers(nn.Sigmoid()), STANDARD),
-        (lambda: two_layers(), STANDARD),
-        (lambda: two_layers(nn.BatchNorm1d(48), nn.ReLU()), {"scale": 1}),
-        (lambda: two_layers(nn.ReLU(), nn.BatchNorm1d(48), nn.Dropout(0.2)), {}),
-        (lambda: nn.Linear(784, 10), {}),
+        (lambda: [nn.GELU()], {}, "gelu"),
+        (lambda: [nn.SiLU()], {"mean": 0.5, "std": 0.5}, "silu"),
+        (lambda: [nn.Tanh()], {}, None),
+        (lambda: [nn.Sigmoid()], STANDARD, None),
+        (lambda: [], STANDARD, None),
+        (lambda: [nn.BatchNorm1d(48), nn.ReLU()], {"scale": 1}, "relu"),
+        (lambda: [nn.ReLU(), nn.BatchNorm1d(48), nn.Dropout(0.2)], {}, "relu"),
+        (lambda: [nn.ReLU(), nn.Linear(48, 48), nn.Tanh()], STANDARD, "relu,tanh"),
     ],
 )
-def test_scoring_tells_files_with_the_same_keys_apart(build, scaling, mnist, pixels, tmp_path):
-    network = on_mnist(build(), mnist, scaling)
+def test_files_with_the_same_keys_are_measured_or_asked_about(
+    between, scaling, asked, mnist, pixels, tmp_path
+):
+    network = on_mnist(two_layers(*between()), mnist, scaling)
     torch.save(network.state_dict(), tmp_path / "net.pt")
-    assert_same(import_model(tmp_path / "net.pt", verbose=False), network, pixels, scaling)
+    if asked:
+        with pytest.raises(digitnet.DigitnetError, match="--activation relu"):
+            import_model(tmp_path / "net.pt")
+    assert_same(import_model(tmp_path / "net.pt", activation=asked, verbose=False), network, pixels, scaling)
 
 
 def test_a_squared_error_network_gets_honest_confidences(mnist, pixels, tmp_path):
@@ -180,11 +197,60 @@ def test_a_squared_error_network_gets_honest_confidences(mnist, pixels, tmp_path
     assert model.predict_proba(pixels).max(axis=1).mean() == pytest.approx(accuracy, abs=0.06)
 
 
-def test_a_mixture_of_activations_is_noticed(mnist, tmp_path):
-    layers = nn.Linear(784, 48), nn.ReLU(), nn.Linear(48, 32), nn.Tanh(), nn.Linear(32, 10)
-    torch.save(on_mnist(nn.Sequential(*layers), mnist, {}).state_dict(), tmp_path / "net.pt")
-    with pytest.raises(digitnet.DigitnetError, match="relu, tanh"):
-        import_model(tmp_path / "net.pt")
+class Residual(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.fc1, self.fc2, self.fc3 = nn.Linear(784, 32), nn.Linear(32, 32), nn.Linear(32, 10)
+
+    def forward(self, x):
+        x = self.fc1(x).relu()
+        return self.fc3(x + self.fc2(x).relu())
+
+
+def test_a_residual_link_is_noticed(mnist, tmp_path):
+    torch.save(on_mnist(Residual(), mnist, STANDARD).state_dict(), tmp_path / "net.pt")
+    for options in ({}, {"activation": "relu"}, {"activation": "relu", **STANDARD}):
+        with pytest.raises(digitnet.DigitnetError, match=r"residual link.*network="):
+            import_model(tmp_path / "net.pt", **options)
+
+
+def test_learning_from_deskewed_images_is_noticed(mnist, tmp_path):
+    model = digitnet.train("basic", epochs=1, deskew=True, verbose=False)
+    np.savez(tmp_path / "net.npz", **model.trained.members[0])
+    with pytest.raises(digitnet.DigitnetError, match="add --deskew"):
+        import_model(tmp_path / "net.npz", activation="relu")
+    again = import_model(tmp_path / "net.npz", activation="relu", deskew=True, verbose=False)
+    assert again.trained.preparation == model.trained.preparation
+
+
+@pytest.mark.parametrize("outputs", [1, 2])
+def test_a_network_of_two_classes(outputs, mnist, tmp_path):
+    def loss(z, labels):
+        return nn.functional.cross_entropy(nn.functional.pad(z, (2 - outputs, 0)), labels)
+
+    rows = mnist.train.take(np.flatnonzero(np.isin(mnist.train.labels, (3, 8))))
+    network = nn.Sequential(nn.Linear(784, 16), nn.ReLU(), nn.Linear(16, outputs))
+    trained(network, scaled(rows.images, **STANDARD), torch.tensor(rows.labels == 8).long(), loss=loss)
+    torch.save(network.state_dict(), path := tmp_path / "net.pt")
+    with pytest.raises(digitnet.DigitnetError, match="--classes"):
+        import_model(path, activation="relu", data="mnist")
+    z = network(scaled(rows.images[:50], **STANDARD)).detach()
+    for options in ({"data": "mnist", "classes": [3, 8]}, {"data": (rows.images, rows.labels)}):
+        model = import_model(path, activation="relu", verbose=False, **options)
+        expected = z.sigmoid() if outputs == 1 else z.softmax(dim=1)
+        np.testing.assert_allclose(model.predict_proba(rows.images[:50])[:, 1], expected[:, -1], atol=1e-5)
+        assert model.classes == ("3", "8")
+
+
+def test_pictures_are_resized_as_the_network_needs(tutorial, mnist, tmp_path):
+    rows = mnist.train.take(slice(300))
+    for number, (image, label) in enumerate(zip(rows.images, rows.labels, strict=True)):
+        (folder := tmp_path / "pictures" / str(label)).mkdir(parents=True, exist_ok=True)
+        Image.fromarray(image.reshape(28, 28)).resize((40, 40)).save(folder / f"{number}.png")
+    torch.save(tutorial[0].state_dict(), tmp_path / "net.pt")
+    model = import_model(tmp_path / "net.pt", activation="relu", data=tmp_path / "pictures", **STANDARD)
+    assert_same(model, tutorial[0], rows.images, STANDARD)
+    assert model.evaluate(tmp_path / "pictures").accuracy > 0.85
 
 
 @pytest.mark.parametrize("dark_ink", [False, True])
@@ -195,7 +261,8 @@ def test_own_data_gives_the_size_the_classes_and_the_polarity(dark_ink, mnist, t
     network = nn.Sequential(nn.Linear(196, 16), nn.BatchNorm1d(16), nn.ReLU(), nn.Linear(16, 3))
     trained(network, scaled(images), torch.tensor(labels).long())
     torch.save(network.state_dict(), tmp_path / "net.pt")
-    model = import_model(tmp_path / "net.pt", data=(images, np.array(list("abc"))[labels]), verbose=False)
+    data = images, np.array(list("abc"))[labels]
+    model = import_model(tmp_path / "net.pt", activation="relu", data=data, verbose=False)
     assert model.classes == ("a", "b", "c")
     assert_same(model, network, images[:100], {})
 

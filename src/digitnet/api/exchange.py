@@ -1,4 +1,4 @@
-"""Moving models to and from ONNX and PyTorch."""
+"""Moving models to and from other programs."""
 
 import os
 import sys
@@ -6,59 +6,40 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from digitnet.errors import DigitnetError, require
-from digitnet.files import PathLike, check_writable, write_atomically
+from digitnet.api.export import export_model
+from digitnet.api.model import Model, load
+from digitnet.errors import DigitnetError
+from digitnet.files import PathLike, protecting_inputs
+from digitnet.language import msg, translate
 from digitnet.recipe import RECIPES, Recipe, find_recipe
+from digitnet.shell import printable
 
 if TYPE_CHECKING:
-    from digitnet.api.model import Model
-
-_SUFFIXES = (".onnx", ".pt", ".pth", ".py")
+    import torch
 
 
-def export(model: "Model | Recipe | PathLike", path: PathLike) -> Path:
-    """Write a model in the form that the suffix of `path` names, and return the path.
-
-    .onnx takes raw pixels and gives probabilities. .pt is the state_dict of `to_torch()`.
-    .py is a stand-alone PyTorch script that trains by the model's recipe; for that, `model` may also be
-    a recipe, its name or its TOML file.
-    """
-    from digitnet.network.modelfile import read_model
-
-    suffix = Path(path).suffix.lower()
-    if suffix not in _SUFFIXES:
-        raise DigitnetError(
-            f"The name's ending chooses what to export: .onnx, .pt or .py. {path} has none of them."
+def export(
+    model: Model | Recipe | PathLike, path: PathLike, *, force: bool = False, input: str = "pixels"
+) -> Path:
+    """As `Model.export`. For a .py script, `model` may also be a recipe, its name or its TOML file."""
+    with protecting_inputs():
+        source = open_source(model)
+        return export_model(
+            source if isinstance(source, Recipe) else source.trained, path, force=force, input=input
         )
-    if isinstance(model, str | os.PathLike) and (model in RECIPES or Path(model).suffix.lower() == ".toml"):
-        model = find_recipe(model)
-    if isinstance(model, Recipe):
-        if suffix != ".py":
-            raise DigitnetError(
-                f"A recipe has no weights, so it exports only as .py. For {suffix}, train it first."
-            )
-        from digitnet.interop.script import recipe_script
 
-        return write_atomically(path, recipe_script(model).encode())
 
-    trained = read_model(model) if isinstance(model, str | os.PathLike) else model.trained
-    if suffix == ".py":
-        from digitnet.interop.script import model_script
-
-        return write_atomically(path, model_script(trained).encode())
-    extra = "onnx" if suffix == ".onnx" else "torch"
-    for module in ("torch", "onnxscript") if suffix == ".onnx" else ("torch",):
-        require(module, extra, f"Exporting {suffix}")
-    check_writable(path)
-    from digitnet.interop.exports import onnx_bytes, state_dict_bytes
-
-    return write_atomically(path, (onnx_bytes if suffix == ".onnx" else state_dict_bytes)(trained))
+def open_source(model: Model | Recipe | PathLike) -> Model | Recipe:
+    if not isinstance(model, str | os.PathLike):
+        return model
+    return find_recipe(model) if model in RECIPES or Path(model).suffix.lower() == ".toml" else load(model)
 
 
 def import_model(
-    path: PathLike,
+    path: "PathLike | torch.nn.Module",
     *,
-    activation: str | None = None,
+    network: Any = None,
+    activation: str | Sequence[str] | None = None,
     scale: float | None = None,
     mean: float | None = None,
     std: float | None = None,
@@ -70,19 +51,31 @@ def import_model(
     data: Any = None,
     verbose: bool = True,
     **options: Any,
-) -> "Model":
-    """Make a model of a fully connected network in a state_dict, checkpoint or whole model from torch.save.
+) -> Model:
+    """Make a model of a live PyTorch module, or of a PyTorch, Keras, ONNX or NumPy file.
 
-    No code from the file is run. The network's input is (pixel / scale - mean) / std, and `batchnorm` comes
-    "before" or "after" the activation. What is not given is found by scoring on `data`, by default MNIST;
-    `options` say how to read that. `key` chooses among the networks of a checkpoint.
+    No code from the file is run. `network` is your own module or class, which takes the file's weights.
+    The network's input is (pixel / scale - mean) / std, and `batchnorm` comes "before" or "after" the
+    activation. What is not stated is measured on `data`, by default MNIST, or else asked for; `options` say
+    how to read that data. `key` chooses among the networks of a checkpoint.
     """
-    require("torch", "torch", "Importing")
-    from digitnet.api.model import Model
-    from digitnet.interop.importer import Told, import_file
+    from digitnet.interop.importer import import_file, import_module
+    from digitnet.interop.options import ImportOptions
 
-    told = Told(activation, scale, mean, std, deskew, even_width, batchnorm, classes, key, data, options)
-    trained, notes = import_file(Path(path), told)
-    if verbose:
-        print(*notes, sep="\n", file=sys.stderr)
+    names = activation if activation is None or isinstance(activation, str) else tuple(activation)
+    given = ImportOptions(names, scale, mean, std, deskew, even_width, batchnorm, classes, key, data, options)
+    if isinstance(path, str | os.PathLike):
+        trained, notes = import_file(Path(path), given, network)
+    elif hasattr(path, "state_dict") and network is None:
+        trained, notes = import_module(path, given)
+    else:
+        raise DigitnetError(
+            msg(
+                "import_model takes a file's path, or a PyTorch module without network=; got {kind}. "
+                "Save any other model to a file first.",
+                kind=type(path).__name__,
+            )
+        )
+    for note in notes if verbose else ():
+        print(printable(translate(note)), file=sys.stderr)
     return Model(trained)

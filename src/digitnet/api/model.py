@@ -131,11 +131,15 @@ class Model:
 
         return build_module(self.trained)
 
-    def export(self, path: PathLike) -> Path:
-        """Write it as .onnx, as a PyTorch state_dict (.pt), or as a training script (.py)."""
-        from digitnet.api.exchange import export
+    def export(self, path: PathLike, *, force: bool = False, input: str = "pixels") -> Path:
+        """Write it as .onnx, a state_dict (.pt), a training script (.py) or a page to draw on (.html).
 
-        return export(self, path)
+        `force` replaces a script or page that differs. With `input="training"`, an .onnx file takes values
+        in the form of the training data, and not light ink from 0 to 255.
+        """
+        from digitnet.api.export import export_model
+
+        return export_model(self.trained, path, force=force, input=input)
 
     def report(self, path: PathLike | None = None, **options: Any) -> Path:
         """Write one self-contained HTML file. Options: `data`, `language`, and `png` (a folder)."""

@@ -3,21 +3,41 @@
 import click
 
 from digitnet.cli.output import print_notes
+from digitnet.language import msg, translate
+
+_HELP = msg(
+    "Write a model for another program.\n\n\b\n"
+    "The ending of OUT chooses the form:\n"
+    "  .onnx  pixels in, probabilities out, for ONNX Runtime or OpenCV\n"
+    "  .pt    the state_dict of the model's PyTorch module\n"
+    "  .html  a page to draw on, which works offline\n"
+    "  .py    a PyTorch script that trains by the model's recipe;\n"
+    "         for this, MODEL may also be a recipe's name or a TOML file"
+)
 
 
-@click.command()
+@click.command(help=translate(_HELP))
 @click.argument("model", metavar="MODEL")
 @click.argument("out", metavar="OUT")
-def command(model: str, out: str) -> None:
-    """Write a model as ONNX, PyTorch weights or a PyTorch script.
+@click.option(
+    "--input",
+    "input_",
+    type=click.Choice(["pixels", "training"]),
+    default="pixels",
+    help=translate(
+        msg("What an .onnx file takes: light ink from 0 to 255, or values like the training data's.")
+    ),
+)
+@click.option(
+    "--force", is_flag=True, help=translate(msg("Replace a script or page that you may have edited."))
+)
+def command(model: str, out: str, input_: str, force: bool) -> None:
+    from digitnet.api.exchange import export, open_source
+    from digitnet.interop.onnx_input import describe_input
+    from digitnet.recipe import Recipe
 
-    \b
-    OUT's suffix chooses:
-      .onnx  raw pixels in, probabilities out, for ONNX Runtime
-      .pt    the state_dict of the model's PyTorch module
-      .py    a stand-alone PyTorch script that trains by the model's recipe;
-             for this, MODEL may also be a recipe's name or a TOML file
-    """
-    from digitnet.api.exchange import export
-
-    print_notes([f"Wrote {export(model, out)}"])
+    source = open_source(model)
+    path = export(source, out, force=force, input=input_)
+    print_notes([msg("Wrote {path}", path=path)])
+    if path.suffix.lower() == ".onnx" and not isinstance(source, Recipe):
+        print_notes([describe_input(source.trained, as_trained=input_ == "training")])

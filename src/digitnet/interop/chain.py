@@ -1,45 +1,99 @@
-"""From tensors with any names to a chain of layers, and from that to digitnet's own weights."""
+"""A chain of dense layers: what every kind of file is read into, and digitnet's own weights come from."""
 
-from collections import Counter
-from dataclasses import dataclass, replace
-from typing import NoReturn
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+from typing import Self
 
 import numpy as np
 
 from digitnet.arrays import Floats, Weights
 from digitnet.errors import DigitnetError
+from digitnet.language import msg
 from digitnet.network.architecture import Architecture
 from digitnet.network.definitions import BATCHNORM_EPSILON
 from digitnet.recipe.declaration import MAX_LAYERS
 
-_NORM_PARTS = {"weight", "bias", "running_mean", "running_var", "num_batches_tracked"}
-_MOST_ORDERS_TRIED = 20_000
+
+class NotAChainError(DigitnetError):
+    """The network has a part that digitnet's own layers cannot copy."""
 
 
 @dataclass(frozen=True, eq=False)
 class Linear:
-    name: str
     weight: Floats  # (units, inputs)
     bias: Floats
 
+    def apply(self, values: Floats) -> Floats:
+        return values @ self.weight.T + self.bias
+
 
 @dataclass(frozen=True, eq=False)
-class Norm:
-    name: str
-    tensors: Weights  # all of _NORM_PARTS
-    epsilon: float
+class Affine:
+    """gain * value + offset. Each is one number, or one for each unit."""
 
-    def affine(self) -> tuple[Floats, Floats]:
-        """In prediction, BatchNorm is gain * value + offset."""
-        gain = self.tensors["weight"] / np.sqrt(self.tensors["running_var"] + np.float32(self.epsilon))
-        offset = self.tensors["bias"] - gain * self.tensors["running_mean"]
-        return gain.astype(np.float32), offset.astype(np.float32)
+    gain: Floats
+    offset: Floats
+
+    def apply(self, values: Floats) -> Floats:
+        return values * self.gain + self.offset
+
+    def folded_after(self, linear: Linear) -> Linear:
+        return Linear(linear.weight * self.gain.reshape(-1, 1), linear.bias * self.gain + self.offset)
+
+    def folded_before(self, linear: Linear) -> Linear:
+        shift = (linear.weight * self.offset).sum(axis=1, dtype=np.float64)
+        return Linear(linear.weight * self.gain, (linear.bias + shift).astype(np.float32))
+
+
+@dataclass(frozen=True, eq=False)
+class BatchNorm(Affine):
+    """In prediction it is affine. Its four tensors are kept, so that training can go on."""
+
+    tensors: Weights
+
+    @classmethod
+    def of(
+        cls, weight: Floats | None, bias: Floats | None, mean: Floats, variance: Floats, epsilon: float
+    ) -> Self:
+        weight = np.ones_like(mean) if weight is None else weight
+        bias = np.zeros_like(mean) if bias is None else bias
+        if {weight.shape, bias.shape, mean.shape, variance.shape} != {(mean.size,)} or variance.min() < 0:
+            raise DigitnetError(msg("One of its BatchNorm layers is damaged. Save the network again."))
+        gain = weight / np.sqrt(variance + np.float32(epsilon))
+        if epsilon != BATCHNORM_EPSILON:  # the same function, with digitnet's epsilon
+            variance = np.maximum(variance + np.float32(epsilon - BATCHNORM_EPSILON), 0)
+            weight = gain * np.sqrt(variance + np.float32(BATCHNORM_EPSILON))
+        tensors = {"weight": weight, "bias": bias, "running_mean": mean, "running_var": variance}
+        return cls(gain, bias - gain * mean, tensors | {"num_batches_tracked": np.array(0, np.int64)})
+
+
+Step = Linear | Affine | str  # a str is an activation's name
 
 
 @dataclass(frozen=True, eq=False)
 class Chain:
-    linears: list[Linear]
-    norms: dict[int, Norm]  # by how many Linear layers come before each
+    """None stands for what the file does not say."""
+
+    linears: Sequence[Linear]
+    norms: dict[int, Affine] = field(default_factory=dict)  # by how many linears come before each
+    activations: tuple[str, ...] | None = None  # one for each hidden layer
+    norm_after: bool | None = None  # the norms follow the activations
+    dropout: float = 0.0
+    shape: tuple[int, ...] | None = None  # of one sample
+    classes: tuple[str, ...] | None = None
+    ending: str = "none"  # an activation after the last layer, which is left out
+
+    def __post_init__(self) -> None:
+        check_depth(len(self.linears))
+        for linear in self.linears:
+            if linear.weight.ndim != 2 or linear.bias.shape != linear.weight.shape[:1]:
+                raise DigitnetError(msg("The sizes of its layers do not fit together."))
+        if any(len(first.bias) != second.weight.shape[1] for first, second in pairwise(self.linears)) or any(
+            not {norm.gain.size, norm.offset.size} <= {1, self.widths[place]}
+            for place, norm in self.norms.items()
+        ):
+            raise DigitnetError(msg("The sizes of its layers do not fit together."))
 
     @property
     def widths(self) -> list[int]:
@@ -49,130 +103,97 @@ class Chain:
     def has_hidden_norms(self) -> bool:
         return any(0 < place < len(self.linears) for place in self.norms)
 
+    def with_two_outputs(self) -> "Chain":
+        """One output z is the second of two classes: softmax(0, z) gives it the probability sigmoid(z)."""
+        if self.widths[-1] > 1:
+            return self
+        *hidden, last = self.linears
+        norms = dict(self.norms)
+        if norm := norms.pop(len(self.linears), None):
+            last = norm.folded_after(last)
+        padded = Linear(np.pad(last.weight, ((1, 0), (0, 0))), np.pad(last.bias, (1, 0)))
+        return replace(self, linears=[*hidden, padded], norms=norms)
+
     def folded(self, norm_after: bool) -> list[Linear]:
-        """The layers with each BatchNorm multiplied into a neighbour, which changes no output."""
+        """The layers with each norm multiplied into a neighbour, which changes no output."""
         linears = list(self.linears)
         for place, norm in sorted(self.norms.items()):
-            gain, offset = norm.affine()
             if place == 0 or (norm_after and place < len(linears)):
-                old = linears[place]
-                linears[place] = replace(old, weight=old.weight * gain, bias=old.bias + old.weight @ offset)
+                linears[place] = norm.folded_before(linears[place])
             else:
-                old = linears[place - 1]
-                linears[place - 1] = replace(
-                    old, weight=old.weight * gain[:, None], bias=old.bias * gain + offset
-                )
+                linears[place - 1] = norm.folded_after(linears[place - 1])
         return linears
 
-    def network(self, activation: str, norm_after: bool, dropout: float) -> tuple[Architecture, Weights]:
+    def network(self, activations: tuple[str, ...], norm_after: bool) -> tuple[Architecture, Weights]:
         """BatchNorm is kept where it stands as digitnet's does, and is otherwise folded."""
         inputs, *hidden, outputs = self.widths
-        usual = sorted(self.norms) == list(range(1, len(self.linears))) and not norm_after
-        kept = usual and {norm.epsilon for norm in self.norms.values()} == {BATCHNORM_EPSILON}
-        network = Architecture(inputs, tuple(hidden), outputs, activation, kept, dropout)
+        kept = {
+            place: norm
+            for place, norm in self.norms.items()
+            if isinstance(norm, BatchNorm) and 0 < place <= len(hidden)
+        }
+        kept = kept if len(kept) == len(hidden) and not norm_after else {}
+        others = {place: norm for place, norm in self.norms.items() if place not in kept}
+        network = Architecture(
+            inputs, tuple(hidden), outputs, activations or "none", bool(kept), self.dropout
+        )
         weights: Weights = {}
-        for layer, linear in zip(
-            network.layers, self.linears if kept else self.folded(norm_after), strict=True
-        ):
-            weights[f"{layer.name}.weight"] = np.ascontiguousarray(linear.weight)
-            weights[f"{layer.name}.bias"] = linear.bias
+        for layer, linear in zip(network.layers, replace(self, norms=others).folded(norm_after), strict=True):
+            weights[f"{layer.name}.weight"] = np.ascontiguousarray(linear.weight, np.float32)
+            weights[f"{layer.name}.bias"] = linear.bias.astype(np.float32)
             if layer.batchnorm:
-                tensors = self.norms[layer.number].tensors
+                tensors = kept[layer.number].tensors
                 weights |= {f"{layer.norm_name}.{part}": tensor for part, tensor in tensors.items()}
         return network, weights
 
 
-def find_chain(tensors: Weights, epsilons: dict[str, float]) -> Chain:
-    """Every tensor must find its place. `epsilons` are the BatchNorm layers', by name, where known."""
-    for name, tensor in tensors.items():
-        if tensor.ndim > 2:
-            _refuse(f"{name!r} has the shape {tensor.shape}, like a convolution")
-    if any(name.rpartition(".")[2] == "weight" for name in tensors):
-        parts = _named_parts(tensors, epsilons)
-    else:
-        parts = list(_bare_linears(tensors))
-    linears = [part for part in parts if isinstance(part, Linear)]
-    if not 0 < len(linears) <= MAX_LAYERS + 1:
-        raise DigitnetError(
-            f"It has {len(linears):,} Linear layers; from 1 to {MAX_LAYERS + 1} are possible."
+def chain_of_steps(steps: Sequence[Step], dropout: float = 0.0) -> Chain:
+    """Of a network whose steps are known, in the order in which they run."""
+    linears: list[Linear] = []
+    norms: dict[int, Affine] = {}
+    activations: list[str] = []  # one after each linear
+    waiting: Affine | None = None  # it follows the input or an activation, so the next linear takes it
+    for step in steps:
+        before_activation = activations[-1:] == ["none"]
+        match step:
+            case "none":
+                pass
+            case str() if before_activation:
+                activations[-1] = step
+            case str():
+                raise NotAChainError(msg("It has {name} where no dense layer comes before.", name=step))
+            case Linear():
+                if waiting and not linears:
+                    norms[0], waiting = waiting, None
+                linears.append(waiting.folded_before(step) if waiting else step)
+                activations.append("none")
+                waiting = None
+            case Affine() if not before_activation:
+                waiting = _composed(waiting, step)
+            case BatchNorm() if len(linears) not in norms:
+                norms[len(linears)] = step
+            case Affine() if len(linears) in norms:
+                norms[len(linears)] = _composed(norms[len(linears)], step)
+            case Affine():
+                linears[-1] = step.folded_after(linears[-1])
+    check_depth(len(linears))
+    if waiting:
+        raise NotAChainError(msg("It scales its outputs after their activation."))
+    return Chain(linears, norms, tuple(activations[:-1]), False, dropout, ending=activations[-1])
+
+
+def check_depth(count: int) -> None:
+    if not 0 < count <= MAX_LAYERS + 1:
+        raise NotAChainError(
+            msg(
+                "It has {count:,} dense layers; from 1 to {most} are possible.",
+                count=count,
+                most=MAX_LAYERS + 1,
+            )
         )
-    chain = Chain(_in_order(linears), {})
-    if chain.widths[-1] < 2:
-        raise DigitnetError("Its network has one output. A classifier here has one for each class.")
-    return replace(chain, norms=_place_norms(parts, chain))
 
 
-def _named_parts(tensors: Weights, epsilons: dict[str, float]) -> list[Linear | Norm]:
-    groups: dict[str, Weights] = {}
-    for name, tensor in tensors.items():
-        module, _, part = name.rpartition(".")
-        groups.setdefault(module, {})[part] = tensor
-    parts: list[Linear | Norm] = []
-    for name, group in groups.items():
-        shapes = {part: tensor.shape for part, tensor in group.items()}
-        matrix, vector = shapes.get("weight", ()), shapes.get("running_var", ())
-        if len(matrix) == 2 and shapes in ({"weight": matrix}, {"weight": matrix, "bias": matrix[:1]}):
-            parts.append(Linear(name, group["weight"], group.get("bias", np.zeros(matrix[0], np.float32))))
-        elif len(vector) == 1 and "running_mean" in group and shapes.keys() <= _NORM_PARTS:
-            usual = {"weight": np.ones(vector, np.float32), "bias": np.zeros(vector, np.float32)}
-            whole: Weights = usual | group | {"num_batches_tracked": np.array(0, np.int64)}
-            if {tensor.shape for tensor in whole.values()} != {vector, ()} or whole["running_var"].min() < 0:
-                _refuse(f"the BatchNorm layer {name!r} is damaged")
-            parts.append(Norm(name, whole, epsilons.get(name, BATCHNORM_EPSILON)))
-        else:
-            held = ", ".join(f"{part!r} {shape}" for part, shape in list(shapes.items())[:4])
-            _refuse(f"{name or 'the network'!r} holds {held}, which is neither Linear nor BatchNorm")
-    return parts
-
-
-def _bare_linears(tensors: Weights) -> list[Linear]:
-    """A network written from scratch, such as [W1, b1, W2, b2], whose matrices may be (inputs, units)."""
-    matrices = {name: tensor for name, tensor in tensors.items() if tensor.ndim == 2 and len(tensor) > 1}
-    biases = [tensor.ravel() for name, tensor in tensors.items() if name not in matrices]
-    if len(biases) == len(matrices):
-        sizes = [len(bias) for bias in biases]
-        fitting = [axis for axis in (0, 1) if [matrix.shape[axis] for matrix in matrices.values()] == sizes]
-        if len(fitting) == 1:
-            return [
-                Linear(name, matrix.T if fitting[0] else matrix, bias)
-                for (name, matrix), bias in zip(matrices.items(), biases, strict=True)
-            ]
-    _refuse(f"its tensors, such as {next(iter(tensors), 'none')!r}, are not pairs of weights and biases")
-
-
-def _in_order(linears: list[Linear]) -> list[Linear]:
-    """A file lists layers as declared. Their shapes say how they run; ties keep the file's order."""
-    paths: list[list[Linear]] = [[linear] for linear in reversed(linears)]
-    for _ in range(_MOST_ORDERS_TRIED):
-        if not paths:
-            break
-        path = paths.pop()
-        if len(path) == len(linears):
-            return path
-        width, used = len(path[-1].bias), set(path)
-        paths += [
-            [*path, one] for one in reversed(linears) if one not in used and one.weight.shape[1] == width
-        ]
-    sizes = ", ".join(f"{one.name!r} {one.weight.shape[1]} -> {len(one.bias)}" for one in linears[:8])
-    _refuse(f"its layers do not form one chain ({sizes})")
-
-
-def _place_norms(parts: list[Linear | Norm], chain: Chain) -> dict[int, Norm]:
-    """By width. Where more places than BatchNorms have a width, each follows the layer declared before it."""
-    widths, placed, previous = chain.widths, dict[int, Norm](), 0
-    counts = Counter(len(part.tensors["bias"]) for part in parts if isinstance(part, Norm))
-    for part in parts:
-        if isinstance(part, Linear):
-            previous = chain.linears.index(part) + 1
-            continue
-        width = len(part.tensors["bias"])
-        free = [place for place, size in enumerate(widths) if size == width and place not in placed]
-        in_turn = counts[width] == widths.count(width)
-        if not free or not (in_turn or previous in free):
-            _refuse(f"the place of the BatchNorm layer {part.name!r} cannot be told")
-        placed[free[0] if in_turn else previous] = part
-    return placed
-
-
-def _refuse(reason: str) -> NoReturn:
-    raise DigitnetError(f"It is not a plain fully connected network: {reason}. Only those can be imported.")
+def _composed(first: Affine | None, second: Affine) -> Affine:
+    if first is None:
+        return second
+    return Affine(first.gain * second.gain, first.offset * second.gain + second.offset)

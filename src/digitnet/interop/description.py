@@ -7,6 +7,7 @@ from typing import Any
 
 from digitnet.arrays import Weights
 from digitnet.errors import DigitnetError
+from digitnet.language import msg
 from digitnet.network.architecture import Architecture, Preparation
 from digitnet.network.trained import Trained
 
@@ -40,6 +41,4 @@ def described_model(description: Mapping[str, Any], tensors: Weights) -> Trained
             temperature=float(fields["temperature"]),
         )
     except (KeyError, ValueError, TypeError, OverflowError) as error:
-        raise DigitnetError(
-            f"Its description does not fit its weights ({error}). Export it again."
-        ) from error
+        raise DigitnetError(msg("Its description does not fit its weights. Export it again.")) from error

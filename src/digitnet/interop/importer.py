@@ -1,127 +1,252 @@
-"""From a file that PyTorch saved to a model that predicts as its network did."""
+"""From a file or a live module to a model that predicts as that network did."""
 
+import itertools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from digitnet.data.dataset import Dataset, Split
-from digitnet.data.labels import listed, positions_among
-from digitnet.data.loading import load_data
+import numpy as np
+
 from digitnet.data.looks import MNIST_SHAPE
-from digitnet.data.raw import Options
-from digitnet.data.style import Style
-from digitnet.errors import DigitnetError
-from digitnet.interop.chain import Chain, find_chain
+from digitnet.errors import DigitnetError, require
+from digitnet.interop.chain import Chain, NotAChainError
 from digitnet.interop.description import described_model
-from digitnet.interop.modules import Facts, facts_of
-from digitnet.interop.saved import find_network
-from digitnet.interop.scoring import Candidate
-from digitnet.interop.search import ACTIVATIONS, Choices, Deskewing, NoFitError, flags, search
-from digitnet.interop.torch_file import read_torch_file
-from digitnet.network.architecture import INPUT_SETTINGS
+from digitnet.interop.guess import TRIED, ActivationNeededError, NoFitError, choose, flags
+from digitnet.interop.modules import chain_of_saved
+from digitnet.interop.observed import same_outputs
+from digitnet.interop.opening import open_network
+from digitnet.interop.options import RUN_SETTINGS, ImportOptions, Scaling
+from digitnet.interop.saved import Saved
+from digitnet.interop.scoring import Candidate, Scorer
+from digitnet.interop.scoring_data import ScoringData, plain_loading, scoring_data
+from digitnet.language import listing, msg, sentences
+from digitnet.network.architecture import INPUT_SETTINGS, Preparation
+from digitnet.network.definitions import ACTIVATIONS
 from digitnet.network.trained import Trained
-from digitnet.recipe import RECIPES, SETTINGS
+from digitnet.recipe.settings import checked_activation
 
-_HOW_IT_RAN = ("activation", *INPUT_SETTINGS)
+Imported = tuple[Trained, list[str]]  # the model, and notes on how it was understood
+
 _SMALLEST_SIDE = 6  # 4, 9, 16 or 25 inputs are more likely measurements than pixels
+_USE_NETWORK = msg(
+    "If you have its PyTorch class, add --network FILE.py:NAME (in Python, network=NAME), "
+    "and digitnet will run that code."
+)
 
 
-@dataclass(frozen=True)
-class Told:
-    """What the user said of the network. None means that it is to be found."""
-
-    activation: str | None = None
-    scale: float | None = None
-    mean: float | None = None
-    std: float | None = None
-    deskew: bool | None = None
-    even_width: float | None = None
-    batchnorm: str | None = None  # "before" or "after" the activation
-    classes: Sequence[object] | None = None
-    key: str | None = None
-    data: Any = None
-    options: dict[str, Any] = field(default_factory=dict)  # for reading `data`
-
-    def __post_init__(self) -> None:
-        for name in _HOW_IT_RAN:
-            if getattr(self, name) is not None:
-                object.__setattr__(self, name, SETTINGS[name].parse(getattr(self, name)))
-        if self.batchnorm not in (None, "before", "after"):
-            raise DigitnetError(f"batchnorm must be before or after; got {self.batchnorm!r}.")
-        Options.parse(self.options, None)
-
-    @property
-    def class_names(self) -> tuple[str, ...] | None:
-        names = self.classes.replace("，", ",").split(",") if isinstance(self.classes, str) else self.classes
-        return None if names is None else tuple(str(name).strip() for name in names)
-
-
-def import_file(path: Path, told: Told) -> tuple[Trained, list[str]]:
-    """The model, and notes on how the file was understood."""
+def import_file(path: Path, options: ImportOptions, network: Any = None) -> Imported:
+    """`network` is the user's module, or a function that makes it. It takes the file's weights."""
     if not path.is_file():
-        raise DigitnetError(f"There is no file {path}. Give one that torch.save wrote.")
+        raise DigitnetError(msg("There is no file {path}.", path=path))
     try:
-        saved = find_network(read_torch_file(path), told.key)
-        if saved.description and all(getattr(told, name) is None for name in _HOW_IT_RAN):
-            model = described_model(saved.description, saved.tensors)
-            note = f"{path.name} was exported by digitnet, and names its own activation and scaling."
-            return replace(model, classes=told.class_names or model.classes), [note]
-        facts = facts_of(saved.modules)
-        return _imported(find_chain(saved.tensors, facts.epsilons), facts, told)
+        found = open_network(path, options.key)
+        if network is not None:
+            require("torch", "torch", "network=")
+            from digitnet.interop.live import with_weights
+
+            if isinstance(found, Chain):
+                raise DigitnetError(msg("It states its own network, so leave out --network."))
+            return import_module(with_weights(network, found.tensors), options)
+        return _import_chain(found, options) if isinstance(found, Chain) else _import_saved(found, options)
+    except ActivationNeededError:
+        raise
     except DigitnetError as error:
-        raise DigitnetError(f"Cannot import {path}. {error}") from error
-
-
-def _imported(chain: Chain, facts: Facts, told: Told) -> tuple[Trained, list[str]]:
-    inputs, *_, outputs = chain.widths
-    classes, shape = told.class_names or tuple(map(str, range(outputs))), _input_shape(inputs, told)
-    if not len(classes) == len(set(classes)) == outputs:
-        raise DigitnetError(f"Its network has {outputs} outputs, so --classes needs as many different names.")
-    choices = _choices(chain, facts, told, shape)
-    # Deskew is rare, so it is off unless the user or the data say otherwise.
-    known = replace(choices, deskews=choices.deskews[:1]).candidates(chain, shape)
-
-    notes = [f"Found {'-'.join(map(str, chain.widths))}{' with BatchNorm' * bool(chain.norms)}."]
-    if told.data is not None or (shape, outputs) == (MNIST_SHAPE, 10):
-        data = _scoring_data(chain, told, classes)
-        try:
-            best, note = search(chain, _choices(chain, facts, told, data.shape), data)
-        except NoFitError:
-            if told.data is not None:
-                raise
-            notes.append("It does not read MNIST's digits, so nothing could be measured on those.")
-        else:
-            model = _model(chain, facts, best.candidate, data.classes, data.loading)
-            if best.one_hot:
-                model = replace(model, temperature=best.temperature)
-                note += "\nIt learnt by squared error, so its confidences are calibrated on those rows."
-            return model, [*notes, *data.notes, note]
-    if len(known) != 1:
-        needed = ["--activation"] * (len(choices.activations) > 1) + ["--scale"] * (not choices.scalings)
-        needed += ["--batchnorm"] * (len(choices.norms_after) > 1)
+        advice = _USE_NETWORK if isinstance(error, NotAChainError) and network is None else ""
         raise DigitnetError(
-            f"{' '.join(notes)} The file does not say how it ran. Give {' and '.join(needed)}, "
-            "or name labelled data with --data so that it can be measured."
+            sentences(msg("Cannot import {path}.", path=path), error.message, advice)
+        ) from error
+
+
+def import_module(module: Any, options: ImportOptions) -> Imported:
+    from digitnet.interop.live import read_module
+
+    try:
+        chain = read_module(module)
+    except NotAChainError as error:
+        problem = msg("The module is not a chain of dense layers.")
+        raise DigitnetError(sentences(problem, error.message)) from error
+    return _import_chain(chain, options)
+
+
+def _import_saved(saved: Saved, options: ImportOptions) -> Imported:
+    untold = all(getattr(options, name) is None for name in RUN_SETTINGS)
+    if saved.description and untold:
+        model = described_model(saved.description, saved.tensors)
+        note = msg("digitnet exported this file, so it names its own activation and scaling.")
+        return replace(model, classes=options.class_names or model.classes), [note]
+    chain = chain_of_saved(saved)
+    if saved.check:
+        chain, options = _checked(chain, saved.check, options)
+    return _import_chain(chain, options)
+
+
+def _checked(chain: Chain, check: dict[str, Any], options: ImportOptions) -> tuple[Chain, ImportOptions]:
+    """An exported script saves some outputs. Its user may have edited it, so only they are trusted."""
+    try:
+        pixels, expected = (np.asarray(check[name].detach()) for name in ("pixels", "outputs"))
+        stated = {name: check[name] for name in INPUT_SETTINGS if getattr(options, name) is None}
+        options, classes = replace(options, **stated), tuple(map(str, check.get("classes", ())))
+        inputs = Preparation(pixels.shape[1:], **{name: getattr(options, name) for name in INPUT_SETTINGS})
+        samples, hidden = pixels[:64].reshape(-1, chain.widths[0]), len(chain.linears) - 1
+        scorer = Scorer(chain, samples, np.zeros(len(samples), np.int32))
+        named = [] if "activation" not in check else [_per_layer(check["activation"], hidden)]
+        edited = (
+            itertools.product(ACTIVATIONS, repeat=hidden) if hidden < 4 else _uniform(ACTIVATIONS, hidden)
         )
-    loading = {"kind": "features"} if len(shape) == 1 else Style(shape, "plain", paper=False).to_loading()
-    return _model(chain, facts, known[0], classes, loading), [*notes, f"Using {flags(known[0], chain)}"]
+        for names, after in itertools.product([*named, *edited], (False, True)):
+            if len(names) == hidden and same_outputs(
+                scorer.outputs(Candidate(names, inputs, after)), expected[:64]
+            ):
+                classes = classes if len(classes) == chain.widths[-1] else ()
+                return replace(
+                    chain, activations=names, norm_after=after, shape=inputs.shape, classes=classes
+                ), options
+    except (KeyError, AttributeError, TypeError, ValueError) as error:
+        raise NotAChainError(msg("The test samples that its script saved do not fit its weights.")) from error
+    raise NotAChainError(msg("No chain of its layers gives the outputs that its script saved."))
 
 
-def _input_shape(inputs: int, told: Told) -> tuple[int, ...]:
-    """As given; or else a square image, if that is possible; or else a row of features."""
-    side, given = math.isqrt(inputs), Options.parse(told.options, None).shape
+def _import_chain(chain: Chain, options: ImportOptions) -> Imported:
+    chain = chain.with_two_outputs()
+    outputs = chain.widths[-1]
+    options = replace(options, classes=options.classes or chain.classes or None)
+    classes, shape = options.class_names or tuple(map(str, range(outputs))), _input_shape(chain, options)
+    if not len(classes) == len(set(classes)) == outputs:
+        raise DigitnetError(
+            msg("Its network has {count} outputs, so --classes needs {count} different names.", count=outputs)
+        )
+    widths = "-".join(map(str, chain.widths))
+    notes: list[str] = [msg("Found the network {widths}.", widths=widths)]
+    if chain.ending != "none":
+        notes.append(msg("The {name} after its last layer is left out.", name=chain.ending))
+    if options.data is not None or (shape, outputs) == (MNIST_SHAPE, 10):
+        data = scoring_data(shape, outputs, options)
+        try:
+            model, measured = _measured(chain, options, data)
+            return model, [*notes, *measured]
+        except NoFitError as error:
+            notes.append(sentences(msg("It does not work on {name}.", name=data.name), error.message))
+            if options.data is not None:
+                advice = msg(
+                    "Check that this is the data it learnt from, and give the order of its outputs with "
+                    "--classes (tried: {classes}).",
+                    classes=",".join(data.classes[:12]),
+                )
+                raise NotAChainError(sentences(notes[-1], advice)) from error
+    candidate = _only_candidate(chain, options, shape, notes)
+    notes.append(msg("Using {options}", options=flags(candidate, chain)))
+    return _model(chain, candidate, classes, plain_loading(shape)), notes
+
+
+def _measured(chain: Chain, options: ImportOptions, data: ScoringData) -> Imported:
+    candidates = _candidates(
+        chain, options, data.shape, [options.scaling] if options.scaling else data.scalings()
+    )
+    if data.inverted:
+        candidates += [replace(one, dark_ink=True) for one in candidates if not one.preparation.deskew]
+    scorer = Scorer(chain, data.samples, data.labels)
+    best = choose(scorer, candidates, chain, ask_deskew=(options.deskew, options.even_width) == (None, None))
+    model = _model(chain, best.candidate, data.classes, data.loading)
+    notes: list[str] = [
+        msg("Using {options}", options=flags(best.candidate, chain)),
+        msg(
+            "With these it gets {accuracy:.2%} of {count:,} training samples of {name} right.",
+            accuracy=best.accuracy,
+            count=len(data.labels),
+            name=data.name,
+        ),
+    ]
+    if best.candidate.dark_ink:
+        notes.append(msg("It learnt from dark ink on light paper."))
+    if best.one_hot:
+        notes.append(
+            msg("It learnt with squared error, so its confidences were calibrated on those samples.")
+        )
+        model = replace(model, temperature=best.temperature)
+    return model, notes
+
+
+def _only_candidate(
+    chain: Chain, options: ImportOptions, shape: tuple[int, ...], notes: list[str]
+) -> Candidate:
+    """Where nothing can be measured, everything must be stated."""
+    candidates = _candidates(chain, options, shape, [options.scaling or (255, 0, 1)])
+    missing = {
+        "--activation": len({one.activations for one in candidates}) > 1,
+        "--scale": options.scaling is None,
+        "--batchnorm": len({one.norm_after for one in candidates}) > 1,
+    }
+    needed = [flag for flag in missing if missing[flag]]
+    if needed == ["--activation"]:
+        raise ActivationNeededError("relu")
+    if needed:
+        problem = msg(
+            "The file does not say how it ran. Give {options}, or name labelled data with --data so that it "
+            "can be measured. The network's input is (value / scale - mean) / std.",
+            options=listing(needed),
+        )
+        raise DigitnetError(sentences(*notes, problem))
+    return candidates[0]
+
+
+def _candidates(
+    chain: Chain, options: ImportOptions, shape: tuple[int, ...], scalings: Sequence[Scaling]
+) -> list[Candidate]:
+    hidden = len(chain.linears) - 1
+    activations = _uniform(TRIED, hidden) if chain.activations is None else [chain.activations]
+    if options.activation and hidden:
+        told = _per_layer(checked_activation(options.activation, tuple(chain.widths[1:-1])), hidden)
+        if chain.activations not in (None, told):
+            raise DigitnetError(
+                msg(
+                    "Its activations are {stated}, not {told}.",
+                    stated=listing(activations[0]),
+                    told=listing(told),
+                )
+            )
+        activations = [told]
+    after = (
+        chain.norm_after
+        if chain.norm_after is not None or not options.batchnorm
+        else options.batchnorm == "after"
+    )
+    places = [False, True] if after is None and chain.has_hidden_norms else [bool(after)]
+    deskew = bool(options.even_width) if options.deskew is None else options.deskew
+    every = (
+        Candidate(
+            names,
+            Preparation(shape, *scaling, deskew, options.even_width or 0),
+            after and set(names) != {"none"},
+        )
+        for names, scaling, after in itertools.product(activations, scalings, places)
+    )
+    return list(dict.fromkeys(every))
+
+
+def _uniform(names: Any, hidden: int) -> list[tuple[str, ...]]:
+    return [(name,) * hidden for name in names]
+
+
+def _per_layer(activation: str | Sequence[str], hidden: int) -> tuple[str, ...]:
+    return (activation,) * hidden if isinstance(activation, str) else tuple(activation)
+
+
+def _input_shape(chain: Chain, options: ImportOptions) -> tuple[int, ...]:
+    """As given or stated; or else a square image, if that is possible; or else a row of features."""
+    inputs = chain.widths[0]
+    side, given = math.isqrt(inputs), options.shape or chain.shape
     if given and math.prod(given) != inputs:
-        raise DigitnetError(f"Its network has {inputs} inputs, which --shape does not match.")
+        raise DigitnetError(
+            msg("Its network has {count} inputs, which --shape does not match.", count=inputs)
+        )
     return given or ((side, side) if side**2 == inputs and side >= _SMALLEST_SIDE else (inputs,))
 
 
-def _model(
-    chain: Chain, facts: Facts, candidate: Candidate, classes: tuple[str, ...], loading: dict[str, Any]
-) -> Trained:
-    inputs, activation = candidate.preparation, next(iter(candidate.activations), "none")
-    network, weights = chain.network(activation, candidate.norm_after, facts.dropout)
+def _model(chain: Chain, candidate: Candidate, classes: tuple[str, ...], loading: dict[str, Any]) -> Trained:
+    inputs = candidate.preparation
+    network, weights = chain.network(candidate.activations, candidate.norm_after)
     if candidate.dark_ink:  # it expects black + white - input, which the first layer can work out
         black_and_white, weight = 255 * inputs.gain + 2 * inputs.offset, weights["fc1.weight"]
         weights |= {
@@ -129,53 +254,3 @@ def _model(
             "fc1.bias": weights["fc1.bias"] + black_and_white * weight.sum(axis=1),
         }
     return Trained(network, inputs, classes, (weights,), loading=loading)
-
-
-def _choices(chain: Chain, facts: Facts, told: Told, shape: tuple[int, ...]) -> Choices:
-    hidden = len(chain.linears) > 1
-    if hidden and told.activation and facts.activation not in (None, told.activation):
-        raise DigitnetError(f"Its model's activation is {facts.activation}, not {told.activation}.")
-    activation = (told.activation or facts.activation) if hidden else "none"
-    after = facts.norm_after if told.batchnorm is None else told.batchnorm == "after"
-    scaled = (told.scale, told.mean, told.std) != (None, None, None)
-    return Choices(
-        [activation] if activation else ACTIVATIONS,
-        [(told.scale or 255, told.mean or 0, told.std or 1)] if scaled else [],
-        _deskews(told, shape),
-        [False, True] if after is None and chain.has_hidden_norms else [bool(after)],
-    )
-
-
-def _deskews(told: Told, shape: tuple[int, ...]) -> list[Deskewing]:
-    """None first. The widths to try are those of the scripts that digitnet exports."""
-    known = sorted({recipe.even_width for recipe in RECIPES.values()})
-    deskews = [(True, width) for width in (known if told.even_width is None else [told.even_width])]
-    if told.deskew or (told.deskew is None and told.even_width):
-        return deskews
-    return [(False, 0.0), *(deskews if told.deskew is None and len(shape) == 2 else [])]
-
-
-def _scoring_data(chain: Chain, told: Told, classes: tuple[str, ...]) -> Dataset:
-    """The data at the network's size, with its classes in the order of the network's outputs."""
-    if told.data is None:
-        return replace(load_data("mnist"), classes=classes)
-    data = load_data(told.data, **told.options)
-    if math.prod(data.shape) != chain.widths[0] and data.loading.get("prepared"):
-        data = load_data(told.data, **dict[str, Any](told.options, style="plain"))
-    if math.prod(data.shape) != chain.widths[0]:
-        raise DigitnetError(
-            f"Its network has {chain.widths[0]} inputs, but {data.name} has {math.prod(data.shape)} "
-            "values a row. Name the data that it learnt from."
-        )
-    if told.classes is None and len(data.classes) == len(classes):
-        classes = data.classes
-    elif told.classes is None and not set(data.classes) <= set(classes):
-        raise DigitnetError(
-            f"Its network has {len(classes)} outputs, but the classes of {data.name} are "
-            f"{listed(data.classes)}. Name each output with --classes."
-        )
-    rows, positions = data.train or data.test, positions_among(data.name, data.classes, classes)
-    train = rows and Split(rows.images, None if rows.labels is None else positions[rows.labels])
-    loading = {name: value for name, value in data.loading.items() if name != "trained_on"}
-    notes = tuple(note for note in data.notes if "held out" not in note)
-    return Dataset(data.name, data.shape, classes, train, None, loading, notes)

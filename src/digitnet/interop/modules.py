@@ -1,58 +1,58 @@
-"""What a whole saved model tells beyond its tensors."""
+"""What a whole model from torch.save says beyond its tensors. Its `forward` is code, which is never saved."""
 
-from dataclasses import dataclass, field
+from dataclasses import replace
 
-from digitnet.errors import DigitnetError
-from digitnet.interop.saved import Module
+from digitnet.interop.chain import Chain, NotAChainError, Step, chain_of_steps
+from digitnet.interop.saved import Saved, SavedModule
+from digitnet.interop.weights import find_chain, named_layers
+from digitnet.language import msg
+from digitnet.network.definitions import ACTIVATIONS, LEAKY_SLOPE
 
-_ACTIVATIONS = {"ReLU": "relu", "GELU": "gelu", "Sigmoid": "sigmoid", "Tanh": "tanh"}
-_ENDINGS = {"Softmax", "LogSoftmax"}  # these keep the order of the classes
-_NEUTRAL = {"Sequential", "DataParallel", "Flatten", "Dropout", "Identity"}
-_KNOWN = {"Linear", "BatchNorm1d", "Module", "ModuleList", "ModuleDict", "ParameterList", "ParameterDict"}
-
-
-@dataclass(frozen=True)
-class Facts:
-    """None is unknown."""
-
-    activation: str | None = None
-    norm_after: bool | None = None  # BatchNorm follows the activation
-    dropout: float = 0.0
-    epsilons: dict[str, float] = field(default_factory=dict)
+_ACTIVATIONS = {activation.torch: name for name, activation in ACTIVATIONS.items()}
+_SOFTMAXES = {"Softmax", "LogSoftmax"}
+_NEUTRAL = {"Sequential", "DataParallel", "Flatten", "Dropout"}
+_IN_ORDER = {"Linear", "BatchNorm1d", *_ACTIVATIONS, *_SOFTMAXES, *_NEUTRAL}
+_CONTAINERS = {"Module", "ModuleList", "ModuleDict", "ParameterList", "ParameterDict"}
+_USUAL = {"negative_slope": LEAKY_SLOPE, "alpha": 1, "approximate": "none", "track_running_stats": True}
 
 
-def facts_of(modules: list[Module]) -> Facts:
-    known = {*_ACTIVATIONS, *_ENDINGS, *_NEUTRAL, *_KNOWN}
+def chain_of_saved(saved: Saved) -> Chain:
+    modules = saved.modules
     for module in modules:
-        if module.builtin and module.kind not in known and not module.kind.endswith("Loss"):
-            raise DigitnetError(
-                f"Its model uses {module.kind!r}. Only Linear, BatchNorm1d, Dropout, "
-                f"{', '.join(_ACTIVATIONS)} and a last softmax can be imported."
+        if module.builtin and not module.kind.endswith("Loss"):
+            _check_known(module)
+    epsilons = {module.name: value for module in modules if (value := _fraction(module, "eps"))}
+    dropout = next((_fraction(module, "p") for module in modules if module.kind == "Dropout"), 0.0)
+    # Only nn.Sequential fixes the order.
+    if not (modules and all(module.builtin and module.kind in _IN_ORDER for module in modules)):
+        return replace(find_chain(saved.tensors, epsilons), dropout=dropout)
+    layers, running = (
+        named_layers(saved.tensors, epsilons),
+        [one for one in modules if one.kind not in _NEUTRAL],
+    )
+    if running and running[-1].kind in _SOFTMAXES:
+        running.pop()
+    steps: list[Step] = []
+    for module in running:
+        if not (step := layers.get(module.name) or _ACTIVATIONS.get(module.kind)):
+            raise NotAChainError(
+                msg("It uses {part!r}, which digitnet's layers cannot copy.", part=module.kind)
             )
-        if module.kind == "BatchNorm1d" and module.attributes.get("track_running_stats") is False:
-            raise DigitnetError("Its BatchNorm keeps no statistics, so its answers depend on the batch.")
-    epsilons = {module.name: value for module in modules if (value := _share(module, "eps"))}
-    dropout = next((_share(module, "p") for module in modules if module.kind == "Dropout"), 0.0)
-    # Only nn.Sequential fixes the order. A class of the user's has a forward method, which is not saved.
-    steps = [module.kind for module in modules if module.kind not in _NEUTRAL]
-    in_order = {"Linear", "BatchNorm1d", *_ACTIVATIONS, *_ENDINGS}
-    if not (steps and in_order.issuperset(steps) and all(module.builtin for module in modules)):
-        return Facts(dropout=dropout, epsilons=epsilons)
-
-    head, *gaps = (part.split() for part in " ".join(steps).split("Linear"))
-    tail = gaps.pop() if gaps else []
-    between = {" ".join(kind for kind in gap if kind != "BatchNorm1d") for gap in gaps} or {""}
-    after = {gap[0] != "BatchNorm1d" for gap in gaps if "BatchNorm1d" in gap} or {False}
-    activation = (_ACTIVATIONS | {"": "none"}).get(between.pop())
-    odd_ends = set(head) - {"BatchNorm1d"} or "BatchNorm1d" in tail[1:]
-    if activation is None or between or len(after) > 1 or odd_ends:
-        raise DigitnetError(
-            f"Its layers run {', '.join(steps[:12])}. Only a network with the same activation after every "
-            "hidden layer can be imported."
-        )
-    return Facts(activation, after.pop(), dropout, epsilons)
+        steps.append(step)
+    return chain_of_steps(steps, dropout)
 
 
-def _share(module: Module, name: str) -> float:
+def _check_known(module: SavedModule) -> None:
+    settings = [
+        f"{name}={value}"
+        for name, usual in _USUAL.items()
+        if isinstance(value := module.attributes.get(name), int | float | str) and value != usual
+    ]
+    if settings or module.kind not in _IN_ORDER | _CONTAINERS:
+        part = f"{module.kind}({', '.join(settings)})".removesuffix("()")
+        raise NotAChainError(msg("It uses {part!r}, which digitnet's layers cannot copy.", part=part[:100]))
+
+
+def _fraction(module: SavedModule, name: str) -> float:
     value = module.attributes.get(name)
     return value if isinstance(value, float) and 0 < value < 1 else 0.0

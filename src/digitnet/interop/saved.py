@@ -1,16 +1,16 @@
-"""Finding the network among the contents of a PyTorch file."""
+"""Finding the network among the contents of a file: dictionaries, lists, arrays and saved modules."""
 
-from collections import deque
+import math
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-import torch
 
 from digitnet.arrays import Weights
 from digitnet.errors import DigitnetError
-from digitnet.interop.torch_file import StandIn
+from digitnet.language import listing, msg
 from digitnet.network.architecture import MAX_PARAMETERS
 
 MAX_MODULES = 2000
@@ -19,8 +19,19 @@ _MAX_VALUES = 2 * MAX_PARAMETERS
 _MAX_DEPTH = 20
 
 
+class StandIn:
+    """Takes the place of any class or function that a file names. It keeps attributes and does nothing."""
+
+    def __new__(cls, *arguments: object) -> Any:
+        # An optimiser keeps its state in one of these, and the loader fills only real dictionaries.
+        return {} if cls.__name__ == "defaultdict" else super().__new__(cls)
+
+    def __setstate__(self, state: object) -> None:
+        self.attributes = state
+
+
 @dataclass(frozen=True)
-class Module:
+class SavedModule:
     """One module of a whole saved model."""
 
     name: str  # as in the keys of a state_dict
@@ -32,74 +43,108 @@ class Module:
 @dataclass(frozen=True, eq=False)
 class Saved:
     tensors: Weights  # as in a state_dict
-    modules: list[Module] = field(default_factory=list)  # parents first; only a whole model has them
-    description: dict[str, Any] | None = None  # only digitnet's own exports have one
+    modules: list[SavedModule] = field(default_factory=list)  # parents first; only a whole model has them
+    description: dict[str, Any] = field(default_factory=dict)  # only digitnet's own exports have one
+    check: dict[str, Any] = field(default_factory=dict)  # an exported script saves samples and their outputs
 
 
 def find_network(contents: object, key: str | None = None) -> Saved:
-    """The state_dict or whole model in `contents`, however deep. `key` chooses among several."""
-    found = dict(_networks(contents))
-    if not found:
-        raise DigitnetError("It holds no network. Save one with torch.save(model.state_dict(), path).")
-    # A checkpoint may keep other matrices too, such as a confusion matrix.
-    named = {place: held for place, held in found.items() if _has_layer_names(held)}
-    places = [key] if key is not None else list(named or found)
-    if len(places) > 1 or places[0] not in found:
-        choices = ", ".join(repr(place) for place in list(named or found)[:10])
-        problem = "several networks" if key is None else f"no network called {key!r}"
-        raise DigitnetError(f"It holds {problem}. Choose with --key: {choices}.")
-    return _saved(found[places[0]])
+    """The state_dict, whole model or bare weights in `contents`. `key` chooses among several."""
+    places = dict(_collections(contents))
+    named = [place for place, held in places.items() if _has_layer_names(held)]
+    if (key is None and len(named) > 1) or (key is not None and key not in places):
+        choices = listing(repr(place) for place in (named or list(places))[:10])
+        if key is None:
+            raise DigitnetError(msg("It holds several networks. Choose with --key: {keys}.", keys=choices))
+        raise DigitnetError(
+            msg("It holds nothing called {key!r}. Choose with --key: {keys}.", key=key, keys=choices)
+        )
+    held = places[next(iter(named), "") if key is None else key]
+    if "_modules" in _items(held):
+        return _whole_model(held)
+    if _has_layer_names(held):
+        notes = _items(_items(getattr(held, "_metadata", None)).get(""))
+        return Saved(
+            _arrays(_items(held)), [], _items(notes.get("digitnet")), _items(notes.get("digitnet_check"))
+        )
+    # Weights and biases may be in two lists, or in a pair for each layer.
+    tensors = _arrays(
+        {
+            f"{place}.{name}".lstrip("."): value
+            for place, inner in _collections(held)
+            for name, value in _items(inner).items()
+            if isinstance(name, str | int) and _is_tensor(value) and math.prod(value.shape) > _is_count(value)
+        }
+    )
+    if not any(tensor.ndim > 1 for tensor in tensors.values()):
+        raise DigitnetError(msg("It holds no weights. Save them with torch.save(model.state_dict(), path)."))
+    return Saved(tensors)
 
 
-def _networks(contents: object) -> Iterator[tuple[str, object]]:
-    """Each whole model, and each collection with a matrix in it, by its dotted place."""
-    waiting: deque[tuple[tuple[str, ...], object]] = deque([((), contents)])
+def _collections(contents: object) -> Iterator[tuple[str, object]]:
+    """Each container or whole model, by its dotted place, in the file's order."""
+    waiting: list[tuple[tuple[str, ...], object]] = [((), contents)]
     seen = set()  # a pickle's containers may hold each other
     while waiting:
-        place, value = waiting.popleft()
+        place, value = waiting.pop()
         if id(value) in seen or len(place) > _MAX_DEPTH:
             continue
         seen.add(id(value))
-        items = dict(enumerate(value)) if isinstance(value, list | tuple) else _attributes(value)
-        if "param_groups" in items:  # an optimiser
-            continue
-        if "_modules" in items or any(isinstance(v, torch.Tensor) and v.ndim > 1 for v in items.values()):
-            yield ".".join(place), value if "_modules" in items else items
-        if "_modules" not in items:
+        yield ".".join(place), value
+        if "_modules" not in (items := _items(value)):
             waiting += [
                 ((*place, str(name)[:100]), inner)
-                for name, inner in items.items()
-                if isinstance(name, str | int) and not isinstance(inner, float | int | str | torch.Tensor)
+                for name, inner in reversed(items.items())
+                if isinstance(name, str | int) and _items(inner) and not _is_optimizer(name, inner)
             ]
 
 
-def _attributes(value: object) -> dict[Any, Any]:
+def _is_optimizer(name: object, value: object) -> bool:
+    return "param_groups" in _items(value) or name in ("optimizer", "optimizer_weights")  # Keras's names
+
+
+def _items(value: object) -> dict[Any, Any]:
+    if isinstance(value, list | tuple):
+        return dict(enumerate(value))
     if isinstance(value, StandIn):
         value = getattr(value, "attributes", None)
-    elif isinstance(value, torch.nn.Module):  # the calling program has told PyTorch to trust its class
+    elif hasattr(value, "_modules"):  # the calling program has told PyTorch to trust its class
         value = vars(value)
     return value if isinstance(value, dict) else {}
 
 
+def _is_tensor(value: object) -> bool:
+    if isinstance(value, np.ndarray):
+        return value.dtype.kind in "fiub"
+    return "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor)
+
+
+def _is_count(tensor: Any) -> bool:
+    return bool(
+        tensor.dtype.kind != "f" if isinstance(tensor, np.ndarray) else not tensor.is_floating_point()
+    )
+
+
 def _has_layer_names(held: object) -> bool:
-    return any(isinstance(name, str) and name.endswith(("_modules", "weight")) for name in _attributes(held))
+    return any(
+        name == "_modules"
+        or (isinstance(name, str) and name.rpartition(".")[2] == "weight" and _is_tensor(value))
+        for name, value in _items(held).items()
+    )
 
 
-def _saved(held: object) -> Saved:
-    if "_modules" not in _attributes(held):
-        notes = _attributes(_attributes(getattr(held, "_metadata", None)).get(""))
-        return Saved(_arrays(_attributes(held)), description=_attributes(notes.get("digitnet")) or None)
-    modules: list[Module] = []
+def _whole_model(held: object) -> Saved:
+    modules: list[SavedModule] = []
     tensors: dict[str, object] = {}
     waiting = [("", held)]
     while waiting:
         name, module = waiting.pop()
-        kind, attributes = type(module), _attributes(module)
-        modules.append(Module(name, kind.__name__, kind.__module__.startswith("torch.nn."), attributes))
+        kind, attributes = type(module), _items(module)
+        modules.append(SavedModule(name, kind.__name__, kind.__module__.startswith("torch.nn."), attributes))
         parameters, buffers, children = (
             [
                 (f"{name}.{part}".lstrip(".")[:200], value)
-                for part, value in _attributes(attributes.get(group)).items()
+                for part, value in _items(attributes.get(group)).items()
                 if isinstance(part, str) and value is not None
             ]
             for group in ("_parameters", "_buffers", "_modules")
@@ -108,28 +153,42 @@ def _saved(held: object) -> Saved:
             tensors.update(parameters + buffers)
         waiting += reversed(children)
         if len(modules) + len(waiting) > MAX_MODULES:
-            raise DigitnetError(f"Its model has over {MAX_MODULES:,} modules, which is the limit.")
+            raise DigitnetError(
+                msg("Its model has over {limit:,} modules, which is the limit.", limit=MAX_MODULES)
+            )
     return Saved(_arrays(tensors), modules)
 
 
 def _arrays(named: dict[Any, Any]) -> Weights:
     tensors = {
-        str(name): value
-        for name, value in named.items()
-        if isinstance(name, str | int) and isinstance(value, torch.Tensor)
+        str(name): value for name, value in named.items() if isinstance(name, str | int) and _is_tensor(value)
     }
     # Counted before any is copied: a few bytes of a file can describe a huge tensor.
-    if len(tensors) > MAX_TENSORS or sum(tensor.numel() for tensor in tensors.values()) > _MAX_VALUES:
-        raise DigitnetError(f"Its network is too large: the limit is {MAX_PARAMETERS:,} parameters.")
-    arrays: Weights = {}
-    for name, tensor in tensors.items():
-        is_count = name.endswith("num_batches_tracked")
-        plain = tensor.layout == torch.strided and not (tensor.is_meta or tensor.is_nested)
-        if not (plain and tensor.numel() and (tensor.is_floating_point() or is_count)):
-            raise DigitnetError(
-                f"Its tensor {name!r} is empty, sparse or quantised. Save the plain floating-point network."
+    if (
+        len(tensors) > MAX_TENSORS
+        or sum(math.prod(tensor.shape) for tensor in tensors.values()) > _MAX_VALUES
+    ):
+        raise DigitnetError(
+            msg("Its network is too large: the limit is {limit:,} parameters.", limit=MAX_PARAMETERS)
+        )
+    return {name: _array(name, tensor) for name, tensor in tensors.items()}
+
+
+def _array(name: str, tensor: Any) -> Any:
+    plain = isinstance(tensor, np.ndarray) or not (
+        str(tensor.layout) != "torch.strided" or tensor.is_meta or tensor.is_nested or tensor.is_quantized
+    )
+    if not plain or not math.prod(tensor.shape) or tensor.dtype.itemsize == 1:
+        raise DigitnetError(
+            msg(
+                "Its tensor {name!r} is empty, sparse or quantised. Save the plain floating-point network.",
+                name=name,
             )
-        arrays[name] = tensor.detach().to(torch.int64 if is_count else torch.float32).contiguous().numpy()
-        if not np.isfinite(arrays[name]).all():
-            raise DigitnetError(f"Its tensor {name!r} is not finite: that training diverged. Train it again.")
-    return arrays
+        )
+    dtype = np.int64 if name.endswith("num_batches_tracked") else np.float32
+    values = tensor if isinstance(tensor, np.ndarray) else tensor.detach().float().numpy()
+    if not np.isfinite(array := np.asarray(values, dtype, order="C")).all():
+        raise DigitnetError(
+            msg("Its tensor {name!r} is not finite: the training diverged. Train it again.", name=name)
+        )
+    return array

@@ -1,0 +1,138 @@
+"""Measuring what a file leaves out. What the measurement cannot decide is asked, never assumed.
+
+There are two rules. A candidate is chosen only if it is clearly better than each of the others. Something
+rare, such as a residual link, is never chosen, but it stops the import if it fits better.
+"""
+
+import itertools
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from digitnet.errors import DigitnetError
+from digitnet.interop.chain import Chain, NotAChainError
+from digitnet.interop.scoring import Candidate, Score, Scorer
+from digitnet.language import listing, msg, sentences
+from digitnet.network.definitions import ACTIVATIONS
+
+MEASURABLE = ("sigmoid", "tanh", "none")
+TRIED = ("relu", "elu", *MEASURABLE)  # GELU, SiLU and LeakyReLU score like ReLU, and often better
+
+_STANDARD_ERRORS = 3
+# How many times larger a loss must be to be clearly worse. The samples' noise is not the only doubt:
+# a change to a network that has not finished learning can lower its loss by luck.
+_ACTIVATION_RATIO, _WEAK_RATIO = 1.03, 1.5
+_SCALING_NEEDS, _ACTIVATION_NEEDS = 0.9, 0.88  # below these accuracies, the weak ratio applies
+_DESKEW_RATIO = 1.4  # upright digits are up to a fifth easier even for a network that never saw them
+_MISMATCH_RATIO = 4  # BatchNorm's record lags behind the weights, so even the truth does not match fully
+_MOST_LAYERS_VARIED = 10
+
+
+class NoFitError(DigitnetError):
+    """No candidate does much better than chance."""
+
+
+class ActivationNeededError(DigitnetError):
+    def __init__(self, suggestion: str) -> None:
+        self.suggestion = suggestion
+        self.reason = msg("The file does not name its activation, and scoring cannot tell which it is.")
+        advice = msg(
+            "Look in the training code. If it is {name}, add: --activation {name} "
+            '(in Python, activation="{name}"). The choices are {names}.',
+            name=suggestion,
+            names=listing(ACTIVATIONS),
+        )
+        super().__init__(sentences(self.reason, advice))
+
+
+def choose(scorer: Scorer, candidates: Sequence[Candidate], chain: Chain, ask_deskew: bool) -> Score:
+    every, candidates = candidates, _fitting_batchnorm(scorer, candidates)
+    best = _best(scorer, candidates)
+    if chain.activations is None:
+        alike = [one for one in candidates if one.activations == best.candidate.activations]
+        _check_links(scorer, best, candidates if best.accuracy < _SCALING_NEEDS else alike, chain)
+    if best.accuracy < scorer.chance + 0.4 * (1 - scorer.chance):
+        raise NoFitError(msg("At best it is {accuracy:.0%} right.", accuracy=best.accuracy))
+    inputs = best.candidate.preparation
+    if ask_deskew and len(inputs.shape) == 2:
+        upright = replace(best.candidate, preparation=replace(inputs, deskew=True))
+        if not upright.dark_ink and scorer.score(upright).loss * _DESKEW_RATIO < best.loss:
+            raise DigitnetError(
+                msg(
+                    "It seems to have learnt from deskewed images. If so, add --deskew, and --even-width if "
+                    "that was used. If not, add --no-deskew."
+                )
+            )
+    if len({one.activations for one in every}) > 1:
+        _check_activations(scorer, best, candidates)
+    for other in sorted(map(scorer.score, candidates), key=lambda score: score.loss):
+        ratio = 1.0 if best.accuracy >= _SCALING_NEEDS else _WEAK_RATIO
+        if other is not best and not (_clearly_better(best, other, ratio) and best.has_usual_size):
+            raise DigitnetError(
+                msg(
+                    "Scoring cannot decide how its network ran. Look in the training code, and add the "
+                    "options that fit it. The two likeliest are:\n  {first}\n  {second}",
+                    first=flags(best.candidate, chain),
+                    second=flags(other.candidate, chain),
+                )
+            )
+    return best
+
+
+def flags(candidate: Candidate, chain: Chain) -> str:
+    """The options that say the same."""
+    inputs = candidate.preparation
+    words = [f"--activation {_as_option(candidate.activations)}"] * bool(candidate.activations)
+    words.append(f"--scale {inputs.scale:g} --mean {inputs.mean:g} --std {inputs.std:g}")
+    words += ["--deskew"] * inputs.deskew + [f"--even-width {inputs.even_width:g}"] * bool(inputs.even_width)
+    words += [f"--batchnorm {'after' if candidate.norm_after else 'before'}"] * chain.has_hidden_norms
+    return " ".join(words)
+
+
+def _as_option(activations: Sequence[str]) -> str:
+    return ",".join(activations if len(set(activations)) > 1 else activations[:1])
+
+
+def _best(scorer: Scorer, candidates: Iterable[Candidate]) -> Score:
+    return min(map(scorer.score, candidates), key=lambda score: score.loss)
+
+
+def _fitting_batchnorm(scorer: Scorer, candidates: Sequence[Candidate]) -> list[Candidate]:
+    """BatchNorm recorded the size of its inputs in training, which rules out most scalings."""
+    mismatches = [scorer.mismatch(one) for one in candidates]
+    limit = _MISMATCH_RATIO * min(mismatches)
+    return [one for one, mismatch in zip(candidates, mismatches, strict=True) if not mismatch > limit]
+
+
+def _clearly_better(best: Score, other: Score, ratio: float) -> bool:
+    differences = other.losses - best.losses
+    significant = differences.mean() > _STANDARD_ERRORS * differences.std() / math.sqrt(len(differences))
+    return bool(significant and other.loss > ratio * best.loss)
+
+
+def _check_links(scorer: Scorer, best: Score, candidates: Sequence[Candidate], chain: Chain) -> None:
+    """A link can join hidden layers of one width. Try each alone, and blocks of 1 to 3 layers in a row."""
+    hidden, patterns = chain.widths[1:-1], set[tuple[tuple[int, int], ...]]()
+    for span in (1, 2, 3):
+        links = [(at, at + span) for at in range(len(hidden) - span) if hidden[at] == hidden[at + span]]
+        patterns |= {(link,) for link in links[:_MOST_LAYERS_VARIED]} | {tuple(links[::span])}
+    for one, pattern, first in itertools.product(candidates, patterns - {()}, (False, True)):
+        linked = scorer.score(replace(one, links=pattern, link_first=first))
+        if linked.loss < best.loss and linked.accuracy > scorer.chance + 0.4 * (1 - scorer.chance):
+            raise NotAChainError(msg("Its weights fit better with a residual link than as a plain chain."))
+
+
+def _check_activations(scorer: Scorer, best: Score, candidates: Sequence[Candidate]) -> None:
+    names = best.candidate.activations
+    places = range(min(len(names), _MOST_LAYERS_VARIED))
+    mixtures = [(*names[:at], name, *names[at + 1 :]) for at in places for name in TRIED]
+    alike = [one for one in candidates if one.activations == names]
+    mixed = _best(scorer, (replace(one, activations=mixture) for one in alike for mixture in mixtures))
+    others = (scorer.score(one) for one in candidates if one.activations != names)
+    ratio = _ACTIVATION_RATIO if best.accuracy >= _ACTIVATION_NEEDS else _WEAK_RATIO
+    decided = mixed is best and all(_clearly_better(best, other, ratio) for other in others)
+    if not (decided and names[0] in MEASURABLE):
+        likeliest = mixed.candidate.activations if _clearly_better(mixed, best, _ACTIVATION_RATIO) else names
+        raise ActivationNeededError(
+            _as_option([name if name in MEASURABLE else "relu" for name in likeliest])
+        )

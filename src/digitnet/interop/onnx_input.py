@@ -1,0 +1,48 @@
+"""What an exported ONNX file takes: raw pixels, or values in the form of the model's training data."""
+
+from digitnet.errors import DigitnetError
+from digitnet.language import msg, sentences
+from digitnet.network.trained import Trained
+
+
+def training_form(model: Trained) -> tuple[float, float]:
+    """The values of the paper and of full ink in the training data."""
+    low, high = model.loading.get("pixel_range", (0, 255))
+    return (high, low) if model.loading.get("inverted") else (low, high)
+
+
+def check_can_take_training_form(model: Trained) -> None:
+    if model.loading.get("prepared"):
+        raise DigitnetError(
+            msg(
+                "This model's pictures were cropped and centred, which ONNX cannot do. "
+                "Leave out --input training."
+            )
+        )
+
+
+def describe_input(model: Trained, as_trained: bool) -> str:
+    shape = ", ".join(map(str, model.preparation.shape))
+    if model.loading.get("kind") == "features":
+        return msg("Its input is float32 of shape (batch, {shape}): the features, unscaled.", shape=shape)
+    paper, ink = training_form(model) if as_trained else (0, 255)
+    parts = [
+        msg(
+            "Its input is float32 of shape (batch, {shape}), where the background is {paper:g} "
+            "and full ink is {ink:g}.",
+            shape=shape,
+            paper=paper,
+            ink=ink,
+        )
+    ]
+    if model.loading.get("prepared"):
+        parts.append(msg("Crop and centre each picture first, as digitnet does when it loads one."))
+    elif (paper, ink) != (trained := training_form(model)):
+        note = msg(
+            "In the training data they were {paper:g} and {ink:g}. "
+            "For a file that takes those, add --input training.",
+            paper=trained[0],
+            ink=trained[1],
+        )
+        parts.append(note)
+    return sentences(*parts)

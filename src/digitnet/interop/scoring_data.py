@@ -1,0 +1,127 @@
+"""The labelled samples on which an imported network is measured, and the scalings that are worth trying."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from digitnet.arrays import Labels, Rows
+from digitnet.data.dataset import Dataset
+from digitnet.data.loading import load_data
+from digitnet.data.style import Style
+from digitnet.errors import DigitnetError
+from digitnet.interop.options import ImportOptions, Scaling
+from digitnet.language import listing, msg
+
+SAMPLES = 4000
+_USUAL_SCALINGS: list[Scaling] = [(255, 0, 1), (255, 0.1307, 0.3081), (255, 0.5, 0.5), (1, 0, 1)]
+
+
+@dataclass(frozen=True, eq=False)
+class ScoringData:
+    name: str
+    shape: tuple[int, ...]
+    classes: tuple[str, ...]  # in the order of the network's outputs
+    samples: Rows
+    labels: Labels
+    loading: dict[str, Any]
+
+    @property
+    def inverted(self) -> bool:
+        return bool(self.loading.get("inverted"))
+
+    def scalings(self) -> list[Scaling]:
+        """The tutorials' own; the data standardised; and the data as its file holds it."""
+        pixels = self.samples[:1000] / np.float32(255)
+        low, high = self.loading.get("pixel_range", (0, 255))
+        mean, std = float(pixels.mean()), round(float(pixels.std()), 4) or 1
+        means = (mean, 1 - mean) if self.inverted else (mean,)
+        scalings = list(_USUAL_SCALINGS)
+        for scaling in [*((255, round(one, 4), std) for one in means), (255 / (high - low), 0 - low, 1)]:
+            if not any(np.allclose(_ends(scaling), _ends(known), rtol=0.05, atol=0.05) for known in scalings):
+                scalings.append(scaling)
+        return scalings
+
+
+def plain_loading(shape: tuple[int, ...]) -> dict[str, Any]:
+    """For a model whose training data was not seen."""
+    return {"kind": "features"} if len(shape) == 1 else Style(shape, "plain", paper=False).to_loading()
+
+
+def scoring_data(shape: tuple[int, ...], outputs: int, options: ImportOptions) -> ScoringData:
+    """Training samples at the network's size, of the classes that it knows."""
+    data = _load(shape, options)
+    classes = options.class_names or data.classes
+    if options.data is None:
+        positions = np.arange(outputs)
+    elif len(classes) != outputs:
+        classes = tuple(map(str, range(outputs)))
+        if not set(data.classes) <= set(classes):
+            raise DigitnetError(
+                msg(
+                    "Its network has {outputs} outputs, but {name} has {count} classes: {classes}. "
+                    "Name the class of each output with --classes.",
+                    outputs=outputs,
+                    name=data.name,
+                    count=len(data.classes),
+                    classes=listing(data.classes[:12]),
+                )
+            )
+    if options.data is not None:
+        positions = np.array([classes.index(name) if name in classes else -1 for name in data.classes])
+    split = data.train or data.test
+    if split is None or split.labels is None:
+        raise DigitnetError(
+            msg("{name} has no labels to score with. Name them with --labels.", name=data.name)
+        )
+    if not len(known := np.flatnonzero(positions[split.labels] >= 0)):
+        raise DigitnetError(
+            msg(
+                "--classes names none of the classes of {name}: {classes}.",
+                name=data.name,
+                classes=listing(data.classes[:12]),
+            )
+        )
+    chosen = np.sort(np.random.default_rng(0).permutation(known)[:SAMPLES])
+    samples, labels = split.images[chosen], positions[split.labels[chosen]].astype(np.int32)
+    if math.prod(data.shape) == math.prod(shape):
+        shape = data.shape
+    else:
+        samples = _resized(samples, data, shape)
+    loading = {name: value for name, value in data.loading.items() if name != "trained_on"}
+    return ScoringData(data.name, shape, classes, samples, labels, loading)
+
+
+def _load(shape: tuple[int, ...], options: ImportOptions) -> Dataset:
+    if options.data is None:
+        return load_data("mnist")
+    data = load_data(options.data, **options.data_options)
+    if data.loading.get("prepared") and not options.data_options.get("style"):
+        # Other people's programs do not crop and centre.
+        return load_data(options.data, **dict[str, Any](options.data_options, style="plain"))
+    return data
+
+
+def _resized(samples: Rows, data: Dataset, shape: tuple[int, ...]) -> Rows:
+    if not len(shape) == len(data.shape) == 2:
+        raise DigitnetError(
+            msg(
+                "Its network has {inputs} inputs, but a sample of {name} has {values} values. "
+                "If its pictures were resized, give their size with --shape.",
+                inputs=math.prod(shape),
+                name=data.name,
+                values=math.prod(data.shape),
+            )
+        )
+    import cv2
+
+    images = samples.reshape(-1, *data.shape)
+    return np.array(
+        [cv2.resize(image, shape[::-1], interpolation=cv2.INTER_AREA).ravel() for image in images]
+    )
+
+
+def _ends(scaling: Scaling) -> list[float]:
+    scale, mean, std = scaling
+    return [(pixel / scale - mean) / std for pixel in (0, 255)]
