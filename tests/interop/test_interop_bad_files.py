@@ -152,7 +152,7 @@ def test_no_code_from_a_file_runs(path, tmp_path):
     contents = {"extra": Touch(mark), "model": small().state_dict()}
     assert imported(path, saved(contents), batchnorm="before").architecture.widths == (5, 4, 3)
     for content in (saved(contents, _use_new_zipfile_serialization=False), pickle.dumps(contents)):
-        with pytest.raises(DigitnetError, match="safe to open|could run code"):
+        with pytest.raises(DigitnetError, match=r"safe to open|could run code"):
             imported(path, content)
     assert not mark.exists()
     torch.load(io.BytesIO(saved(contents)), weights_only=False)["extra"].close()

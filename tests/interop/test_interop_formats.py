@@ -175,8 +175,8 @@ ONNX_CHAINS = [
     "z = Gemm<transB=1, alpha=0.5, beta=2.0>(x, T1, b1) a = LeakyRelu(z) o = Gemm(a, W3, b3) y = Softmax(o)",
     "s = Mul(x, half) f = Flatten(s) m = MatMul(f, W1) z = Add(b1, m) g = Sigmoid(z) a = Mul(z, g) "
     "o = MatMul(a, W3) y = Softmax(o)",
-    "W = Transpose(T1) m = MatMul(x, W) z = BatchNormalization<epsilon=0.001>(m, gamma, beta, mean, variance) "
-    "d = Div(z, root) e = Erf(d) p = Add(e, one) q = Mul(z, p) a = Mul(q, half) "
+    "W = Transpose(T1) m = MatMul(x, W) z = BatchNormalization<epsilon=0.001>(m, gamma, beta, mean, "
+    "variance) d = Div(z, root) e = Erf(d) p = Add(e, one) q = Mul(z, p) a = Mul(q, half) "
     "n = Mul(a, gamma) o = Gemm(n, W3, b3) y = Softmax(o)",
 ]
 

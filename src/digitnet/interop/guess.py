@@ -65,6 +65,7 @@ def choose(scorer: Scorer, candidates: Sequence[Candidate], chain: Chain, ask_de
             )
     if len({one.activations for one in every}) > 1:
         _check_activations(scorer, best, candidates)
+        candidates = [one for one in candidates if one.activations == best.candidate.activations]
     for other in sorted(map(scorer.score, candidates), key=lambda score: score.loss):
         ratio = 1.0 if best.accuracy >= _SCALING_NEEDS else _WEAK_RATIO
         if other is not best and not (_clearly_better(best, other, ratio) and best.has_usual_size):
