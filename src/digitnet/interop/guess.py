@@ -68,7 +68,9 @@ def choose(scorer: Scorer, candidates: Sequence[Candidate], chain: Chain, ask_de
         candidates = [one for one in candidates if one.activations == best.candidate.activations]
     for other in sorted(map(scorer.score, candidates), key=lambda score: score.loss):
         ratio = 1.0 if best.accuracy >= _SCALING_NEEDS else _WEAK_RATIO
-        if other is not best and not (_clearly_better(best, other, ratio) and best.has_usual_size):
+        # Saturated units can do better with smaller inputs than they learnt from, but they are then unsure.
+        calibrated = best.has_usual_size and (best.one_hot or best.plain_loss < other.plain_loss)
+        if other is not best and not (calibrated and _clearly_better(best, other, ratio)):
             raise DigitnetError(
                 msg(
                     "Scoring cannot decide how its network ran. Look in the training code, and add the "

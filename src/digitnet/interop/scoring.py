@@ -35,6 +35,7 @@ class Score:
     candidate: Candidate
     losses: Floats  # of each sample
     loss: float
+    plain_loss: float  # at temperature 1
     accuracy: float
     temperature: float
     one_hot: bool  # its outputs are near 0 and 1, as after training with squared error
@@ -68,10 +69,13 @@ class Scorer:
             errors = outputs - (np.arange(len(outputs))[:, None] == self._labels)
             one_hot = bool(abs(errors.sum(axis=0).mean()) < 0.2 and np.mean(np.sum(errors**2, axis=0)) < 0.5)
             temperature = _best_temperature(margins, right, *_TEMPERATURES[one_hot])
-            losses = np.log(np.exp(margins / temperature).sum(axis=0)) - right / temperature
+            losses, plain_losses = (
+                np.log(np.exp(margins / t).sum(axis=0)) - right / t for t in (temperature, 1)
+            )
+            plain_loss = float(plain_losses.mean())
             accuracy = float(np.mean(outputs.argmax(axis=0) == self._labels))
             self._scores[candidate] = Score(
-                candidate, losses, float(losses.mean()), accuracy, temperature, one_hot
+                candidate, losses, float(losses.mean()), plain_loss, accuracy, temperature, one_hot
             )
         return self._scores[candidate]
 
