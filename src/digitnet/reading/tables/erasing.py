@@ -1,102 +1,115 @@
-"""Measure the ink in a flat picture of a table, and take the rules out of it."""
+"""Measure the ink in a flat picture of a table, and take the rules out of it.
+
+Ink is worked on as optical density, in which a stroke and a rule add up where they cross.
+"""
 
 from __future__ import annotations
 
 from itertools import pairwise, product
-from typing import cast
+from typing import Any, cast
 
 import cv2
 import numpy as np
 
 from digitnet.imaging.ink import Ink, find_paper
 from digitnet.imaging.pictures import Pixels
-from digitnet.reading.tables.grid import Grid, Rules
+from digitnet.reading.tables.grid import Grid
+
+_UNITS = 100  # of density, so that it fits a byte
+_DENSITY = np.round(_UNITS * np.log(271 / (np.arange(256) + 16))).clip(0, 255).astype(np.uint8)  # by grey
+_INK = (1 - np.exp(-np.arange(256) / _UNITS)).astype(np.float32)  # by density
+_GENEROUS = 1.3  # a rule's darkness varies along it, so more is taken out than its least
 
 
-def table_ink(grey: Pixels, grid: Grid) -> tuple[Ink, Pixels]:
-    """Return the ink without the rules, and a mask of where they were."""
-    widest_stroke = max(9, 0.45 * grid.pitch)
+def table_ink(grey: Pixels, grid: Grid, paper_lines: float) -> tuple[Ink, Pixels]:
+    """Return the ink without the rules and the paper's lines, and a mask of where the rules were."""
+    pitch = min(grid.pitch, 120)
+    widest_stroke = max(11, int(0.45 * pitch)) | 1
     ink = _density(grey, widest_stroke)
-    on_rules = np.zeros(ink.shape, np.uint8)
-    across = _rule_ink(ink, on_rules, grid.rows, grid)
-    down = _rule_ink(ink.T, on_rules.T, grid.columns, grid.transposed).T
-    rules = cv2.add(across, down)
-    clean = cv2.subtract(ink, rules)
-    # A stroke that crosses a dark rule is hidden by it. Join its two ends again.
-    thickness = int(np.median([_thickness(on_rules, grid.rows), _thickness(on_rules.T, grid.columns)])) | 1
-    for shape, where in (((thickness + 2, 3), across), ((3, thickness + 2), down)):
-        joined = cv2.morphologyEx(clean, cv2.MORPH_CLOSE, np.ones(shape, np.uint8))
-        clean = cv2.max(clean, cv2.min(cv2.min(joined, ink), np.ascontiguousarray(where)))
-    _invert_dark_cells(cast(Pixels, clean), grey, on_rules, grid, widest_stroke)
+    clean, on_rules = ink.copy(), np.zeros_like(ink)
+    turned = _bytes(cv2.transpose(ink))
+    # Before any is taken out, as a gap in one rule would break the rules that cross it.
+    rules = (
+        [*_find_rules(ink, on_rules, grid, pitch)],
+        [*_find_rules(turned, on_rules.T, grid.transposed, pitch)],
+    )
+    for view, found in zip((clean, clean.T), rules, strict=True):
+        for rows, rule, _ in found:
+            view[rows] -= np.minimum(view[rows], rule)
+    for view, whole, found in zip((clean, clean.T), (ink, turned), rules, strict=True):
+        for rows, rule, thickness in found:  # join the ends of each stroke that a dark rule hid
+            joined = _morph(view[rows], cv2.MORPH_CLOSE, thickness + 2 | 1, 3)
+            np.maximum(view[rows], np.minimum(np.minimum(joined, whole[rows]), rule), out=view[rows])
+    if paper_lines:
+        most = int(-2 * _UNITS * np.log(1 - min(paper_lines, 0.5)))
+        length = int(0.8 * pitch) | 1
+        for across, along in (((3, 1), (1, length)), ((1, 3), (length, 1))):
+            lines = _morph(_morph(ink, cv2.MORPH_DILATE, *across), cv2.MORPH_OPEN, *along)
+            clean = _bytes(cv2.subtract(clean, np.minimum(cv2.convertScaleAbs(lines, alpha=_GENEROUS), most)))
+    _invert_dark_cells(clean, grey, grid, widest_stroke)
     return cast(Ink, cv2.LUT(clean, _INK)), on_rules
 
 
-_UNITS = 100  # of optical density, in which the inks of a stroke and of a rule add up
-_DENSITY = np.round(_UNITS * np.log(271 / (np.arange(256) + 16))).clip(0, 255).astype(np.uint8)
-_INK = (1 - np.exp(-np.arange(256) / _UNITS)).astype(np.float32)
-
-
 def _density(grey: Pixels, widest_stroke: float) -> Pixels:
-    return cast(
-        Pixels, cv2.subtract(cv2.LUT(grey, _DENSITY), cv2.LUT(find_paper(grey, widest_stroke), _DENSITY))
-    )
+    return _bytes(cv2.subtract(cv2.LUT(grey, _DENSITY), cv2.LUT(find_paper(grey, widest_stroke), _DENSITY)))
 
 
-def _rule_ink(ink: Pixels, on_rules: Pixels, rules: Rules, grid: Grid) -> Pixels:
-    """The ink of the rules that run across: near each level, whatever is longer than a stroke can be."""
-    found = np.zeros(ink.shape, np.uint8)
-    reach, length = round(4 + 0.1 * grid.pitch), round(0.8 * grid.pitch) | 1
-    left, right = grid.columns.spans[0, 0].astype(int), grid.columns.spans[-1, 1].astype(int)
-    for (first, last), drawn, darkness, dotted in zip(
-        rules.spans.astype(int), rules.drawn, rules.darkness, rules.dotted, strict=True
-    ):
-        if not darkness:
+def _find_rules(ink: Pixels, on_rules: Pixels, grid: Grid, pitch: float) -> list[tuple[slice, Pixels, int]]:
+    """Each rule that runs across: the rows around it, its ink there, and its thickness. Marks `on_rules`."""
+    rules, found = grid.rows, []
+    reach, length = round(5 + 0.1 * pitch), round(0.85 * pitch) | 1
+    crossings = grid.columns.levels.astype(int)
+    for index in np.flatnonzero(rules.darkness):
+        rows = slice(max(0, int(rules.spans[index, 0]) - reach), int(rules.spans[index, 1]) + reach + 2)
+        band = ink[rows]
+        is_drawn = np.zeros(ink.shape[1], bool)
+        for (start, end), drawn in zip(pairwise(crossings), rules.drawn[index], strict=True):
+            is_drawn[max(0, start - 2) : end + 3] |= drawn > 0.3
+        if not is_drawn.any():
             continue
-        rows = slice(max(0, first - reach), last + reach + 2)
-        band = np.ascontiguousarray(ink[rows])
-        bridged = (
-            cv2.morphologyEx(band, cv2.MORPH_CLOSE, np.ones((1, length // 3), np.uint8)) if dotted else band
+        samples = np.sort(band[:, np.flatnonzero(is_drawn)[::3]], kind="stable")
+        profile = samples[:, int(samples.shape[1] * (0.85 if rules.dotted[index] else 0.5))]
+        # The rule is whatever is longer than a stroke can be, once its gaps are closed.
+        long = _morph(band, cv2.MORPH_OPEN, 1, length)
+        wavering = _morph(_morph(band, cv2.MORPH_DILATE, 3, 1), cv2.MORPH_OPEN, 1, length)
+        bridged = _morph(_morph(band, cv2.MORPH_CLOSE, 1, length), cv2.MORPH_OPEN, 1, length)
+        rule = np.maximum(cv2.addWeighted(long, 0.5, wavering, 0.5, 0), np.minimum(bridged, profile[:, None]))
+        grain = int(profile.min())
+        rule = cv2.convertScaleAbs(
+            _morph(np.maximum(rule, grain) - grain, cv2.MORPH_DILATE, 1, 7), alpha=_GENEROUS
         )
-        long = cv2.morphologyEx(bridged, cv2.MORPH_OPEN, np.ones((1, length), np.uint8))
-        # Where a rule wavers, its edge is not long in any one row of pixels.
-        wide = cv2.morphologyEx(
-            cv2.dilate(bridged, np.ones((3, 1), np.uint8)), cv2.MORPH_OPEN, np.ones((1, length), np.uint8)
-        )
-        long = cv2.dilate(cv2.max(long, cv2.addWeighted(long, 0.5, wide, 0.5, 0)), np.ones((1, 7), np.uint8))
-        grain = int(np.median(long[:, ::8].min(axis=0)))
-        long = cv2.convertScaleAbs(np.maximum(long, grain) - grain, alpha=1.35)
-        np.maximum(found[rows], long, out=found[rows])
-        profile = np.sort(band[:, left:right:4], kind="stable")[
-            :, int((right - left) // 4 * (0.9 if dotted else 1 - 0.5 * max(drawn.mean(), 0.1)) - 1)
-        ]
-        core = np.flatnonzero(profile >= profile.min() + 0.3 * np.ptp(profile))
-        zone = on_rules[rows][max(0, core[0] - 1) : core[-1] + 2]
-        for (start, end), side in zip(pairwise(grid.columns.levels.astype(int)), drawn, strict=True):
-            if side > 0.3:
-                zone[:, max(0, start - reach) : end + reach] = 1
+        is_core = profile > grain + 0.35 * np.ptp(profile)
+        on_rules[rows] |= is_core[:, None] & is_drawn
+        found.append((rows, _bytes(rule), int(is_core.sum())))
     return found
 
 
-def _thickness(on_rules: Pixels, rules: Rules) -> float:
-    return float(np.median(on_rules[:, ::5].sum(axis=0)) / max(1, np.count_nonzero(rules.darkness)))
-
-
-def _invert_dark_cells(ink: Pixels, grey: Pixels, on_rules: Pixels, grid: Grid, widest_stroke: float) -> None:
-    """Headers are often light on dark. Most of such a cell is near its darkest, not its lightest."""
-    inset = round(2 + 0.08 * grid.pitch)
+def _invert_dark_cells(ink: Pixels, grey: Pixels, grid: Grid, widest_stroke: int) -> None:
+    """Headers are often light on dark. Most of such a cell is near its darkest, and its light is thin."""
+    inset = round(2 + 0.06 * min(grid.pitch, 100))
     rows, columns = (
-        [
-            (int(start) + inset, int(end) - inset + 1)
-            for start, end in zip(rules.spans[:-1, 1], rules.spans[1:, 0], strict=True)
-        ]
+        [(int(start) + inset, int(end) - inset + 1) for (_, start), (end, _) in pairwise(rules.spans)]
         for rules in (grid.rows, grid.columns)
     )
     for (top, bottom), (left, right) in product(rows, columns):
-        cell = grey[top:bottom, left:right]
-        if top + 5 > bottom or left + 5 > right or min(cell.shape) < 5:
+        if min(bottom - top, right - left) < 6:
             continue
+        cell = grey[top:bottom, left:right]
         usual = cv2.mean(cell)[0]
         darkest, lightest, *_ = cv2.minMaxLoc(cell)
-        if lightest - usual > max(1.5 * (usual - darkest), 0.25 * usual, 20):
+        if lightest - usual < max(1.3 * (usual - darkest), 0.25 * usual, 20):
+            continue
+        padded = np.pad(cell, widest_stroke, "edge")
+        if _morph(padded, cv2.MORPH_TOPHAT, widest_stroke, widest_stroke).max() > 0.7 * (lightest - usual):
             ink[top - inset : bottom + inset, left - inset : right + inset] = 0
             ink[top:bottom, left:right] = _density(int(lightest) - cell + int(darkest), widest_stroke)
+
+
+def _morph(image: Pixels, operation: int, height: int, width: int) -> Pixels:
+    return _bytes(
+        cv2.morphologyEx(np.ascontiguousarray(image), operation, np.ones((height, width), np.uint8))
+    )
+
+
+def _bytes(image: Any) -> Pixels:
+    return cast(Pixels, image)

@@ -32,6 +32,7 @@ class Rules:
     drawn: Floats  # (rules, cells along): the fraction of each cell's side that is drawn
     darkness: Floats  # (rules,): 0 for an open border
     dotted: NDArray[np.bool_]  # (rules,)
+    is_edge: NDArray[np.bool_]  # (rules,): of a shaded area, or of the sheet
 
     @property
     def levels(self) -> Floats:
@@ -45,6 +46,17 @@ class Rules:
         if not self.darkness[-1]:
             spans[-1] = max(spans[-1, 1], spans[-2, 1] + room)
         return replace(self, spans=spans)
+
+    def with_more(self, levels: Floats) -> Rules:
+        """With borders that are not drawn, but that the writing keeps to."""
+        places = np.searchsorted(self.levels, levels)
+        return Rules(
+            np.insert(self.spans, places, levels[:, None], axis=0),
+            np.insert(self.drawn, places, 1, axis=0),
+            np.insert(self.darkness, places, 0),
+            np.insert(self.dotted, places, False),
+            np.insert(self.is_edge, places, False),
+        )
 
 
 @dataclass(frozen=True)
@@ -65,10 +77,15 @@ class Grid:
     def transposed(self) -> Grid:
         return Grid(self.columns, self.rows)
 
+    def with_more_rows(self, levels: Floats) -> Grid:
+        rows = self.rows.with_more(levels)
+        was_in = np.searchsorted(self.rows.levels, rows.levels[1:]) - 1
+        return Grid(rows, replace(self.columns, drawn=self.columns.drawn[:, was_in]))
 
-def find_grids(flat: Pixels, seeds: tuple[Floats, Floats], extents: Extents) -> list[Grid]:
+
+def find_grids(flat: Pixels, seeds: tuple[Floats, Floats], extents: Extents, floor: float) -> list[Grid]:
     """`seeds` are the levels of likely rows and columns, and `extents` say how far the rules reach."""
-    lines = Lines(flat), Lines(cast(Pixels, cv2.transpose(flat)))
+    lines = Lines(flat, floor), Lines(cast(Pixels, cv2.transpose(flat)), floor)
 
     def grids(seeds: tuple[Floats, Floats], extents: Extents, tries: int) -> list[Grid]:
         grid = _fit(lines, seeds, extents)
@@ -90,7 +107,7 @@ def _fit(lines: tuple[Lines, Lines], seeds: tuple[Floats, Floats], extents: Exte
     """Choose the rules of each direction by their crossings with the other's, in turn."""
     candidates = [lines[way].candidates(extents[1 - way], extents[way]) for way in (0, 1)]
     spans = [_with_open_ends(np.c_[seeds[way], seeds[way]], extents[way]) for way in (0, 1)]
-    chosen = list(candidates)
+    chosen = [seed.astype(np.intp) for seed in seeds]
     for way in (0, 1, 0, 1):
         if len(spans[1 - way]) < 2 or not len(candidates[way]):
             return None
@@ -98,27 +115,41 @@ def _fit(lines: tuple[Lines, Lines], seeds: tuple[Floats, Floats], extents: Exte
         if not len(chosen[way]):
             return None
         pitch = min(float(np.median(np.diff(span.mean(axis=1)))) for span in spans if len(span) > 1)
-        spans[way] = _with_open_ends(_doubles(chosen[way], max(_NARROWEST, 0.25 * pitch)), extents[way])
+        first, last = chosen[way][0] - 3, chosen[way][-1] + 3
+        before, after = (
+            lines[1 - way].overshoot(chosen[1 - way], start, end)
+            for start, end in ((first, min(first, extents[way][0])), (last, max(last, extents[way][1])))
+        )
+        spans[way] = _with_open_ends(
+            _doubles(chosen[way], max(_NARROWEST, 0.25 * pitch)), (first - before, last + after)
+        )
     if len(spans[1]) < 2:
         return None
     return Grid(*(_rules(lines[way], chosen[way], spans[way], spans[1 - way]) for way in (0, 1)))
 
 
 def _choose(lines: Lines, levels: Levels, crossings: Floats) -> Levels:
-    dark, even, darkness = lines.measure(levels, crossings)
+    """The levels that are rules: full, broken, dotted, or drawn along only some of the cells."""
+    dark, even, alone, meets, darkness = lines.measure(levels, crossings)
     lengths = np.diff(crossings.mean(axis=1))
+    weights = lengths / lengths.sum()
     whole = (dark > 0.95) & (even > 0.6)
+    full = (whole @ weights > 0.6) | (even @ weights > 0.8)
+    broken = (even @ weights > 0.55) & (even @ weights > 0.85 * dark @ weights)
+    broken &= (meets.mean(axis=1) > 0.55) & (alone @ weights > 0.5)
+
     run = longest = cells = most_cells = np.zeros(len(levels))
     for length, is_whole in zip(lengths, whole.T, strict=True):
         run, cells = (run + length) * is_whole, (cells + 1) * is_whole
         longest, most_cells = np.maximum(longest, run), np.maximum(most_cells, cells)
-    full = (whole @ lengths > 0.6 * lengths.sum()) | (even @ lengths > 0.8 * lengths.sum())
     # Writing leaves many sides half drawn. A rule that stops leaves the rest blank.
     half_drawn = ((dark > 0.4) & ~whole) @ lengths
     partial = (longest > half_drawn) & (longest > np.where(most_cells > 1, 70, 150))
-    if full.any():
-        partial &= darkness > 0.4 * np.median(darkness[full])
-    return cast(Levels, levels[full | partial | lines.is_dotted(levels, crossings)])
+    partial &= (alone * whole) @ lengths > 0.5 * (whole @ lengths)
+    like_the_rest = darkness > 0.4 * np.median(darkness[full]) if full.any() else True
+    return cast(
+        Levels, levels[full | (partial | broken) & like_the_rest | lines.is_dotted(levels, crossings)]
+    )
 
 
 def _doubles(levels: Levels, nearest: float) -> Floats:
@@ -135,16 +166,18 @@ def _with_open_ends(spans: Floats, extent: tuple[float, float]) -> Floats:
 
 
 def _rules(lines: Lines, levels: Levels, spans: Floats, crossings: Floats) -> Rules:
-    dark, even, darkness = lines.measure(levels, crossings)
+    dark, even, *_, darkness = lines.measure(levels, crossings)
     drawn = np.minimum(dark, 1.6 * even)
     dotted = lines.is_dotted(levels, crossings) & (drawn.mean(axis=1) < 0.7)
     drawn[dotted] = 0.9
+    is_edge = lines.is_edge(levels, crossings)
     members = [(levels >= first) & (levels <= last) for first, last in spans]
     return Rules(
         spans,
         np.array([drawn[member].max(axis=0, initial=0) for member in members]),
         np.array([(darkness[member] + 1e-3).max(initial=0) for member in members]),
         np.array([dotted[member].any() for member in members]),
+        np.array([member.any() and is_edge[member].all() for member in members]),
     )
 
 
@@ -164,10 +197,17 @@ def _joined_parts(grid: Grid) -> list[tuple[Levels, Levels]]:
 
 
 def _links(rules: Rules, crossing: Rules) -> NDArray[np.bool_]:
-    """Which sides are drawn. Towards an open border the rules end unevenly, so there they count together."""
-    links = rules.drawn > 0.8
+    """Which sides join two crossings of one table."""
+    links: NDArray[np.bool_] = rules.drawn > np.minimum(0.8, 0.75 * np.quantile(rules.drawn, 0.4) + 0.1).clip(
+        0.6
+    )
+    lines = links & ~rules.is_edge[:, None]
+    if lines.any():
+        # A stray line or a crease may bridge the gap between two tables. A frame or a box is no stray.
+        first, *_, last = np.flatnonzero(lines[:, lines.sum(axis=0).argmax()]).repeat(2)
+        is_boxed = (lines[first] & lines[last]) | (lines[1:] & lines[:-1]).any(axis=0)
+        links &= is_boxed | (links.sum(axis=0) >= 0.5 * links.sum(axis=0).max())
     for end in (0, -1):
-        if not crossing.darkness[end]:
-            links[:, end] = np.median(rules.drawn[rules.darkness > 0, end]) > 0.4
-            links[rules.darkness == 0, end] = False
+        if not crossing.darkness[end]:  # an open border is where most rules end, but some stop short
+            links[:, end] = rules.darkness > 0
     return links

@@ -9,7 +9,7 @@ from typing import NamedTuple, cast
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from digitnet.imaging.pictures import Pixels
 from digitnet.reading.strip import Floats
@@ -19,7 +19,7 @@ Levels = NDArray[np.intp]
 _THICKEST = 13  # pixels; a thicker line is seen as two edges
 _FAINTEST = 0.012  # of the paper's light
 _UNITS = 500  # contrasts are kept as bytes, in which this is all of the paper's light
-_CHUNK = 24  # pixels along a line, enough to average out dots and noise
+_CHUNK = 12  # pixels along a line, enough to average out dots and noise
 
 
 class Sides(NamedTuple):
@@ -27,66 +27,115 @@ class Sides(NamedTuple):
 
     dark: Floats  # (levels, stretches): the fraction that is dark
     even: Floats  # the fraction that is evenly dark, as a rule is and writing is not
+    alone: Floats  # the fraction that has bare paper on both sides
+    meets: Floats  # 1 if it is dark right up to both crossings, and 0.5 if to one
     darkness: Floats  # (levels,)
 
 
 class Lines:
-    def __init__(self, grey: Pixels) -> None:
+    def __init__(self, grey: Pixels, floor: float) -> None:
+        """Lines fainter than `floor`, a fraction of the paper's light, are the paper's own."""
         self._grey = grey
         smooth = cv2.GaussianBlur(grey, (3, 3), 0.8)
         paper = cv2.morphologyEx(smooth, cv2.MORPH_CLOSE, _down(_THICKEST))
         fills = cv2.morphologyEx(paper, cv2.MORPH_OPEN, _down(2 * _THICKEST + 1))
-        edges = cv2.subtract(cv2.morphologyEx(fills, cv2.MORPH_GRADIENT, _down(3)), np.array(8.0))
+        near, far = (cv2.morphologyEx(fills, cv2.MORPH_GRADIENT, _down(size)) for size in (5, 13))
+        self._edges = cv2.addWeighted(near, 2.5, far, -1.5, -6)  # a shadow's edge is softer than a fill's
+        self._lines = cv2.subtract(paper, smooth)
         light = cv2.add(cv2.dilate(paper, _down(5)), np.array(24.0))
-        self._contrast = cv2.divide(cv2.add(cv2.subtract(paper, smooth), edges), light, scale=_UNITS)
+        self._contrast = cv2.divide(cv2.add(self._lines, self._edges), light, scale=_UNITS)
         self._unbroken = cv2.erode(self._contrast, _down(11).T)
         noise = np.quantile(cv2.dilate(self._contrast[:, ::9], _down(5)), 0.35)
-        self._floor = max(_FAINTEST * _UNITS, 1.5 * float(noise))
+        self._floor = max(max(_FAINTEST, floor) * _UNITS, 1.5 * float(noise))
+        self._faintest = max(0.6 * _FAINTEST, floor)
 
     def candidates(self, along: tuple[float, float], across: tuple[float, float]) -> Levels:
         """The levels at which more is in line than just above and below."""
         part = np.s_[:, max(0, int(along[0])) : int(along[1]) + 1 : 2]
         profile = self._unbroken[part].mean(axis=1) + 0.3 * self._contrast[part].mean(axis=1)
         profile = np.convolve(profile, (1, 2, 1), "same")
-        is_peak = profile == cv2.dilate(profile, _down(7)).ravel()
+        is_peak = profile == cv2.dilate(profile[:, None], _down(7)).ravel()
         is_peak[1:] &= profile[1:] > profile[:-1]
         levels = np.flatnonzero(is_peak)
         return levels[(levels > across[0] - 6) & (levels < across[1] + 6)]
 
     def measure(self, levels: Levels, crossings: Floats) -> Sides:
         """`crossings` has the first and last position of each rule that runs the other way."""
-        rows = np.clip(levels[:, None] + np.arange(-2, 3), 0, len(self._grey) - 1)  # a rule may waver
+        rows = self._rows(levels, np.arange(-2, 3))  # a rule may waver
         contrast, unbroken = self._contrast[rows].max(axis=1), self._unbroken[rows].max(axis=1)
         unbroken = cv2.dilate(unbroken, _down(11).T)
-        starts = np.minimum(crossings[:-1, 1].astype(np.intp) + 5, contrast.shape[1] - 2)
-        ends = np.maximum(crossings[1:, 0].astype(np.intp) - 4, starts + 1)
+        starts = np.clip(crossings[:-1, 1].astype(np.intp) + 2, 0, contrast.shape[1] - 2)
+        ends = np.clip(crossings[1:, 0].astype(np.intp) - 1, starts + 1, contrast.shape[1] - 1)
         inside = np.sort(unbroken[:, starts[0] : ends[-1]], axis=1, kind="stable")
         darkness = inside[np.arange(len(levels)), -1 - (inside > self._floor).sum(axis=1) // 2]
-        dark = contrast > np.maximum(self._floor, 0.25 * darkness)[:, None]
-        even = dark & (unbroken > 0.55 * cv2.dilate(contrast, _down(5).T))
+        least = np.maximum(self._floor, 0.3 * darkness)[:, None]
+        # Where something crosses it, a line has no contrast with what is above and below, but is no lighter.
+        grey = self._grey[rows].min(axis=1)
+        clear = contrast > least
+        nearby = cv2.dilate(grey * clear, _down(17).T)
+        dark = clear | (
+            grey <= cv2.erode(np.where(clear, grey, 255).astype(np.uint8), _down(17).T) * 0.5 + 0.5 * nearby
+        ) & (nearby > 0)
+        bridged = cv2.morphologyEx(
+            np.where(dark & ~clear, 255, contrast).astype(np.uint8), cv2.MORPH_OPEN, _down(11).T
+        )
+        even = (
+            clear & (np.maximum(unbroken, bridged) > 0.55 * cv2.dilate(contrast, _down(5).T)) | dark & ~clear
+        )
+
+        beside = self._grey[self._rows(levels, (-7, -5, 5, 7))]
+        alone = beside.min(axis=1) > 0.3 * grey + 0.7 * beside.max(axis=1)
 
         def fractions(where: NDArray[np.bool_]) -> Floats:
             sums = where.cumsum(axis=1, dtype=np.float32)
-            return cast(
-                Floats, (sums[:, np.minimum(ends, sums.shape[1] - 1)] - sums[:, starts]) / (ends - starts)
-            )
+            return cast(Floats, (sums[:, ends] - sums[:, starts]) / (ends - starts))
 
-        return Sides(fractions(dark), fractions(even), darkness.astype(np.float32) / _UNITS)
+        meets = (dark[:, starts + 1].astype(np.float32) + dark[:, ends - 2]) / 2
+        return Sides(
+            fractions(dark), fractions(even), fractions(alone), meets, darkness.astype(np.float32) / _UNITS
+        )
+
+    def overshoot(self, levels: Levels, start: float, end: float) -> float:
+        """How far most of these lines run on from `start`, towards `end`."""
+        along = (
+            np.linspace(start, end, int(abs(end - start)) + 1)
+            .astype(np.intp)
+            .clip(0, self._grey.shape[1] - 1)
+        )
+        contrast = self._contrast[self._rows(levels, np.arange(-3, 4))].max(axis=1)
+        dark = contrast[:, along] > np.maximum(self._floor, 0.3 * np.median(contrast, axis=1))[:, None]
+        reaches = np.cumsum(np.where(dark, 1, -2), axis=1).argmax(axis=1)
+        return float(np.sort(reaches)[len(reaches) // 2])
+
+    def is_edge(self, levels: Levels, crossings: Floats) -> NDArray[np.bool_]:
+        """Whether a level is mostly the edge of a dark area, not a line."""
+        part = np.s_[self._rows(levels, np.arange(-2, 3)), int(crossings[0, 1]) : int(crossings[-1, 0]) : 3]
+        return cast(
+            "NDArray[np.bool_]",
+            (self._edges[part].max(axis=1) > self._lines[part].max(axis=1)).mean(axis=1) > 0.5,
+        )
+
+    def _rows(self, levels: Levels, offsets: ArrayLike) -> Levels:
+        return np.clip(np.add(levels[:, None], offsets), 0, len(self._grey) - 1)
 
     def is_dotted(self, levels: Levels, crossings: Floats) -> NDArray[np.bool_]:
         """Whether a level is thinly dark on average, nearly all along: a dotted or a very faint rule."""
         start = int(crossings[0, 1])
         count = (int(crossings[-1, 0]) - start) // _CHUNK
-        if count < 6:
+        if count < 10:
             return np.zeros(len(levels), bool)
-        rows = np.clip(levels[:, None] + (-8, -6, -4, -1, 0, 1, 4, 6, 8), 0, len(self._grey) - 1)
+        rows = self._rows(levels, (-8, -6, -4, -1, 0, 1, 4, 6, 8))
         around = self._grey[rows, start : start + count * _CHUNK].reshape(*rows.shape, count, _CHUNK)
         above, middle, below = np.split(around.mean(axis=3, dtype=np.float32), 3, axis=1)
         paper = np.minimum(above.min(axis=1), below.min(axis=1))
-        depth = paper - middle.min(axis=1)
-        clutter = np.maximum(np.ptp(above, axis=1), np.ptp(below, axis=1))
-        clear = (depth > 0.6 * _FAINTEST * (paper + 24)) & (depth > clutter)
-        return cast("NDArray[np.bool_]", clear.mean(axis=1) > 0.65)
+        depth = (paper - middle.min(axis=1)) / (paper + 24)
+        clutter = np.maximum(np.ptp(above, axis=1), np.ptp(below, axis=1)) / (paper + 24)
+        usual = np.sort(depth)[:, count // 2, None]
+        is_clear = (depth > 0.4 * usual) & (depth < 2 * usual) & (depth > clutter)
+        # Writing may lie beside it or on it, but there is no bare paper.
+        is_bare = (depth < 0.3 * usual) & (clutter < usual)
+        found = (usual[:, 0] > self._faintest) & (is_clear.mean(axis=1) > 0.4) & (is_bare.mean(axis=1) < 0.12)
+        return cast("NDArray[np.bool_]", found)
 
 
 def _down(size: int) -> Pixels:

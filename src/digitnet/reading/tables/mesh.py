@@ -16,6 +16,7 @@ from digitnet.reading.tables.tracing import STEP, Traces
 _REACH = 10  # pixels by which a rule may stop short of one that it meets
 _SHORTEST_GUIDE = 0.35  # of the group's longest rule in that direction
 _CLOSEST_GUIDES = 7  # pixels
+_MOST_GROUPS = 40
 _LEAST_LENGTH = 40  # strips, in all the curves of a group
 _LONGEST_STROKE = 11  # strips
 
@@ -54,20 +55,25 @@ class Mesh:
         return x, y
 
 
-def find_meshes(across: Traces, down: Traces) -> list[Mesh]:
-    """Return a mesh for each group of crossing curves, the one with the most length first."""
+def crossing_groups(across: Traces, down: Traces) -> list[tuple[Traces, Traces]]:
+    """Return the groups of curves that cross each other, the one with the most length first."""
     rows, columns = _crossings(across, down)
+    has_line = ~(across.is_edge[rows] & down.is_edge[columns])  # or it is the sheet's corner
+    rows, columns = rows[has_line], columns[has_line]
     groups = connected(len(across) + len(down), rows, len(across) + columns)
-    lengths = np.concatenate([across.lengths, down.lengths])
-    counts = np.bincount(groups[rows], minlength=len(groups))
-    meshes = []
-    for group in np.argsort(-np.bincount(groups, lengths, len(groups)) * (counts > 0))[: (counts > 0).sum()]:
-        in_rows, in_columns = np.split(groups == group, [len(across)])
-        if lengths[groups == group].sum() >= _LEAST_LENGTH:
-            rules = _long(across[in_rows]), _long(down[in_columns])
-            if _could_be_rules(*rules) and _could_be_rules(*rules[::-1]):
-                meshes.append(Mesh(_guides(*rules), _guides(*rules[::-1])))
-    return meshes
+    lengths = np.bincount(groups, np.r_[across.lengths, down.lengths], len(groups))
+    lengths[np.bincount(groups[rows], minlength=len(groups)) == 0] = 0
+    largest = np.argsort(-lengths, kind="stable")[: min(_MOST_GROUPS, (lengths >= _LEAST_LENGTH).sum())]
+    return [
+        (across[groups[: len(across)] == group], down[groups[len(across) :] == group]) for group in largest
+    ]
+
+
+def fit_mesh(across: Traces, down: Traces) -> Mesh | None:
+    across, down = _long(across), _long(down)
+    if _could_be_rules(across, down) and _could_be_rules(down, across):
+        return Mesh(_guides(across, down), _guides(down, across))
+    return None
 
 
 def connected(count: int, ones: NDArray[np.intp], others: NDArray[np.intp]) -> NDArray[np.intp]:
@@ -103,8 +109,10 @@ def _sample(curves: Floats, which: NDArray[np.intp], along: Floats) -> Floats:
 
 
 def _long(traces: Traces) -> Traces:
-    order = np.argsort(-traces.lengths, kind="stable")
-    return traces[order[traces.lengths[order] >= _SHORTEST_GUIDE * traces.lengths.max()]]
+    """The longest curves, with lines before edges, as a shadow has edges too."""
+    lengths = traces.lengths * np.where(traces.is_edge, 0.5, 1)
+    order = np.argsort(-lengths, kind="stable")
+    return traces[order[lengths[order] >= _SHORTEST_GUIDE * lengths.max()]]
 
 
 def _could_be_rules(traces: Traces, others: Traces) -> bool:
@@ -133,6 +141,7 @@ def _guides(traces: Traces, others: Traces) -> Guides:
     stacked = np.array(curves, np.float32)
     levels = stacked[:, inside].mean(axis=1)
     # Where the other rules end, as levels of these.
+    others = others if others.is_edge.all() else others[~others.is_edge]
     ends = np.concatenate(others.ends)
     along = _sample(others.positions, np.tile(np.arange(len(others)), 2), ends)
     passing = _sample(stacked, np.arange(len(stacked))[:, None], along)

@@ -15,7 +15,7 @@ from digitnet.reading.tables.entries import Draft
 from digitnet.reading.tables.finding import find_ruled
 from digitnet.reading.tables.ruled import RuledTable
 
-_MOST_CUT = 0.2  # of the ink may lie across rules; with more, the writer took no notice of them
+_MOST_CUT = 0.4  # of the ink may lie across rules; with more, the writer took no notice of them
 
 
 @dataclass(frozen=True)
@@ -27,12 +27,17 @@ class RuledPage:
 
 def read_ruled(grey: Pixels, effort: Effort) -> RuledPage | None:
     """Return None unless a dark-on-light picture has a ruled table with a number in it."""
-    tables = [RuledTable(grey, flat, grid) for flat, grid in find_ruled(grey)]
-    tables = [table for table in tables if table.contents.writing and table.contents.cut < _MOST_CUT]
+    tables = [RuledTable(grey, found) for found in find_ruled(grey)]
+    tables = [table for table in tables if table.contents.writing]
     if not tables:
         return None
-    quarters = _way_up(max(tables, key=lambda table: len(table.contents.writing)))
-    read = [(table, table.read(quarters, effort)) for table in tables]
+    tables = _upright(tables)
+    quarters = tables[0].quarters
+    read = [
+        (table, table.read(effort))
+        for table in tables
+        if table.contents.writing and table.contents.cut < _MOST_CUT
+    ]
     read = [(table, draft) for table, draft in read if _is_table(draft)]
     if not read:
         return None
@@ -41,13 +46,17 @@ def read_ruled(grey: Pixels, effort: Effort) -> RuledPage | None:
     )
 
 
-def _way_up(table: RuledTable) -> int:
-    """Some digits look like others when turned, so upright wins unless it is clearly worse."""
-    upright = table.clear_digits(0)
-    if upright > 0.75:
-        return 0
-    turned = [table.clear_digits(quarters) for quarters in (1, 2, 3)]
-    return int(np.argmax([1.25 * upright + 0.08, *turned]))
+def _upright(tables: list[RuledTable]) -> list[RuledTable]:
+    """Some digits look like others when turned, so the page stays as it is unless that is clearly worse."""
+
+    def legible(turned: list[RuledTable]) -> float:
+        return sum(table.legibility**2 * len(table.contents.writing) for table in turned)
+
+    as_it_is = [table.turned(0) for table in tables]
+    if legible(as_it_is) > 0.55 * sum(len(table.contents.writing) for table in as_it_is):
+        return as_it_is
+    best = max(([table.turned(quarters) for table in tables] for quarters in (1, 2, 3)), key=legible)
+    return best if legible(best) > 1.4 * legible(as_it_is) + 0.5 else as_it_is
 
 
 def _is_table(draft: Draft) -> bool:

@@ -6,8 +6,33 @@ import numpy as np
 
 from digitnet.reading.tables.flat import Flat
 from digitnet.reading.tables.grid import Grid, Rules
+from digitnet.reading.tables.tracing import Traces
 
+DARKER = 2.2  # how many times darker than the paper's lines a pen is
+_SHORTEST_LINE = 10  # strips; shorter curves may be writing
 _MOST_SQUARES = 16  # each way, in a table of equal squares; a sheet of squared paper has more
+
+
+def paper_lines(across: Traces, down: Traces) -> float:
+    """The darkness of the paper's own lines, if a group is a table drawn over them; or else 0.
+
+    A printed table may have faint rules between dark ones too, but they end where the dark ones do.
+    """
+    long = [traces[(traces.lengths > _SHORTEST_LINE) & ~traces.is_edge] for traces in (across, down)]
+    if max(map(len, long)) < 7 or not min(map(len, long)):
+        return 0.0
+    paper = float(np.quantile(np.concatenate([one.contrast[one.seen] for one in long]), 0.15))
+    drawn = [one.darker_than(DARKER * paper) for one in long]
+    if not len(drawn[0]) or not len(drawn[1]):
+        return 0.0
+    run_on = []
+    for traces, dark, crossing in zip(long, drawn, drawn[::-1], strict=True):
+        faint = traces[(traces.seen & (traces.contrast < DARKER * paper)).sum(axis=1) > _SHORTEST_LINE]
+        if len(faint) >= 4:
+            start = min(np.median(dark.ends[0]), np.mean(crossing.range, axis=0).min())
+            end = max(np.median(dark.ends[1]), np.mean(crossing.range, axis=0).max())
+            run_on.append(((faint.ends[0] < start - 40) | (faint.ends[1] > end + 40)).mean() > 0.55)
+    return paper if run_on and all(run_on) else 0.0
 
 
 def is_paper(flat: Flat, grid: Grid, shape: tuple[int, ...]) -> bool:

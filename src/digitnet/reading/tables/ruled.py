@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
 
@@ -16,24 +17,36 @@ from digitnet.reading.result import Box, Cell, Table
 from digitnet.reading.strip import Floats
 from digitnet.reading.tables.entries import Draft, Entry
 from digitnet.reading.tables.erasing import table_ink
+from digitnet.reading.tables.finding import Found
 from digitnet.reading.tables.flat import Flat
 from digitnet.reading.tables.grid import Grid
-from digitnet.reading.tables.writing import Indices, Writing, gather
+from digitnet.reading.tables.likeness import weigh_by_neighbours
+from digitnet.reading.tables.splitting import GLANCE, split_by_writing
+from digitnet.reading.tables.strokes import Indices, find_strokes
+from digitnet.reading.tables.writing import Writing, gather
 
 _LARGEST_PITCH = 80  # pixels; more detail is of no use to the networks
 _PROBES = 16  # cells read to tell which way up a table is
-_GLANCE = Effort(-1, ())
 
 
 class RuledTable:
-    """A grid, straightened and with its writing shared out. It may still lie on its side."""
+    """A grid, straightened and with its rules taken out. It may still lie on its side."""
 
-    def __init__(self, grey: Pixels, flat: Flat, grid: Grid) -> None:
+    def __init__(self, grey: Pixels, found: Found) -> None:
         self._shape = grey.shape
-        self._flat, self.grid = _close_up(flat, grid)
-        scale = self._flat.zoom / flat.picture_scale
+        self._flat, self.grid = _close_up(found.flat, found.grid)
+        scale = self._flat.zoom / self._flat.picture_scale
         self._view = self._flat.cut(shrink(grey, scale) if scale < 0.6 else grey, grey.shape[1])
-        self.contents = gather(*table_ink(self._view, self.grid), self.grid)
+        self._strokes = find_strokes(*table_ink(self._view, self.grid, found.paper_lines), self.grid)
+        self.contents = gather(self._strokes, self.grid)
+        self.quarters = 0
+
+    def turned(self, quarters: int) -> RuledTable:
+        """The table as it is if so many quarter turns anticlockwise bring it upright."""
+        table = copy(self)
+        table.quarters = quarters
+        table.grid, table.contents = split_by_writing(self._strokes, self.grid, self.contents, quarters)
+        return table
 
     @cached_property
     def _corners(self) -> Floats:
@@ -54,17 +67,20 @@ class RuledTable:
             *self._flat.locate(boxes[:, [0, 2, 2, 0]], boxes[:, [1, 1, 3, 3]]),
         ]
 
-    def clear_digits(self, quarters: int) -> float:
-        """How well a sample of the cells reads when turned anticlockwise: about how many are numbers."""
+    @cached_property
+    def legibility(self) -> float:
+        """About what fraction of the cells read as clear numbers, judged on a sample."""
         writings = list(self.contents.writing.values())
+        if not writings:
+            return 0.0
         sample = [
             writings[index] for index in np.unique(np.linspace(0, len(writings) - 1, _PROBES).astype(int))
         ]
-        readings = read_cells([writing.upright(quarters)[0] for writing in sample], _GLANCE)
+        readings = read_cells([writing.upright(self.quarters)[0] for writing in sample], GLANCE)
         return sum((1 - one.other) * best.probability for one in readings for best in one.best) / len(sample)
 
-    def read(self, quarters: int, effort: Effort) -> Draft:
-        writings = self.contents.writing
+    def read(self, effort: Effort) -> Draft:
+        writings, quarters = self.contents.writing, self.quarters
         inks, to_flat = zip(*(writing.upright(quarters) for writing in writings.values()), strict=True)
         readings = dict(zip(writings, read_cells(inks, effort), strict=True))
         centres = (
@@ -92,19 +108,44 @@ class RuledTable:
                     cells[row][column], kind="other", image=image, confidence=other, unsure=other < SURE
                 )
         entries = [
-            Entry(Region(matrix, *ink.shape[::-1]), ink, readings[owner].hypotheses, places[owner])
+            Entry(
+                Region(matrix, *ink.shape[::-1]),
+                ink,
+                readings[owner].hypotheses,
+                places[owner],
+                self._is_doubtful(writings[owner], readings[owner]),
+            )
             for owner, ink, matrix in zip(writings, inks, to_picture, strict=True)
-            if _is_number(readings[owner])
+            if self._is_number(writings[owner], readings[owner])
         ]
         table = Table(Box.around(cell.box for row in cells for cell in row), tuple(map(tuple, cells)))
-        return Draft(table, sorted(entries, key=lambda entry: entry.cell))
+        return Draft(table, weigh_by_neighbours(sorted(entries, key=lambda entry: entry.cell)))
+
+    def _is_faint(self, writing: Writing) -> bool:
+        return writing.contrast < 0.3 * self._strokes.contrast
+
+    def _is_number(self, writing: Writing, reading: CellReading) -> bool:
+        return reading.other < 0.6 and reading.hypotheses[0].probability > 0.7 * self._is_faint(writing)
+
+    def _is_doubtful(self, writing: Writing, reading: CellReading) -> bool:
+        """Whatever the networks say: faint or cut writing, and a gap that may part two numbers."""
+        best = reading.hypotheses[0]
+        boxes = best.sweep.boxes[list(best.steps)]
+        return (
+            self._is_faint(writing)
+            or writing.is_cut
+            or any(boxes[1:, 0] - boxes[:-1, 2] > 1.2 * reading.height)
+        )
 
     def _units_in_use(self) -> Indices:
         """The positions, counted row by row, but for blank rows and columns beyond the outermost rules."""
         units = np.arange(self.contents.owners.size).reshape(self.grid.shape)
         inked = np.isin(self.contents.owners, list(self.contents.writing))
-        top, bottom = (int(not (self.grid.rows.darkness[end] or inked[end].any())) for end in (0, -1))
-        left, right = (int(not (self.grid.columns.darkness[end] or inked[:, end].any())) for end in (0, -1))
+        top, bottom, left, right = (
+            int((rules.is_edge[end] or not rules.darkness[end]) and not lines[end].any())
+            for rules, lines in ((self.grid.rows, inked), (self.grid.columns, inked.T))
+            for end in (0, -1)
+        )
         return units[top : len(units) - bottom, left : units.shape[1] - right]
 
     def _cell(self, first: int, last: int) -> Cell:
@@ -132,14 +173,10 @@ class RuledTable:
         ).copy()
 
 
-def _is_number(reading: CellReading) -> bool:
-    return bool(reading.hypotheses) and reading.other < 0.6
-
-
 def _close_up(flat: Flat, grid: Grid) -> tuple[Flat, Grid]:
     """A window on one grid, with as much detail as is useful, and the grid in its pixels."""
     grid = Grid(grid.rows.opened(), grid.columns.opened())
-    zoom = min(flat.picture_scale, _LARGEST_PITCH / grid.pitch)
+    zoom = min(flat.picture_scale, max(1, _LARGEST_PITCH / grid.pitch))
     margin = 0.5 * grid.pitch
     (top, bottom), (left, right) = (
         (float(rules.spans[0, 0]) - margin, float(rules.spans[-1, 1]) + margin)

@@ -24,6 +24,7 @@ _THICKEST = 11  # pixels; a thicker rule is traced by its two edges
 _FAINTEST = 0.012  # of the paper's light
 _SHORTEST = 4  # strips
 _LONGEST_GAP = 12  # strips
+_MOST_UNLIKE = 4  # the ratio of darkness at which a piece is no longer the same rule
 _MOST_PIECES = 700  # the longest are kept; wood grain gives thousands
 
 
@@ -40,6 +41,16 @@ class Traces:
 
     def __getitem__(self, chosen: NDArray[Any]) -> Traces:
         return Traces(self.positions[chosen], self.contrast[chosen], self.is_edge[chosen])
+
+    def darker_than(self, least: float) -> Traces:
+        """Only the stretches that are so dark, and longer than a stroke of writing."""
+        dark = (self.contrast > least).view(np.uint8)
+        contrast = self.contrast * cv2.morphologyEx(
+            dark, cv2.MORPH_OPEN, np.ones((1, 7), np.uint8), borderValue=(0,)
+        )
+        return Traces(self.positions, contrast.astype(np.float32), self.is_edge)[
+            contrast.any(axis=1) & ~self.is_edge
+        ]
 
     @cached_property
     def seen(self) -> NDArray[np.bool_]:
@@ -64,6 +75,11 @@ class Traces:
         seen = self.seen
         first, last = seen.argmax(axis=1), seen.shape[1] - 1 - seen[:, ::-1].argmax(axis=1)
         return (STEP * (first - 1)).astype(np.float32), (STEP * (last + 1)).astype(np.float32)
+
+    @cached_property
+    def darkness(self) -> Floats:
+        """Each curve's median contrast."""
+        return np.sort(self.contrast)[np.arange(len(self)), -1 - self.lengths // 2]
 
     @property
     def slopes(self) -> Floats:
@@ -161,7 +177,9 @@ def _join(pieces: Floats) -> Floats:
     near, far = np.where(leads, first[right], last[left]), np.where(leads, first[right] + 3, last[left] - 3)
     misses = np.maximum(*(abs(positions[left, x] - positions[right, x]) for x in (near, far)))
     gaps = gaps[left, right]
-    fitting = np.flatnonzero(misses < 2 + 0.15 * gaps)
+    darkness = pieces[1].sum(axis=1) / lengths
+    alike = abs(np.log(darkness[left] / darkness[right])) < np.log(_MOST_UNLIKE)
+    fitting = np.flatnonzero((misses < 2 + 0.15 * gaps) & alike)
     fitting = fitting[np.argsort((gaps + misses)[fitting])]
     following: dict[int, int] = {}
     continued: set[int] = set()

@@ -3,22 +3,18 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import cast
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from digitnet.imaging.ink import Ink, quantile, resize
-from digitnet.imaging.pictures import Pixels
+from digitnet.imaging.ink import Ink, resize
 from digitnet.reading.region import Matrix, shift, turn
 from digitnet.reading.result import Box
 from digitnet.reading.strip import TALLEST_REGION
 from digitnet.reading.tables.grid import Grid
 from digitnet.reading.tables.mesh import connected
-
-Indices = NDArray[np.intp]
-_FAINTEST = 0.055  # of the paper's light; anything fainter is grain, or shows through from the back
+from digitnet.reading.tables.strokes import Indices, Strokes
 
 
 @dataclass(frozen=True)
@@ -29,6 +25,7 @@ class Writing:
     left: int
     top: int
     contrast: float
+    is_cut: bool = False  # from a neighbour's, which it touched
 
     @property
     def box(self) -> Box:
@@ -58,68 +55,27 @@ class Contents:
     cut: float  # the fraction of the ink that lies across a rule from its cell
 
 
-def gather(ink: Ink, on_rules: Pixels, grid: Grid) -> Contents:
+def gather(strokes: Strokes, grid: Grid) -> Contents:
     rows, columns = grid.shape
     outside = rows * columns
-    row_of, column_of = (
-        np.searchsorted(rules.levels, np.arange(size))
-        for rules, size in ((grid.rows, len(ink)), (grid.columns, ink.shape[1]))
-    )
-    smooth = cast(Ink, cv2.GaussianBlur(ink, (3, 3), 0.7))
-    grain = quantile(smooth[::5, ::5], 0.5)
-    floor = grain + max(_FAINTEST, 1.5 * grain)
-    # Each cell has its own contrast, so that pencil is not lost beside print.
-    clear = np.where(on_rules, 0, smooth)
-    peaks = _per_cell(np.maximum, clear, row_of, column_of, grid.shape)
-    least = np.maximum(grain + 0.3 * (peaks - grain), grain + 0.6 * (floor - grain)).astype(np.float32)
-    mask = smooth > np.repeat(
-        np.repeat(least, np.bincount(column_of, minlength=columns + 2), 1),
-        np.bincount(row_of, minlength=rows + 2),
-        0,
-    )
-    count, labels = cv2.connectedComponents(mask.view(np.uint8))
-    ys, xs = np.divmod(np.flatnonzero(mask), mask.shape[1])
-    marks = labels[ys, xs].astype(np.intp)
-
-    # A scrap of a rule has little that is dark away from it.
-    values = clear[ys, xs]
-    strongest = np.zeros(count, np.float32)
-    np.maximum.at(strongest, marks, values)
-    off_rules = np.bincount(marks, values > 0, count) / np.bincount(marks, minlength=count).clip(1)
-    kept = ((strongest > floor) & (off_rules > 0.35))[marks]
-    ys, xs, marks = ys[kept], xs[kept], marks[kept]
-
+    row = np.searchsorted(grid.rows.levels, np.arange(len(strokes.ink)))[strokes.ys]
+    column = np.searchsorted(grid.columns.levels, np.arange(strokes.ink.shape[1]))[strokes.xs]
     numbering = np.pad(np.arange(outside).reshape(rows, columns), 1, constant_values=outside)
-    places = numbering[row_of[ys], column_of[xs]]
-    owners = _merges(grid, marks, places)
-    places = np.append(owners.ravel(), outside)[places]
-    given = _share_out(marks, places, ys, xs, outside + 1, grid.pitch)
+    owners = _merges(grid, strokes.labels, numbering[row, column])
+    places = np.append(owners.ravel(), outside)[numbering[row, column]]
+    given, is_cut = _share_out(strokes, places, row, outside + 1, grid.pitch)
     inside = given < outside
-    cut = float((given != places)[inside].mean()) if inside.any() else 0.0
-
-    foreign = cast(Pixels, cv2.dilate(mask.view(np.uint8), np.ones((3, 3), np.uint8))) | on_rules
-    order = np.argsort(given, kind="stable")
+    order = np.lexsort((strokes.labels, given))
     writing = {}
     for pixels in np.split(order, np.flatnonzero(np.diff(given[order])) + 1):
-        if len(pixels) and (owner := int(given[pixels[0]])) < outside:
-            found = _crop(ink, foreign, ys[pixels], xs[pixels], marks[pixels], grain, grid.pitch)
-            if found:
-                writing[owner] = found
-    return Contents(owners, writing, cut)
-
-
-def _per_cell(
-    reduce: np.ufunc, values: Ink, row_of: Indices, column_of: Indices, shape: tuple[int, int]
-) -> Ink:
-    """One value for each cell, and for each part of the margin around the table."""
-    for axis, index in enumerate((row_of, column_of)):
-        starts = np.searchsorted(index, np.arange(shape[axis] + 2)).clip(max=len(index) - 1)
-        values = (
-            reduce.reduceat(values, starts, axis)
-            if axis
-            else np.array([part.max(axis=0, initial=0) for part in np.split(values, starts[1:])])
-        )
-    return values
+        if (
+            len(pixels)
+            and inside[pixels[0]]
+            and (found := _crop(strokes, pixels, grid.pitch, bool(is_cut[pixels].any())))
+        ):
+            writing[int(given[pixels[0]])] = found
+    astray = (given != places) | is_cut
+    return Contents(owners, writing, float(astray[inside].mean()) if inside.any() else 0.0)
 
 
 def _merges(grid: Grid, marks: Indices, places: Indices) -> Indices:
@@ -143,55 +99,49 @@ def _merges(grid: Grid, marks: Indices, places: Indices) -> Indices:
 
 
 def _share_out(
-    marks: Indices, places: Indices, ys: Indices, xs: Indices, count: int, pitch: float
-) -> Indices:
-    """Each pixel's cell. A mark with a whole digit's worth in a second cell is two that touch."""
-    pairs, pair_of, sizes = np.unique(marks * count + places, return_inverse=True, return_counts=True)
-    pair_marks, pair_places = np.divmod(pairs, count)
+    strokes: Strokes, places: Indices, rows: Indices, count: int, pitch: float
+) -> tuple[Indices, NDArray[np.bool_]]:
+    """Each pixel's cell, and whether its stroke was cut: one that goes deep into two cells is two digits."""
+    pairs, first, pair_of, sizes = np.unique(
+        strokes.labels * count + places, return_index=True, return_inverse=True, return_counts=True
+    )
+    pair_labels, pair_places = np.divmod(pairs, count)
     extents = []
-    for positions in (ys, xs):
+    for positions in (strokes.ys, strokes.xs):
         low, high = np.full(len(pairs), positions.max(initial=0)), np.zeros(len(pairs), np.intp)
         np.minimum.at(low, pair_of, positions)
         np.maximum.at(high, pair_of, positions)
         extents.append(high - low)
-    main = np.zeros(marks.max(initial=0) + 1, np.intp)
+    main = np.zeros(strokes.labels.max(initial=0) + 1, np.intp)
     order = np.argsort(sizes, kind="stable")
-    main[pair_marks[order]] = order  # the largest is written last
-    largest = main[pair_marks]
-    same_row = np.minimum(*extents) > 0.3 * pitch
-    stands_alone = (np.maximum(*extents) > 0.45 * pitch) & same_row & (sizes > 0.25 * sizes[largest])
-    return cast(Indices, np.where(stands_alone, pair_places, pair_places[largest])[pair_of])
+    main[pair_labels[order]] = order  # the largest is written last
+    largest = main[pair_labels]
+    depth = np.where(rows[first] == rows[first][largest], extents[1], extents[0])
+    is_own = (depth > 0.38 * pitch) & (sizes > 0.25 * sizes[largest]) & (pair_places != pair_places[largest])
+    is_cut = np.bincount(pair_labels, is_own) > 0
+    return np.where(is_own, pair_places, pair_places[largest])[pair_of], is_cut[strokes.labels]
 
 
-def _crop(
-    ink: Ink, foreign: Pixels, ys: Indices, xs: Indices, marks: Indices, grain: float, pitch: float
-) -> Writing | None:
-    """The cell's own strokes, and whatever faint ink lies among them. None if there are only specks."""
-    order = np.argsort(marks, kind="stable")
-    ys, xs, marks = ys[order], xs[order], marks[order]
-    starts = np.flatnonzero(np.diff(marks, prepend=-1))
-    points = np.stack([xs, ys], axis=1)
+def _crop(strokes: Strokes, pixels: Indices, pitch: float, is_cut: bool) -> Writing | None:
+    """A cell's own strokes, and whatever faint ink lies among them. None if there are only specks."""
+    points = np.stack([strokes.xs[pixels], strokes.ys[pixels]], axis=1)
+    starts = np.flatnonzero(np.diff(strokes.labels[pixels], prepend=-1))
     lows, highs = np.minimum.reduceat(points, starts), np.maximum.reduceat(points, starts) + 1
-    sizes = (highs - lows).max(axis=1)
-    values = ink[ys, xs]
-    peaks = np.maximum.reduceat(values, starts)
-    if sizes.max() < max(5, 0.13 * min(pitch, 100)):
+    sizes, peaks = (highs - lows).max(axis=1), np.maximum.reduceat(strokes.values[pixels], starts)
+    if sizes.max() < max(6, 0.14 * min(pitch, 80)):
         return None
-    large = sizes >= min(0.4 * sizes.max(), 0.25 * pitch)
-    large &= peaks > 0.45 * peaks[large].max()
-    low, high = lows[large].min(axis=0), highs[large].max(axis=0)
-    reach = 0.6 * (highs - lows)[large].max(axis=0).min()
-    near = ((lows < high + reach) & (highs > low - reach)).all(axis=1) & (peaks > 0.3 * peaks.max()) | large
-    left, top = np.maximum(lows[near].min(axis=0) - 2, 0)
-    right, bottom = highs[near].max(axis=0) + 2
-    window = np.s_[top:bottom, left:right]
-    own = np.zeros(ink[window].shape, np.uint8)
-    chosen = np.repeat(near, np.diff(starts, append=len(marks)))
-    own[ys[chosen] - top, xs[chosen] - left] = 1
-    visible = cv2.dilate(own, np.ones((3, 3), np.uint8)) >= foreign[window]
-    return Writing(
-        np.maximum(ink[window] - np.float32(grain), 0) * visible,
-        int(left),
-        int(top),
-        float(peaks.max() - grain),
-    )
+    kept = sizes >= max(0.3 * sizes.max(), 6)
+    contrast = float(peaks[kept].max())
+    kept &= peaks > 0.4 * contrast
+    if not kept.all():  # points and loose pieces count only near the digits
+        low, high = lows[kept].min(axis=0), highs[kept].max(axis=0)
+        reach = np.maximum(0.25 * min(high - low), 0.6 * min(high - low) * (high - low == max(high - low)))
+        kept |= ((lows < high + reach) & (highs > low - reach)).all(axis=1) & (peaks > 0.3 * contrast)
+    left, top = np.maximum(lows[kept].min(axis=0) - 2, 0).tolist()
+    right, bottom = (highs[kept].max(axis=0) + 2).tolist()
+    ink = strokes.ink[top:bottom, left:right]
+    own = np.zeros(ink.shape, np.uint8)
+    xs, ys = points[np.repeat(kept, np.diff(starts, append=len(pixels)))].T
+    own[ys - top, xs - left] = 1
+    visible = cv2.dilate(own, np.ones((3, 3), np.uint8)) >= strokes.hidden[top:bottom, left:right]
+    return Writing(np.maximum(ink - np.float32(strokes.grain), 0) * visible, left, top, contrast, is_cut)

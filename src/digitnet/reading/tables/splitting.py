@@ -1,0 +1,89 @@
+"""Add the rows and columns that only the writing shows, as under a header with no rules below it."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import replace
+
+import numpy as np
+
+from digitnet.reading.cells import read_cells
+from digitnet.reading.hypotheses import Effort
+from digitnet.reading.tables.grid import Grid
+from digitnet.reading.tables.strokes import Strokes
+from digitnet.reading.tables.writing import Contents, Writing, gather
+
+GLANCE = Effort(-1, ())  # one sweep, and no second look
+_MOST_GLANCES = 24  # for one row or column
+_SHORTEST_LINE = 8  # pixels
+
+_Run = tuple[int, int, Writing]  # where a piece of writing starts and ends across the rules, and the piece
+
+
+def split_by_writing(
+    strokes: Strokes, grid: Grid, contents: Contents, quarters: int
+) -> tuple[Grid, Contents]:
+    """Split into lines first, and then at wide gaps along them."""
+    for into_lines in (True, False):
+        axis = (quarters + (not into_lines)) % 2
+        bands = defaultdict(list)
+        for owner, writing in contents.writing.items():
+            bands[divmod(owner, grid.shape[1])[axis]].append(writing)
+        seen = grid.transposed if axis else grid
+        levels = [
+            level
+            for band, writings in sorted(bands.items())
+            for level in _cuts(writings, axis, into_lines, quarters)
+            if seen.rows.spans[band, 1] + _SHORTEST_LINE
+            < level
+            < seen.rows.spans[band + 1, 0] - _SHORTEST_LINE
+        ]
+        if levels:
+            seen = seen.with_more_rows(np.array(levels, np.float32))
+            grid = seen.transposed if axis else seen
+            contents = gather(strokes, grid)
+    return grid, contents
+
+
+def _cuts(writings: list[Writing], axis: int, into_lines: bool, quarters: int) -> list[float]:
+    """Where to cut one row or column: most of its cells must part there, into numbers."""
+    parted = [runs for writing in writings if len(runs := _runs(writing, axis, into_lines)) > 1]
+    if len(parted) < max(2, 0.4 * len(writings)):
+        return []
+    runs = [run for runs in parted for run in runs]
+    starts, ends = np.array([run[:2] for run in runs], float).T
+    middles = (starts + ends) / 2
+    if into_lines:  # neighbouring lines may overlap a little, or touch
+        usual = np.median(ends - starts)
+        single = ends - starts < 1.6 * usual
+        starts, ends = middles[single] - 0.25 * usual, middles[single] + 0.25 * usual
+    order = np.argsort(starts)
+    starts, ends = starts[order], np.maximum.accumulate(ends[order])
+    cuts = ((starts[1:] + ends[:-1]) / 2)[starts[1:] > ends[:-1]]
+    if not len(cuts):
+        return []
+    sample = np.unique(np.linspace(0, len(runs) - 1, _MOST_GLANCES).astype(int))
+    readings = read_cells([runs[index][2].upright(quarters)[0] for index in sample], GLANCE)
+    is_number = np.array([one.other < 0.4 and one.hypotheses[0].probability > 0.5 for one in readings])
+    with_numbers = np.unique(np.searchsorted(cuts, middles[sample][is_number]))
+    return cuts.tolist() if len(with_numbers) > 1 and is_number.mean() > 0.35 else []
+
+
+def _runs(writing: Writing, axis: int, into_lines: bool) -> list[_Run]:
+    ink = writing.ink.T if axis else writing.ink
+    if len(ink) < (2 * _SHORTEST_LINE + 6 if into_lines else 1.6 * ink.shape[1]):
+        return []
+    profile = (ink > 0.4 * writing.contrast).sum(axis=1)
+    filled = np.flatnonzero(profile > (0.08 * profile.max() if into_lines else 0))
+    if not len(filled):
+        return []
+    breaks = np.flatnonzero(np.diff(filled) > (1 if into_lines else ink.shape[1]))
+    starts, ends = filled[np.r_[0, breaks + 1]], filled[np.r_[breaks, -1]] + 1
+    large = ends - starts >= (max(_SHORTEST_LINE, 0.4 * np.median(ends - starts)) if into_lines else 2)
+    if large.sum() < 2:
+        return []
+    runs = []
+    for start, end in zip(starts[large].tolist(), ends[large].tolist(), strict=True):
+        piece, offset = ink[max(0, start - 2) : end + 2], writing.left if axis else writing.top
+        runs.append((offset + start, offset + end, replace(writing, ink=piece.T if axis else piece)))
+    return runs

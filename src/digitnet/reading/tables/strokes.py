@@ -1,0 +1,63 @@
+"""Find the connected strokes in a table's ink, leaving out grain and scraps of rules."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import cast
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from digitnet.imaging.ink import Ink, quantile
+from digitnet.imaging.pictures import Pixels
+from digitnet.reading.tables.grid import Grid
+
+Indices = NDArray[np.intp]
+
+_FAINTEST = 0.05  # of the paper's light
+_SHOWS_THROUGH = 0.28  # of the usual writing's contrast; fainter marks are creases, or the back of the page
+_ALWAYS_INK = 0.14  # however dark the rest is: pencil beside print
+
+
+@dataclass(frozen=True)
+class Strokes:
+    ink: Ink
+    hidden: Pixels  # 1 near any stroke or scrap: what a cell must not show, unless it is its own
+    ys: Indices  # of the strokes' pixels
+    xs: Indices
+    labels: Indices  # which stroke each pixel is of
+    values: Ink  # each pixel's contrast, smoothed
+    grain: float
+    contrast: float  # of the usual writing
+
+
+def find_strokes(ink: Ink, on_rules: Pixels, grid: Grid) -> Strokes:
+    smooth = cast(Ink, cv2.GaussianBlur(ink, (5, 5), np.clip(grid.pitch / 70, 0.6, 1.1)))
+    grain = quantile(smooth[::5, ::5], 0.5)
+    floor = max(_FAINTEST, 1.5 * grain)
+    # Each cell has its own threshold, so that pencil is not lost beside print.
+    clear = cv2.copyTo(smooth, 1 - on_rules)
+    starts = [np.r_[0, rules.levels].astype(np.intp) for rules in (grid.rows, grid.columns)]
+    bands = np.array([band.max(axis=0, initial=0) for band in np.split(clear, starts[0][1:])])
+    peaks = np.maximum.reduceat(bands, starts[1], axis=1) - grain
+    inked = peaks[1:-1, 1:-1][peaks[1:-1, 1:-1] > floor]
+    usual = float(np.average(inked, weights=inked**2)) if len(inked) else floor
+    floor = max(floor, min(_SHOWS_THROUGH * usual, _ALWAYS_INK))
+    least = np.repeat(
+        grain + np.maximum(0.3 * peaks, 0.55 * floor), np.diff(starts[1], append=ink.shape[1]), 1
+    )
+    mask = np.concatenate(
+        [band > row for band, row in zip(np.split(smooth, starts[0][1:]), least, strict=True)]
+    )
+
+    count, image = cv2.connectedComponents(mask.view(np.uint8))
+    ys, xs = np.divmod(np.flatnonzero(mask), mask.shape[1])
+    labels, values = image[ys, xs].astype(np.intp), clear[ys, xs]
+    is_clear = np.bincount(labels, values > grain + floor, count) >= 3
+    off_rules = np.bincount(labels, values > 0, count) / np.bincount(labels, minlength=count).clip(1)
+    kept = (is_clear & (off_rules > 0.4))[labels]
+    hidden = cast(Pixels, cv2.dilate(mask.view(np.uint8), np.ones((3, 3), np.uint8))) | on_rules
+    return Strokes(
+        ink, hidden, ys[kept], xs[kept], labels[kept], smooth[ys, xs][kept] - np.float32(grain), grain, usual
+    )
