@@ -2,6 +2,6 @@
 
 A kernel module is Numba code with an entry such as `run(job, thread)`. It is compiled once, in a process of
 its own (`build`), to an object file that later runs load without importing Numba (`library`). That
-saves most of a short run's time. `language`, `vector`, `memory`, `blocks` and `team` import Numba;
-the other modules do not.
+saves most of a short run's time. `frontend`, `language`, `vector`, `memory`, `blocks` and `team`
+import Numba; the other modules do not.
 """

@@ -4,27 +4,38 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from llvmlite import ir
-from numba import njit, types
+from numba import types
 from numba.core import cgutils
 from numba.core.typing.templates import AbstractTemplate, infer_global, signature
 from numba.extending import lower_builtin
+
+from digitnet.compiler.frontend import lowered
+from digitnet.compiler.target import BOUNDS_CHECKED
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 I8, I32, I64, F32 = ir.IntType(8), ir.IntType(32), ir.IntType(64), ir.FloatType()
 
-# No allocation and no Python objects, so that the code needs nothing of Numba when it runs.
-_OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
+def kernel(function: Function, *, inline: bool = False) -> Function:
+    """Let kernels call a Python function. It is compiled for each set of types that it is called with."""
 
-def kernel(function: Function) -> Function:
-    compiled: Function = njit(**_OPTIONS)(function)
-    return compiled
+    def call(emit: Emitter, *values: Any) -> Any:
+        target = lowered(function, emit.types, inline=inline)
+        where = emit.builder, target.fndesc, target.signature, values
+        if BOUNDS_CHECKED:  # the only error that a kernel raises
+            return emit.context.call_internal(*where)
+        return emit.context.call_internal_no_propagate(*where)[1]
+
+    def result(*arguments: Any) -> Any:
+        return lowered(function, arguments, inline=inline).signature.return_type
+
+    define(function, result, call, types.VarArg(types.Any))
+    return function
 
 
 def inline(function: Function) -> Function:
-    compiled: Function = njit(forceinline=True, **_OPTIONS)(function)
-    return compiled
+    return kernel(function, inline=True)
 
 
 class Emitter:

@@ -69,8 +69,8 @@ def _compile(module: str, entry: str) -> bytes:
     note = msg("Compiling kernels for this processor, once only ({name})...", name=module)
     print(translate(note), file=sys.stderr)
     search_path = os.pathsep.join([str(_PACKAGES), *filter(None, sys.path)])
-    # `build` optimises the whole kernel once; Numba would do so again at every level of calls.
-    settings = {"PYTHONPATH": search_path, "NUMBA_OPT": "0", "NUMBA_DISABLE_JIT": "0"}
+    # `build` optimises the whole kernel, so Numba need not optimise its own functions first.
+    settings = {"PYTHONPATH": search_path, "NUMBA_OPT": "0", "NUMBA_DISABLE_JIT": "0", "OPENBLAS_NUM_THREADS": "1"}
     with tempfile.TemporaryDirectory() as folder:  # not standard output, where any module may print
         file = Path(folder, "kernel.o")
         command = [sys.executable, "-P", "-m", "digitnet.compiler.build", module, entry, str(file)]
@@ -95,7 +95,7 @@ def _with_imports(module: str, sources: dict[str, bytes]) -> dict[str, bytes]:
     path = _PACKAGES.joinpath(*module.split(".")).with_suffix(".py")
     if module not in sources and path.is_file():
         sources[module] = path.read_bytes()
-        for package, name in re.findall(r"\nfrom (digitnet[\w.]*) import (\w*)", sources[module].decode()):
+        for package, name in re.findall(r"from (digitnet[\w.]*) import (\w*)", sources[module].decode()):
             _with_imports(package, _with_imports(f"{package}.{name}", sources))  # the name may be a module's
     return sources
 

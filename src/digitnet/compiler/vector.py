@@ -35,7 +35,7 @@ def shuffle(builder: Any, first: Any, second: Any, lanes: list[int]) -> Any:
 
 def splat(builder: Any, scalar: Any, lanes: int = LANES) -> Any:
     one = builder.insert_element(ir.VectorType(scalar.type, 1)(ir.Undefined), scalar, I32(0))
-    return shuffle(builder, one, one, [0] * lanes)
+    return builder.shuffle_vector(one, one, ir.VectorType(I32, lanes)(None))
 
 
 def as_vector(emit: Emitter, value: Any, position: int, vector: VectorType = FLOATS) -> Any:
