@@ -39,7 +39,7 @@ def python(*words, **variables):
 
 def engine_tests(*selection, **variables):
     files = [HERE / name for name in ("test_against_torch.py", "test_dropout.py", "test_warp.py")]
-    result = python("-m", "pytest", "-x", "-p", "no:cacheprovider", *files, *selection, **variables)
+    result = python("-m", "pytest", "-n0", "-x", "-p", "no:cacheprovider", *files, *selection, **variables)
     assert result.returncode == 0, result.stdout[-3000:]
 
 

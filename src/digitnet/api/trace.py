@@ -67,6 +67,9 @@ class Trace:
         """A position in the model's classes."""
         return int(self.probabilities.argmax())
 
+    def __repr__(self) -> str:
+        return f"Trace(answer={self.model.classes[self.answer]!r}, confidence={self.probabilities.max():.4f})"
+
     def neuron(self, layer: int, unit: int) -> Neuron:
         """Layers count from 1, as in fc1; units count from 0, as a weight matrix's rows do."""
         widths = self.model.architecture.widths

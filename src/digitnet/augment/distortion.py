@@ -15,6 +15,7 @@ SHIFT = 0.45  # pixels
 THINNER, THICKER = 0.45, 0.75  # pixels, on each side of a stroke
 ELASTIC_SIGMA, ELASTIC_ALPHA = 5.5, 55.0  # Simard, Steinkraus and Platt's smoothing and scale
 _BANK_VALUES = 800_000  # about a thousand fields, which pair up into millions and stay in the cache
+_MOST_FIELDS = 32_000  # for the smallest images; the noise for each takes 3 kB
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,8 @@ class Distortions:
 def elastic_fields(shape: tuple[int, ...], random: np.random.Generator) -> Floats:
     """(fields, height × width) displacements in pixels: uniform noise under a Gaussian blur."""
     down, across = (_blur(side) for side in shape)
-    noise = random.random((max(_BANK_VALUES // math.prod(shape), 64), 28, 28), np.float32) * 2 - 1
+    count = min(max(_BANK_VALUES // math.prod(shape), 64), _MOST_FIELDS)
+    noise = random.random((count, 28, 28), np.float32) * 2 - 1
     fields: Floats = down @ noise @ across.T * np.float32(ELASTIC_ALPHA * max(shape) / 28)
     return fields.reshape(len(fields), -1)
 

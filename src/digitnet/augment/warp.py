@@ -14,6 +14,7 @@ from digitnet.compiler.records import vectors_for, zeros
 from digitnet.compiler.target import LANES
 from digitnet.compiler.threads import in_pieces, take_spare, threads_for
 
+WARP_KERNEL = "digitnet.augment.warp_kernel"
 _OPERATIONS_PER_PIXEL = 64
 
 
@@ -83,7 +84,7 @@ class Warper:
         idle = self._idle.setdefault((results, of_bytes), [])
         job = take_spare(idle, lambda: self._new_job(images.dtype))
         job.update(images=images, **arrays)
-        kernel("digitnet.augment.warp_kernel", "warp_bytes" if of_bytes else "warp_floats")(job, 0)
+        kernel(WARP_KERNEL, "warp_bytes" if of_bytes else "warp_floats")(job, 0)
         idle.append(job)
 
     def _new_job(self, dtype: np.dtype[Any]) -> Warp:

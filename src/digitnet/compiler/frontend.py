@@ -55,7 +55,7 @@ _collector = _Collector()
 
 @functools.cache
 def lowered(function: Callable[..., Any], arguments: tuple[Any, ...], *, inline: bool) -> Any:
-    """Numba's result for these types of arguments. It has a `signature`, and an `fndesc` that names its code."""
+    """Numba's result for these types of arguments: a `signature`, and an `fndesc` that names its code."""
     flags = compiler.Flags()
     # No allocation and no Python objects, so that the code needs nothing of Numba when it runs.
     flags.nrt, flags.error_model, flags.forceinline = False, "numpy", inline

@@ -67,10 +67,15 @@ def _compile(module: str, entry: str) -> bytes:
     import tempfile
 
     note = msg("Compiling kernels for this processor, once only ({name})...", name=module)
-    print(translate(note), file=sys.stderr)
+    print(f"{translate(note)}\n", end="", file=sys.stderr)  # one write, as two threads may be here
     search_path = os.pathsep.join([str(_PACKAGES), *filter(None, sys.path)])
     # `build` optimises the whole kernel, so Numba need not optimise its own functions first.
-    settings = {"PYTHONPATH": search_path, "NUMBA_OPT": "0", "NUMBA_DISABLE_JIT": "0", "OPENBLAS_NUM_THREADS": "1"}
+    settings = {
+        "PYTHONPATH": search_path,
+        "NUMBA_OPT": "0",
+        "NUMBA_DISABLE_JIT": "0",
+        "OPENBLAS_NUM_THREADS": "1",
+    }
     with tempfile.TemporaryDirectory() as folder:  # not standard output, where any module may print
         file = Path(folder, "kernel.o")
         command = [sys.executable, "-P", "-m", "digitnet.compiler.build", module, entry, str(file)]

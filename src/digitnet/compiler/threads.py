@@ -43,10 +43,8 @@ def in_pieces(count: int, largest: int, threads: int, work: Callable[[slice], No
     on_threads(threads, take_pieces)
 
 
-def on_threads(count: int, work: Callable[[int], None]) -> None:
+def on_threads(count: int, work: Callable[[int], object]) -> None:
     """Call work(0) here and work(1), ... beside it, and wait for all."""
-    if count == 1:
-        return work(0)
     errors: list[BaseException] = []
 
     def guarded(thread: int) -> None:

@@ -1,16 +1,25 @@
 """From raw rows to a model's outputs, on the CPU."""
 
 import dataclasses
+import functools
 
 import numpy as np
 
 from digitnet.arrays import Floats, Rows, Weights
-from digitnet.augment.warp import Warper
-from digitnet.compiler.threads import in_pieces, threads_for
+from digitnet.augment.warp import WARP_KERNEL, Warper
+from digitnet.compiler.library import kernel
+from digitnet.compiler.threads import in_pieces, on_threads, threads_for
+from digitnet.engines.numba.buffers import KERNEL
 from digitnet.engines.numba.forward import Forward
 from digitnet.network.trained import Trained
 
 _PIECE_ROWS = 384  # deskewed rows go through the networks while they are in the cache
+
+
+@functools.cache
+def load_both_kernels() -> None:
+    """The network's and the warp's. A first run then compiles them side by side."""
+    on_threads(2, lambda thread: kernel(WARP_KERNEL, "warp_bytes") if thread else kernel(KERNEL))
 
 
 class Predictor:
@@ -18,6 +27,8 @@ class Predictor:
 
     def __init__(self, model: Trained) -> None:
         preparation = model.preparation
+        if preparation.deskew:
+            load_both_kernels()
         uncentred = dataclasses.replace(preparation, mean=0)
         members = [_with_offset_in_bias(weights, preparation.offset) for weights in model.members]
         self.networks = [Forward(model.architecture, uncentred, weights) for weights in members]

@@ -12,6 +12,7 @@ from digitnet.augment.distortion import draw_distortions, elastic_fields
 from digitnet.augment.warp import Warper
 from digitnet.data.dataset import Dataset, Split, stratified_rows
 from digitnet.engines.interface import Engine, Steps, Targets, is_regression
+from digitnet.engines.predictor import load_both_kernels
 from digitnet.errors import DigitnetError
 from digitnet.language import msg
 from digitnet.metrics import least_loss
@@ -88,7 +89,8 @@ class Feed:
         batches = cut_epoch(len(self.rows), recipe, len(self.rows))
         self._update_ends = batches["stop"][batches["applies"]]
         self.updates_per_epoch = len(self._update_ends)
-        if recipe.deskew:
+        if recipe.deskew or recipe.distortion:
+            load_both_kernels()
             self._deskewer = self._warper()
 
     def raw(self, rows: NDArray[np.int32]) -> Split:
