@@ -1,9 +1,9 @@
-"""Time every request of the studio, on a small and a large job, beside the Python call that does its work.
+"""The offline Draw page's size and frame time; and every request of the studio, beside its Python call.
 
     python benchmarks/studio.py
 
-Small: MNIST, the `quick` model, one run in the list, an 0.4-megapixel picture, 10 numbers.
-Large: 64×64 images in 100 classes, ten hidden layers of 256, 49 runs, a 12-megapixel photo, 10,000 numbers.
+Small: MNIST, the `quick` model, one run in the list, an 0.5-megapixel picture.
+Large: 64×64 images in 100 classes, ten hidden layers of 256, 49 runs, a 12-megapixel photo.
 """
 
 import http.client
@@ -25,29 +25,27 @@ import numpy as np
 from PIL import Image
 
 import digitnet
-from digitnet.files import csv_bytes
+from digitnet.draw import draw_page
 from digitnet.network.modelfile import model_bytes
-from digitnet.reading.result import CSV_COLUMNS
 from digitnet.studio.examples import example_sheet
 
 SECONDS_EACH, MOST_REPEATS = 0.4, 40
 ENDLESS = {"recipe": "deep", "settings": {"epochs": 1000}}
 
-# Each move waits for the frame that shows its result.
+# One move in each frame. The page's own callback runs between the two that are asked for here.
 PEN_MOVES = """async (count) => {
-    const times = [], pad = document.getElementById("pad");
+    const frames = [], pad = document.getElementById("pad");
     const press = (key) => pad.dispatchEvent(new KeyboardEvent("keydown", { key }));
-    let shown = () => {};
-    new MutationObserver(() => shown()).observe(document.getElementById("working"), { childList: true });
     for (let n = 0; n < count; n++) {
-        const began = performance.now();
+        let began;
+        requestAnimationFrame(() => (began = performance.now()));
         press(n ? ["ArrowDown", "ArrowRight", "ArrowUp", "ArrowLeft"][Math.floor(n / 8) % 4] : " ");
-        await new Promise((resolve) => (shown = resolve));
         await new Promise(requestAnimationFrame);
-        times.push(performance.now() - began);
+        document.body.getBoundingClientRect(); // lays the page out
+        frames.push([began, performance.now() - began]);
     }
     press(" ");
-    return times;
+    return frames;
 }"""
 
 
@@ -100,16 +98,36 @@ def milliseconds(*calls: Callable[[], object] | None) -> list[str]:
     return [f"{statistics.median(times[call][1:]):.1f}" if call else "" for call in calls]
 
 
-def pen_moves(studio: Studio) -> str:
+def pen_moves(address: str) -> list[str]:
+    """The script and layout for one move of the pen, and the time from one frame to the next."""
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
         flags = ["--disable-background-networking", "--disable-component-update"]
         page = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags).new_page()
-        page.goto(f"http://127.0.0.1:{studio.port}/")
-        page.locator("#working tr").first.wait_for()
-        times = page.evaluate(PEN_MOVES, 50)[2:]
-    return f"{statistics.median(times):.1f} (95%: {np.percentile(times, 95):.0f})"
+        page.goto(address)
+        page.locator(".score").first.wait_for()
+        starts, work = np.transpose(page.evaluate(PEN_MOVES, 130)[10:])
+    return [
+        f"{np.median(times):.1f} (95%: {np.percentile(times, 95):.1f})" for times in (work, np.diff(starts))
+    ]
+
+
+def offline_pages(folder: Path, mnist: Any) -> None:
+    print("| Draw page | Parameters | MB | Script and layout, in ms | Frame to frame, in ms |")
+    print("| --- | --- | --- | --- | --- |")
+    for recipe in ("quick", "default", "best", "committee"):
+        short = (
+            {"epochs": 1, "train_rows": 5000} if recipe in ("best", "committee") else {}
+        )  # only size counts
+        model, path = (
+            digitnet.train(digitnet.RECIPES[recipe], mnist, verbose=False, **short),
+            folder / "draw.html",
+        )
+        path.write_text(draw_page(model.trained, recipe), "utf-8")
+        cells = [f"`{recipe}`", f"{model.parameters:,}", f"{path.stat().st_size / 1e6:.2f}"]
+        print(f"| {' | '.join([*cells, *pen_moves(path.as_uri())])} |")
+    print()
 
 
 def measure(
@@ -119,36 +137,32 @@ def measure(
         return lambda: studio.ask(method, path, body, status)
 
     tiny = {"recipe": "basic", "settings": {"hidden": 32, "train_rows": 140, "batch_size": 2, "epochs": 1}}
-    for _ in range(49 if large else 1):
-        studio.ask("POST", "/api/runs", tiny)
+    for seed in range(1, 50 if large else 2):
+        studio.ask("POST", "/api/runs", tiny | {"settings": tiny["settings"] | {"seed": seed}})
     studio.runs_when(lambda runs: runs[-1]["state"] == "done")
 
     def start_and_remove() -> None:
-        studio.ask("DELETE", f"/api/runs/{json.loads(studio.ask('POST', '/api/runs', tiny))[0]}")
+        [number] = json.loads(studio.ask("POST", "/api/runs", tiny))
+        studio.ask("PATCH", f"/api/runs/{number}", {"removed": True})
 
-    count = 10_000 if large else 10
-    number = {
-        "file": "a.jpg",
-        "text": "007",
-        "box": [1, 2, 3, 4],
-        "line": 1,
-        "confidence": 1,
-        "unsure": False,
-    }
+    def read_picture() -> None:
+        number = json.loads(studio.ask("POST", "/api/readings?name=a.jpg", photo))
+        while "waiting" in json.loads(studio.ask("GET", "/api/readings"))[-1]:
+            time.sleep(0.01)
+        studio.ask("PATCH", f"/api/readings/{number}", {"removed": number > 1})
+
+    def correct() -> None:
+        sheet["revision"] = json.loads(studio.ask("PUT", "/api/readings/1/1", sheet))
+
+    read_picture()
+    sheet = json.loads(studio.ask("GET", "/api/readings/1/1"))["sheet"]
     form = {"recipe": "deep", "settings": {"hidden": ",".join(map(str, model.architecture.hidden))}}
     huge = {"recipe": "deep", "settings": {"hidden": "8000,8000"}}
-    tracing = (
-        request("POST", "/api/models/0/trace", drawing.tobytes()),
-        lambda: digitnet.trace(model, drawing),
-    )
     jobs = {
         "The page": (request("GET", "/"), None),
-        "Settings and recipes": (request("GET", "/api/studio"), None),
-        "Describe the model": (request("GET", "/api/models/0"), None),
-        "An example digit": (request("GET", "/api/example?label=7"), None),
-        "Trace a drawing": tracing,
+        "The model and its examples": (request("GET", "/api/models/0"), None),
         "Keep a drawing": (
-            request("POST", "/api/models/0/drawings?label=7", drawing.tobytes()),
+            request("POST", "/api/models/0/drawings?label=7", jpeg(drawing)),
             lambda: digitnet.save_drawing(drawing, 7, folder / "direct"),
         ),
         "Download the model": (request("GET", "/api/models/0/file"), lambda: model_bytes(model.trained)),
@@ -159,18 +173,18 @@ def measure(
         "Pause or resume": (request("PATCH", "/api/runs", {"paused": False}), None),
         "Start and remove a run": (start_and_remove, None),
         "An example sheet": (request("GET", "/api/example-sheet"), None),
-        "Read a picture": (request("POST", "/api/read", photo), lambda: digitnet.read(photo)),
-        "Save as CSV": (
-            request("POST", "/api/csv", json.dumps([number] * count).encode()),
-            lambda: csv_bytes(CSV_COLUMNS, [("a.jpg", 1, "007", 1.0, "false", 1, 2, 3, 4)] * count),
-        ),
+        "Read a picture": (read_picture, lambda: digitnet.read(photo)),
+        "Open its page": (request("GET", "/api/readings/1/1"), None),
+        "Save a correction": (correct, None),
+        "Save the workbook": (request("GET", "/api/export/xlsx"), None),
+        "Save as CSV": (request("GET", "/api/export/csv"), None),
     }
     rows = {name: milliseconds(*calls) for name, calls in jobs.items()}
-    rows["Pen move to its frame, in Chromium"] = [pen_moves(studio), ""]
+    address = f"http://127.0.0.1:{studio.port}/"
+    rows["A pen move's script and layout"] = [pen_moves(address)[0], ""]
     studio.ask("POST", "/api/runs", ENDLESS)
     studio.runs_when(lambda runs: runs[-1]["points"])
-    rows["Trace a drawing while `deep` trains"] = milliseconds(tracing[0], None)
-    rows["Pen move to its frame, meanwhile"] = [pen_moves(studio), ""]
+    rows["The same while `deep` trains"] = [pen_moves(address)[0], ""]
     return rows
 
 
@@ -187,6 +201,7 @@ def main() -> None:
     sheet = example_sheet(mnist.test, np.random.default_rng(0))[0]
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
+        offline_pages(folder, mnist)
         model = digitnet.train("quick", verbose=False)
         began = time.perf_counter()
         with serving(folder) as studio:
@@ -202,7 +217,7 @@ def main() -> None:
         )
         settings = {"hidden": (256,) * 10, "batchnorm": True, "epochs": 1, "verbose": False}
         model = digitnet.train("basic", folder / "large.npz", out=folder / "large.safetensors", **settings)
-        with serving(folder, "large.safetensors", "--data", "large.npz") as studio:
+        with serving(folder, "large.safetensors", "--data", "large.npz", "--work", "large-work") as studio:
             large = measure(studio, folder, model, drawing, jpeg(sheet.resize((4000, 3000))), large=True)
 
     print("| Median, in ms | Small | Python call alone | Large | Python call alone |")

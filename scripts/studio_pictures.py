@@ -1,4 +1,4 @@
-"""Take the README's pictures of the studio again: `python scripts/studio_pictures.py`. It needs Chromium."""
+"""Take the docs' pictures of the studio again: `python scripts/studio_pictures.py`. It needs Chromium."""
 
 import re
 import shutil
@@ -8,9 +8,11 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 from playwright.sync_api import Browser, Page, expect, sync_playwright
 
 import digitnet
+from digitnet.studio.examples import example_sheet
 
 IMAGES = Path(__file__).parents[1] / "docs" / "images"
 FLAGS = ["--disable-gpu", "--disable-background-networking", "--disable-component-update"]
@@ -30,9 +32,12 @@ def three() -> np.ndarray:
 def save(page: Page, name: str) -> None:
     page.wait_for_timeout(1500)  # for the last frame
     page.screenshot(path=IMAGES / name, full_page=True)
+    Image.open(IMAGES / name).quantize(
+        256, Image.Quantize.MAXCOVERAGE, kmeans=3, dither=Image.Dither.NONE
+    ).save(IMAGES / name, optimize=True)
 
 
-def take_pictures(browser: Browser, address: str) -> None:
+def take_pictures(browser: Browser, address: str, folder: Path) -> None:
     for locale, name in (("en-GB", "studio.png"), ("zh-CN", "studio.zh-CN.png")):
         page = browser.new_page(
             viewport={"width": 1400, "height": 820}, device_scale_factor=1.5, locale=locale
@@ -49,9 +54,22 @@ def take_pictures(browser: Browser, address: str) -> None:
         page.mouse.up()
         save(page, name)
 
+    page = browser.new_page(viewport={"width": 1400, "height": 820}, locale="en-GB")
+    page.goto(f"{address}#train")
+    page.select_option("#speed", "0")
+    page.click("[data-lesson=activation]")
+    expect(page.locator("#runs [data-state=done]")).to_have_count(3)
+    save(page, "studio-train.png")
+
+    page.click("#tab-read")
+    example_sheet(digitnet.load_data("mnist").test, np.random.default_rng(3))[0].save(folder / "marks.png")
+    page.set_input_files("#files", folder / "marks.png")
+    page.locator("#blocks input").first.wait_for()
+    save(page, "studio-read.png")
+
 
 def main() -> None:
-    expect.set_options(timeout=60_000)
+    expect.set_options(timeout=600_000)
     with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
         model = digitnet.train(out=Path(folder, "default.safetensors"))
         words = [sys.executable, "-m", "digitnet", "studio", model.path, "--port", "0", "--no-browser"]
@@ -61,7 +79,7 @@ def main() -> None:
                     found[0] for line in studio.stderr if (found := re.search(r"http://\S+", line))
                 )
                 browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=FLAGS)
-                take_pictures(browser, address)
+                take_pictures(browser, address, Path(folder))
             finally:
                 studio.terminate()
 

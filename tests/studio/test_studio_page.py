@@ -260,6 +260,10 @@ def test_enter_goes_through_the_doubts_of_all_pages_and_a_slip_is_no_check(visit
     expect(summary).to_contain_text("to check: 0")
     page.keyboard.press("Tab")
     page.keyboard.press("Enter")
+    cell(page, "A1").press("Delete")
+    expect(cell(page, "A1")).to_have_attribute("data-state", "empty")
+    page.keyboard.type("1\n2")  # with no doubt left, Enter goes down at once
+    assert [row[0] for row in grid(page)[:2]] == ["1", "2"]
     page.locator("#pages button").first.click()
     expect(cell(page, "B1")).to_have_value("39.5")
     expect(page.locator("#pages li")).to_have_count(3)

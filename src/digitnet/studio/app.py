@@ -58,8 +58,7 @@ def create_app(workspace: Workspace, proxies: Collection[str] = ()) -> FastAPI:
                 lessons=LESSONS,
                 notes=dataset.notes,
                 model=printable(workspace.first_name),
-                digits=printable(str(workspace.digits)),
-                work=printable(str(workspace.work)),
+                **workspace.folder_names,
             )
         )
 

@@ -10,6 +10,7 @@ from digitnet.draw.description import check_drawable
 from digitnet.errors import DigitnetError
 from digitnet.files import PathLike
 from digitnet.language import msg
+from digitnet.shell import printable
 from digitnet.studio.limits import MAX_PARAMETERS
 from digitnet.studio.plans import Planner
 from digitnet.studio.readings import Readings
@@ -33,11 +34,12 @@ class Workspace:
             model = train(self.planner.plan("quick", {"validation": 0}).recipe, self.dataset, verbose=False)
         self._first = model
         self.first_name = model.path.name if model.path else model.recipe.name if model.recipe else "model"
-        self.digits, self.work = (
+        self.folder_names = {"digits": printable(str(digits)), "work": printable(str(work))}
+        self.digits, work = (
             Path(digits).absolute(),
             Path(work).absolute(),
         )  # a notebook may change folder
-        self.runs, self.readings = Runs(self.dataset, self.work / "runs"), Readings(self.work / "readings")
+        self.runs, self.readings = Runs(self.dataset, work / "runs"), Readings(work / "readings")
         self.drawings: list[Path | None] = []  # those saved since the start; None, if that was undone
 
     def model(self, number: int) -> Model:

@@ -68,6 +68,7 @@ export class Editor {
     const field = this.#fields.get(String(place));
     field?.focus({ preventScroll: true });
     field?.select();
+    byId("editor").scrollIntoView({ block: "nearest" }); // with the enlarged handwriting, if both fit
     field?.scrollIntoView({ block: "nearest", inline: "nearest" });
     this.#select(place);
   }
@@ -137,7 +138,8 @@ export class Editor {
     field.dataset.state = stateOf(entry);
     field.ariaInvalid = entry.unsure;
     field.style.backgroundImage = words ? `url("${words}")` : "";
-    field.style.setProperty("--length", words ? 10 : Math.max(entry.text.length, 1));
+    const { width, height } = this.picture.upright(entry.box);
+    field.style.setProperty("--length", words ? clamp((3 * width) / height, 2, 18) : entry.text.length);
   }
 
   #select(place) {
@@ -188,17 +190,19 @@ export class Editor {
     else if (key === "Escape") {
       this.#type((field.value = this.#before.text));
       field.select();
+    } else if (key === "Delete" && !value && this.#entry.kind === "other") {
+      this.#edit(() => setEntry(this.sheet, this.#place, corrected({ ...this.#entry, kind: "empty" }, "")));
     } else if (key in ARROWS && leaves && !event.shiftKey) this.#move(ARROWS[key]);
     else if (key === "z" && (event.ctrlKey || event.metaKey) && !this.#isTyping) this.#undo();
     else return;
     event.preventDefault();
   }
 
-  async #confirm() {
+  #confirm() {
     if (!this.#isTyping) this.#remember();
     this.#put(corrected(this.#entry, this.#entry.text));
     this.#select(this.#place);
-    if (!(await this.actions.next())) this.#move(ARROWS.ArrowDown);
+    if (!this.actions.next()) this.#move(ARROWS.ArrowDown);
   }
 
   #move([down, across]) {

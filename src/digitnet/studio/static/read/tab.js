@@ -154,18 +154,17 @@ export class ReadTab {
     return this.#refresh();
   }
 
-  /** On this page, or else on the next that has one, and round again. Returns whether there was one. */
-  async #nextDoubt() {
-    let place = this.#editor?.nextDoubt(true);
-    if (!place) {
-      await this.#refresh();
-      const next = this.#pages.findIndex((page) => pathOf(page) === this.#path) + 1;
-      const page = [...this.#pages.slice(next), ...this.#pages.slice(0, next)].find(({ doubts }) => doubts);
-      if (page) await this.#open(page);
-      place = page && this.#editor?.nextDoubt();
-    }
+  /** On this page, or else on the next that has one, and round again. Returns whether there is one. */
+  #nextDoubt() {
+    const at = this.#pages.findIndex((page) => pathOf(page) === this.#path);
+    const other = [...this.#pages.slice(at + 1), ...this.#pages.slice(0, at)].find(({ doubts }) => doubts);
+    const place = this.#editor?.nextDoubt(true) ?? (other ? null : this.#editor?.nextDoubt());
     if (place) this.#editor.focus(place);
-    return Boolean(place);
+    else if (other) {
+      document.activeElement.blur(); // keys that come before the next page must not change this one
+      this.#open(other).then(() => this.#editor?.focus(this.#editor.nextDoubt()));
+    }
+    return Boolean(place || other);
   }
 
   async #remove(pages, notice) {
