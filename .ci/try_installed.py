@@ -87,7 +87,7 @@ def extras_job(digitnet: Installed) -> None:
     for name in "digits.csv", "digits.parquet":
         assert digitnet.json("eval", MODEL, "--data", name)["accuracy"] > 0.9
     digitnet.run("read", SHEET, "--out", "sheet.xlsx")
-    assert "0472" in digitnet.text_inside("sheet.xlsx")
+    assert "<v>8154</v>" in digitnet.text_inside("sheet.xlsx")
     digitnet.run("report", MODEL, "--language", "zh", "--out", "report.docx")
     assert "准确率" in digitnet.text_inside("report.docx")
     trained = digitnet.json("train", "basic", "--epochs", "1", "--engine", "torch", "--out", "t.safetensors")
