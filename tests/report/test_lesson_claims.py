@@ -2,8 +2,10 @@
 
 import re
 import shlex
+from itertools import takewhile
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from digitnet.api.compare import compare
@@ -32,6 +34,18 @@ def variants_of(mnist):
 
 def test_both_languages_run_the_same_code():
     assert code_of("lesson.md") == code_of("lesson.zh-CN.md") != []
+
+
+@pytest.mark.parametrize(
+    "update", ["p.value -= 0.5 * p.gradient", "p.m = 0.9 * p.m + p.gradient; p.value -= 0.1 * p.m"]
+)
+def test_a_hand_written_update_trains_a_real_network(update, mnist):
+    lines = code_of("lesson.md")
+    first = next(number for number, line in enumerate(lines) if "network.mathematics" in line)
+    code = "\n".join(takewhile(lambda line: not line.startswith("print"), lines[first:]))
+    names = {"np": np, "mnist": mnist}
+    exec(code.replace("p.value -= 0.5 * p.gradient", update), names)
+    assert 0.94 < np.mean(names["guesses"] == mnist.test.labels) < 0.965
 
 
 def test_hidden_units_need_an_activation(variants_of):
