@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from digitnet.errors import DigitnetError
-from digitnet.language import msg, plural, sentences, translate
+from digitnet.language import msg, plural, sentences
 from digitnet.network.definitions import ACTIVATIONS, LOSSES, OPTIMIZERS
 from digitnet.recipe.declaration import Setting, setting
 
@@ -210,12 +210,12 @@ class Recipe:
         return words
 
     def to_toml(self) -> str:
-        lines, group = [f"# {translate(self.about)}"] if self.about else [], ""
+        lines, group = [f"# {self.about}"] if self.about else [], ""
         for name, declared in SETTINGS.items():
             if declared.group != group:
                 group = declared.group
                 lines.append("")
-            lines.append(f"{f'{name} = {json.dumps(getattr(self, name))}':30} # {translate(declared.help)}")
+            lines.append(f"{f'{name} = {json.dumps(getattr(self, name))}':30} # {declared.help}")
         return "\n".join(lines).strip() + "\n"
 
 
