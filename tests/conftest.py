@@ -1,4 +1,5 @@
 import os
+import signal
 import subprocess
 import sys
 
@@ -10,6 +11,8 @@ from digitnet.data.dataset import Dataset
 from digitnet.data.mnist import load_mnist
 
 os.environ["DIGITNET_LANGUAGE"] = "en"
+# A shell starts a background job with Ctrl-C ignored, and the processes that tests start would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )

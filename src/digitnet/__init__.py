@@ -6,6 +6,7 @@ digitnet.read("photo.jpg").text
 """
 
 import importlib
+import sys
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -62,3 +63,7 @@ def __getattr__(name: str) -> Any:
 
 def __dir__() -> list[str]:
     return sorted(_HOMES)
+
+
+if "IPython" in sys.modules:
+    importlib.import_module("digitnet.notebook").register_views()

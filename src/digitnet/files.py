@@ -12,11 +12,19 @@ from contextvars import ContextVar
 from pathlib import Path
 
 from digitnet.errors import DigitnetError
+from digitnet.language import msg
 
 PathLike = str | os.PathLike[str]
 
-_PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?")
-_READ_AS_FORMULA_OR_NUMBER = re.compile(r"\s*[=+\-@].*|[\t\r].*|[0-9]+(\.[0-9]+)?", re.DOTALL)
+_PLAIN_NUMBER = re.compile(
+    r"(?=.{1,15}$)-?(0|[1-9][0-9]*)(\.[0-9]*[1-9])?"
+)  # one that is shown as it is written
+# A formula; a number, date, time, price or percentage; a truth value.
+_NOT_SHOWN_AS_WRITTEN = re.compile(
+    r"\s*[=+\-@].*|[\t\r].*|(?=.*\d)[\d\s.,/:%$€£¥()e+\-年月日]+|\s*(true|false)\s*"
+    r"|(\d+[ -]?)?(?=.*\d|(?<=[\d -]))(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*([ -]?\d+)?",
+    re.DOTALL | re.IGNORECASE,
+)
 
 _inputs: ContextVar[list[PathLike] | None] = ContextVar("inputs", default=None)
 
@@ -78,12 +86,12 @@ def csv_bytes(header: Sequence[str], rows: Iterable[Sequence[object]]) -> bytes:
     for row in itertools.chain([header], rows):
         writer.writerow([_as_text(cell) if isinstance(cell, str) else cell for cell in row])
     text = table.getvalue()
-    return text.encode("ascii" if text.isascii() else "utf-8-sig")  # Excel needs the mark for Chinese
+    return text.encode("ascii" if text.isascii() else "utf-8-sig", "backslashreplace")  # Excel needs the mark
 
 
 def _as_text(cell: str) -> str:
-    """An apostrophe keeps a spreadsheet from running a formula or dropping leading zeros."""
-    at_risk = _READ_AS_FORMULA_OR_NUMBER.fullmatch(cell) and not _PLAIN_NUMBER.fullmatch(cell)
+    """An apostrophe keeps a spreadsheet from running a formula, or showing 007 as 7 and 1/2 as a date."""
+    at_risk = _NOT_SHOWN_AS_WRITTEN.fullmatch(cell) and not _PLAIN_NUMBER.fullmatch(cell)
     return f"'{cell}" if at_risk else cell
 
 
@@ -99,22 +107,24 @@ def _draft_beside(path: Path, overwrite: bool) -> Iterator[Path]:
         finally:
             draft.unlink(missing_ok=True)
     except OSError as error:
-        raise DigitnetError(f"Cannot write {path}: {error.strerror}. Choose another place.") from error
+        raise DigitnetError(
+            msg("Cannot write {path}: {reason}. Choose another place.", path=path, reason=error.strerror)
+        ) from error
 
 
 def _check_replaceable(path: Path) -> None:
     status = path.stat()
     if stat.S_ISDIR(status.st_mode):
-        raise DigitnetError(f"Cannot write {path}: it is a folder. Give a file name.")
+        raise DigitnetError(msg("Cannot write {path}: it is a folder. Give a file name.", path=path))
     if not stat.S_ISREG(status.st_mode):
-        reason = "it is not an ordinary file"
+        reason = msg("it is not an ordinary file")
     elif not (status.st_mode & stat.S_IWUSR and os.access(path, os.W_OK)):  # a rename would ignore this
-        reason = "it is read-only"
+        reason = msg("it is read-only")
     elif any(Path(source).exists() and path.samefile(source) for source in _inputs.get() or ()):
-        reason = "it is also an input, which would be lost"
+        reason = msg("it is also an input, which would be lost")
     else:
         return
-    raise DigitnetError(f"Cannot write {path}: {reason}. Give another name.")
+    raise DigitnetError(msg("Cannot write {path}: {reason}. Give another name.", path=path, reason=reason))
 
 
 def _claim_free_name(path: Path) -> Path:

@@ -48,8 +48,12 @@ def sentences(*parts: str) -> Message:
     return Message(partial(_join, parts, {"en": " ", "zh": ""}))
 
 
-def listing(parts: Iterable[str]) -> Message:
-    return Message(partial(_join, tuple(parts), {"en": ", ", "zh": "、"}))
+def listing(parts: Iterable[str], most: int | None = None) -> Message:
+    """With commas. Those after the first `most` are only counted."""
+    parts = tuple(parts)
+    shown = Message(partial(_join, parts[:most], {"en": ", ", "zh": "、"}))
+    more = len(parts) - len(parts[:most])
+    return msg("{shown} and {more:,} more", shown=shown, more=more) if more else shown
 
 
 def translate(text: str, language: Language | None = None) -> str:

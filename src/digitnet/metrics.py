@@ -1,5 +1,6 @@
 """From a network's outputs to probabilities, losses and scores."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -7,6 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from digitnet.arrays import Floats, Labels
+from digitnet.language import msg, plural
+
+NO_ANSWER = -1  # the guess for a blank image, which is never right
+
+_FEW = 300  # samples: a score on fewer is given with its margin
 
 
 def softmax(outputs: Floats, temperature: float = 1.0) -> Floats:
@@ -58,9 +64,65 @@ class Evaluation:
     labels: Labels
     guesses: Labels
     loss: float
+    learnt: int = 0  # how many of these samples were in the model's training data
+    left_out: int = 0  # and how many more were not scored, because they were
+    copies: int = 0  # how many of these samples repeat another, and so add no certainty
 
     def __repr__(self) -> str:
-        return f"Evaluation(accuracy={self.accuracy:.4f}, loss={self.loss:.4f}, count={self.count})"
+        name = "training_accuracy" if self.on_training_data else "accuracy"
+        return f"Evaluation({name}={self.accuracy:.4f}, loss={self.loss:.4f}, count={self.count})"
+
+    @property
+    def on_training_data(self) -> bool:
+        return self.learnt > 0
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What a reader of the score must know."""
+        blank, (low, high) = int((self.guesses == NO_ANSWER).sum()), self.interval
+        notes = (
+            (
+                self.learnt,
+                msg(
+                    "This is a score on training data: the model learnt from {learnt:,} of these {count:,} "
+                    "samples. On new samples it will be lower.",
+                    learnt=self.learnt,
+                    count=self.count,
+                ),
+            ),
+            (
+                self.left_out,
+                plural(
+                    "{count} sample that the model learnt from is left out.",
+                    "{count:,} samples that the model learnt from are left out.",
+                    self.left_out,
+                ),
+            ),
+            (
+                blank,
+                plural(
+                    "{count} blank image has no answer, and counts as wrong.",
+                    "{count:,} blank images have no answer, and count as wrong.",
+                    blank,
+                ),
+            ),
+            (
+                self.count - self.copies < _FEW and not self.learnt,
+                msg(
+                    "With so few samples, the true accuracy may be from {low:.0%} to {high:.0%}.",
+                    low=low,
+                    high=high,
+                ),
+            ),
+        )
+        return tuple(note for applies, note in notes if applies)
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """Wilson's 95% confidence interval of the accuracy."""
+        p, k = self.accuracy, 1.96**2 / (self.count - self.copies)
+        margin = math.sqrt(k * p * (1 - p) + k * k / 4)
+        return (p + k / 2 - margin) / (1 + k), (p + k / 2 + margin) / (1 + k)
 
     @property
     def count(self) -> int:
@@ -74,9 +136,8 @@ class Evaluation:
     def confusion(self) -> NDArray[np.int64]:
         """Counts, by true class (rows) and guess (columns)."""
         size = len(self.classes)
-        return np.bincount(self.labels.astype(np.int64) * size + self.guesses, minlength=size**2).reshape(
-            size, size
-        )
+        cells = (self.labels.astype(np.int64) * size + self.guesses)[self.guesses != NO_ANSWER]
+        return np.bincount(cells, minlength=size**2).reshape(size, size)
 
     @property
     def support(self) -> NDArray[np.int64]:
@@ -84,12 +145,12 @@ class Evaluation:
 
     @property
     def precision(self) -> NDArray[np.float64]:
-        """For each class, the share of its guesses that were right; 0 if there were none."""
-        return self._right_of(np.bincount(self.guesses, minlength=len(self.classes)))
+        """For each class, the fraction of its guesses that were right; 0 if there were none."""
+        return self._right_of(np.bincount(self.guesses + 1, minlength=len(self.classes) + 1)[1:])
 
     @property
     def recall(self) -> NDArray[np.float64]:
-        """For each class, the share of its rows that were found."""
+        """For each class, the fraction of its samples that were found."""
         return self._right_of(self.support)
 
     def _right_of(self, totals: NDArray[np.int64]) -> NDArray[np.float64]:

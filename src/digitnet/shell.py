@@ -18,13 +18,17 @@ def printable(text: str) -> str:
 
 def shell_words(*words: object) -> str:
     """A command that can be pasted into this system's shell."""
-    texts = [str(word) for word in words]
+    texts = [_not_a_flag(word) if isinstance(word, os.PathLike) else str(word) for word in words]
     if os.name != "nt":
         return shlex.join(texts)
     return " ".join(
         text if shlex.quote(text.replace("\\", "/")) == text.replace("\\", "/") else f'"{text}"'
         for text in texts
     )
+
+
+def _not_a_flag(path: os.PathLike[str]) -> str:
+    return f".{os.sep}{path}" if str(path).startswith("-") else str(path)
 
 
 def table_lines(

@@ -11,11 +11,14 @@ from numpy.typing import NDArray
 
 from digitnet.api.model import Model
 from digitnet.api.train import train
-from digitnet.arrays import Floats, Labels, Rows
+from digitnet.arrays import Floats, Labels, Rows, chunks
+from digitnet.data.convert.features import choose_feature_format
 from digitnet.data.dataset import Dataset, Split
+from digitnet.data.limits import check_count
 from digitnet.engines.predictor import Predictor
 from digitnet.errors import DigitnetError, require
-from digitnet.interop.features import chunks_of, find_scaling
+from digitnet.network.input_format import FeatureFormat, dense
+from digitnet.network.learnt import Learnt, digests_of
 from digitnet.recipe import SETTINGS, Recipe
 
 require("sklearn", "sklearn", "DenseClassifier")
@@ -28,6 +31,7 @@ from sklearn.utils.multiclass import check_classification_targets  # noqa: E402
 from sklearn.utils.validation import check_is_fitted, validate_data  # noqa: E402
 
 _INPUT = {"accept_sparse": "csr", "dtype": [np.float64, np.float32, np.uint8]}
+_MOST_DENSE_VALUES = 2_000_000_000  # training holds a sparse matrix as dense float32
 _UPDATES, _FEWEST_EPOCHS, _MOST_EPOCHS = 2000, 20, 300  # where `epochs` is left open
 
 
@@ -109,7 +113,7 @@ weight_decay, schedule, batch_size, validation, patience
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train afresh. A row of weight 2 counts in its batch as two rows would."""
-        X, y = validate_data(self, X, y, ensure_all_finite=False, **_INPUT)  # find_scaling checks that
+        X, y = validate_data(self, X, y, ensure_all_finite=False, **_INPUT)  # choosing the format checks that
         check_classification_targets(y)
         classes, positions = np.unique(y, return_inverse=True)
         labels = positions.astype(np.int32)
@@ -119,12 +123,17 @@ weight_decay, schedule, batch_size, validation, patience
         if _rows_commute(recipe, X):
             X, labels, weights = _merge_copies(X, labels, weights)
 
-        scaling = find_scaling(X, weights, rescale=self.rescale)
-        rows = Split(scaling.apply(X), labels)
-        names = tuple(map(str, classes))
+        check_count("X", math.prod(X.shape), limit=_MOST_DENSE_VALUES)
+        columns = tuple(getattr(self, "feature_names_in_", ()))
+        features = choose_feature_format(X, columns, weights=weights, rescale=self.rescale)
+        # Scaled here, so that a sparse matrix is made dense only once.
+        rows, scaled = (
+            Split(features.scaled(X), labels),
+            FeatureFormat(features.shape, common_scale=features.common_scale),
+        )
         model = train(
-            recipe.replace(scale=scaling.common),
-            Dataset("features", X.shape[1:], names, rows, None, {"kind": "features"}),
+            recipe,
+            Dataset("features", X.shape[1:], tuple(map(str, classes)), rows, None, scaled),
             engine=self.engine,
             device=self.device,
             row_weights=None if weights is None else (weights / weights.max()).astype(np.float32),
@@ -132,7 +141,10 @@ weight_decay, schedule, batch_size, validation, patience
         )
         if model.history.interrupted:
             raise KeyboardInterrupt  # or a grid search would go on, and score half a run as a whole one
-        self.classes_, self._model, self._scaling = classes, model, scaling
+        trained = dataclasses.replace(
+            model.trained, input_format=features, learnt=Learnt().plus(digests_of(X))
+        )
+        self.classes_, self._model = classes, Model(trained)
         epochs = model.history.epochs
         scored = [epoch for epoch in epochs if epoch.validation_loss is not None]
         self.n_iter_, self.loss_curve_ = len(epochs), [epoch.loss for epoch in epochs]
@@ -156,8 +168,7 @@ weight_decay, schedule, batch_size, validation, patience
     def to_model(self) -> Model:
         """The network as a digitnet model that takes the same features, to save or export."""
         check_is_fitted(self)
-        trained = self._model.trained
-        return Model(dataclasses.replace(trained, members=(self._scaling.folded(trained.members[0]),)))
+        return Model(self._model.trained)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -168,9 +179,7 @@ weight_decay, schedule, batch_size, validation, patience
         check_is_fitted(self)
         X = validate_data(self, X, reset=False, **_INPUT)
         predictor: Predictor = self._model.predictor
-        return np.concatenate(
-            [predictor.outputs(self._scaling.apply(X[rows])) for rows in chunks_of(X, 2**24)]
-        )
+        return np.concatenate([predictor.outputs(dense(X[rows])) for rows in chunks(X, 2**24)])
 
     def _recipe(self, rows: int) -> Recipe:
         settings = {name: value for name, value in self.get_params().items() if name in SETTINGS}

@@ -2,7 +2,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from digitnet.data.mnist import load_mnist
+from digitnet.data.mnist import DIGITS, load_mnist
+from digitnet.network.input_format import MNIST_FORMAT
 
 
 @pytest.fixture(scope="session")
@@ -17,9 +18,8 @@ def model_of():
     """Stands in for a model trained on a data set, or on MNIST: loading asks for nothing else."""
 
     def make(dataset=None):
-        shape, classes = (dataset.shape, dataset.classes) if dataset else ((28, 28), tuple("0123456789"))
-        loading = dataset.loading if dataset else {}
-        return SimpleNamespace(preparation=SimpleNamespace(shape=shape), classes=classes, loading=loading)
+        form, classes = (dataset.input_format, dataset.classes) if dataset else (MNIST_FORMAT, DIGITS)
+        return SimpleNamespace(input_format=form, classes=classes)
 
     return make
 

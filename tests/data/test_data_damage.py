@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
 from digitnet.data import limits
-from digitnet.data.entries import Entry
-from digitnet.data.formats.binary import read_idx
+from digitnet.data.decode.binary import read_idx
+from digitnet.data.find.entries import Entry
 from digitnet.data.loading import load_data
 from digitnet.data.summary import summarise_data
 from digitnet.errors import DigitnetError
@@ -50,9 +50,9 @@ def load_or_refuse(path, content, **options):
     with contextlib.suppress(DigitnetError):
         dataset = load_data(path, **options)
         for split in (dataset.train, dataset.test):
-            assert split.images.dtype == np.uint8
+            assert np.isfinite(split.images).all()
             assert split.images.shape == (len(split.labels), np.prod(dataset.shape))
-            assert 0 <= split.labels.min() <= split.labels.max() < len(dataset.classes)
+            assert np.isin(split.labels, range(len(dataset.classes))).all()
 
 
 @quick
@@ -89,10 +89,10 @@ def test_any_dialect_is_read_exactly(path, pixels, delimiter, end, header, last)
     options = {
         "labels": None if header else "last" if last else "first",
         "pixel_range": "0,255",
-        "style": "plain",
+        "style": "raw",
     }
     dataset = summarise_data(path, **options).dataset
-    assert np.array_equal(dataset.train.images, 255 - pixels if dataset.loading["inverted"] else pixels)
+    assert np.array_equal(dataset.train.images, pixels)
     assert dataset.train.labels.tolist() == [n % 2 for n in range(len(pixels))]
 
 

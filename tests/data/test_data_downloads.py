@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from digitnet.data import downloads
+from digitnet.data.find import downloads
 from digitnet.data.loading import load_data
 from digitnet.errors import DigitnetError
 

@@ -13,8 +13,7 @@ import pyarrow.parquet
 import pytest
 from PIL import Image
 
-from digitnet.data.loading import LOADING_OPTIONS, load_data, load_samples
-from digitnet.data.raw import OPTION_NAMES
+from digitnet.data.loading import load_data, load_samples
 from digitnet.errors import DigitnetError
 
 TRAIN, TEST = slice(100), slice(100, None)
@@ -190,7 +189,6 @@ def test_kaggles_unlabelled_test_file_is_not_a_test_split(folder, digits, model_
     assert (len(dataset.train), len(dataset.test)) == (90, 10)
     assert "held out" in dataset.notes[-1]
     assert np.array_equal(load_samples(folder, model_of()).split.images, images[TEST].reshape(-1, 784))
-    assert "too high" in load_samples(folder / "train.csv", model_of(dataset)).notes[-1]
 
 
 def test_labels_and_test_data_named_outright(folder, digits):
@@ -201,7 +199,7 @@ def test_labels_and_test_data_named_outright(folder, digits):
     assert_both_splits(
         load_data(folder / "a.npy", labels=str(folder / "b.txt"), test_data=folder / "c.csv"), digits
     )
-    with pytest.raises(DigitnetError, match="100 images but 120 labels"):
+    with pytest.raises(DigitnetError, match="100 samples but 120 labels"):
         load_data(folder / "a.npy", labels=labels)
 
 
@@ -221,18 +219,6 @@ def test_a_file_and_an_array_hold_out_the_same_rows_and_the_array_is_unharmed(fo
         ours, theirs = getattr(from_file, name), getattr(from_array, name)
         assert np.array_equal(np.c_[ours.labels, ours.images], np.c_[theirs.labels, theirs.images])
     assert np.array_equal(images[-120:], digits[0])
-
-
-@pytest.mark.parametrize("mode", ["L", "RGB", "RGBA", "P"])
-def test_the_quick_png_decoder_agrees_with_pillow(digits, model_of, mode):
-    picture, file = (
-        Image.fromarray(np.stack([digits[0][0] // n for n in (1, 2, 3)], -1)).convert(mode),
-        io.BytesIO(),
-    )
-    picture.save(file, "PNG")
-    assert np.array_equal(
-        *(load_samples(each, model_of()).split.images for each in (file.getvalue(), picture))
-    )
 
 
 def test_python_objects(digits):
@@ -269,10 +255,6 @@ def test_python_objects(digits):
     assert_both_splits(load_data(((images[TRAIN], labels[TRAIN]), (images[TEST], labels[TEST]))), digits)
 
 
-def test_the_options_are_those_that_the_readers_take():
-    assert set(LOADING_OPTIONS) == {*OPTION_NAMES, "test_data"}
-
-
 def test_mnist_loads_without_the_readers():
     script = (
         "import sys; from digitnet.data.loading import load_data; load_data('mnist'); print(*sys.modules)"
@@ -280,7 +262,7 @@ def test_mnist_loads_without_the_readers():
     modules = subprocess.run(
         [sys.executable, "-c", script], capture_output=True, text=True, check=True
     ).stdout
-    assert not {"pyarrow", "cv2", "PIL", "pooch", "digitnet.data.sources"} & set(modules.split())
+    assert not {"pyarrow", "cv2", "PIL", "pooch", "digitnet.data.pipeline"} & set(modules.split())
 
 
 def test_a_lone_folder_is_a_class_only_where_that_makes_sense(folder, digits, model_of):

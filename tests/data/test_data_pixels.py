@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from digitnet.data import pictures
+from digitnet.data.convert import pictures
 from digitnet.data.loading import load_data, load_samples
-from digitnet.data.looks import in_mnist_frame
 from digitnet.errors import DigitnetError
 from digitnet.imaging.digit import prepare_digit
+from digitnet.imaging.measures import in_mnist_frame
+from digitnet.network.input_format import FeatureFormat
 
 SCALES = {
     "int64": lambda x: x.astype(np.int64),
@@ -61,9 +62,9 @@ def test_sixteen_levels_and_a_sets_own_standardisation(digits, model_of):
         assert np.abs(load_samples(values, model_of()).split.images - images).max() <= error
 
 
-def test_added_noise_is_clipped_and_does_not_change_the_scale(digits, model_of):
+def test_added_noise_is_kept_and_does_not_change_the_scale(digits, model_of):
     noisy = digits[0].reshape(-1, 784) / 255 + np.random.default_rng(0).normal(0, 0.1, (120, 784))
-    assert np.abs(load_samples(noisy, model_of()).split.images - 255 * noisy.clip(0, 1)).max() < 0.51
+    assert np.abs(load_samples(noisy, model_of()).split.images - 255 * noisy).max() < 1e-3
 
 
 def test_the_scale_of_the_training_data_serves_one_dim_image(model_of):
@@ -100,7 +101,7 @@ def test_a_shape_that_does_not_fit_is_an_error(model_of, shape):
 def test_nan_is_located(digits, model_of):
     values = digits[0] / 255
     values[17, 3, 3] = np.nan
-    with pytest.raises(DigitnetError, match="Row 18"):
+    with pytest.raises(DigitnetError, match="Sample 17"):
         load_samples(values, model_of())
 
 
@@ -108,7 +109,7 @@ def test_raw_handwriting_is_prepared_alike_in_training_and_for_mnist(digits, mod
     scans, labels = [scan(image, n) for n, image in enumerate(digits[0][:40])], digits[1][:40]
     expected = np.stack([prepare_digit(page).ravel() for page in scans])
     dataset = load_data((scans, labels), test_data=(scans, labels))
-    assert not dataset.loading["verbatim"]
+    assert dataset.input_format.cropped
     for split in (dataset.train, dataset.test, load_samples(scans, model_of()).split):
         assert np.array_equal(split.images, expected)
     assert np.array_equal(load_samples(expected, model_of(dataset)).split.images, expected)
@@ -117,13 +118,7 @@ def test_raw_handwriting_is_prepared_alike_in_training_and_for_mnist(digits, mod
 def test_worker_processes_give_the_same_rows(digits, model_of, monkeypatch):
     scans = [scan(image, n) for n, image in enumerate(digits[0][:30])]
     alone = load_samples(scans, model_of()).split.images
-    for name, value in {
-        "_TRIAL_SECONDS": 0,
-        "_PROCESS_START_SECONDS": 0,
-        "_TASK_SECONDS": 0,
-        "_THREADED_SECONDS": 9,
-    }.items():
-        monkeypatch.setattr(pictures, name, value)
+    monkeypatch.setattr(pictures, "_MANY_PICTURES", 0)
     assert np.array_equal(load_samples(scans, model_of()).split.images, alone)
 
 
@@ -132,7 +127,7 @@ def test_small_digits_keep_their_size_and_convert_both_ways(digits, model_of):
     small = np.stack([np.asarray(Image.fromarray(image[4:24, 4:24]).resize((16, 16))) for image in images])
     dataset = load_data((small, labels))
     assert dataset.shape == (16, 16)
-    assert in_mnist_frame(load_samples(small, model_of()).split.images.reshape(-1, 28, 28))
+    assert in_mnist_frame(load_samples(small, model_of()).split.images.reshape(-1, 28, 28)).all()
     converted = load_samples(images, model_of(dataset)).split.images
     assert np.corrcoef(converted.ravel(), small.ravel())[0, 1] > 0.6
 
@@ -140,7 +135,7 @@ def test_small_digits_keep_their_size_and_convert_both_ways(digits, model_of):
 def test_other_images_are_not_cropped(model_of):
     images, labels = clothes(40, np.random.default_rng(0))
     dataset = load_data((255 - images, labels), test_data=(images, labels))
-    assert dataset.loading["kind"] == "plain"
+    assert dataset.input_format.content == "plain"
     for split in (dataset.train, dataset.test):
         assert np.array_equal(split.images, images.reshape(40, -1))
     doubled = images.repeat(2, axis=1).repeat(2, axis=2)
@@ -157,7 +152,7 @@ def test_marks_that_differ_only_in_place_are_not_centred():
 
 def test_features_pass_through_untouched(model_of):
     model = model_of()
-    model.preparation.shape, model.loading = (3,), {"kind": "features"}
+    model.input_format = FeatureFormat((3,))
     rows = np.random.default_rng(0).normal(size=(20, 3)).astype(np.float32)
     assert np.array_equal(load_samples(rows, model).split.images, rows)
     with pytest.raises(DigitnetError):

@@ -5,7 +5,7 @@ import gzip
 import numpy as np
 import pytest
 
-from digitnet.data.formats import text
+from digitnet.data.decode import text
 from digitnet.data.loading import load_data, load_samples
 from digitnet.errors import DigitnetError
 
@@ -55,6 +55,10 @@ FORMS = {
     "sorted titles": lambda rows: joined(
         zip(*sorted(zip(["label", *TITLES], *rows, strict=True)), strict=True)
     ),
+    "an empty column": lambda rows: joined([["label", *TITLES, "notes"]]) + joined(rows, end=",\n"),
+    "a remark with a line break": lambda rows: joined(
+        [["label", *TITLES, "notes"], [*rows[0], '"odd, and\nsmudged"'], *rows[1:]]
+    ),
     "no last newline": lambda rows: joined(rows).strip(),
 }
 
@@ -73,7 +77,7 @@ def test_a_table_as_people_save_it(folder, rows, model_of, form):
 
 
 def test_blocks_join_up_and_keep_their_line_numbers(folder, model_of, monkeypatch):
-    monkeypatch.setattr(text, "_BLOCK_CHARACTERS", 500)
+    monkeypatch.setattr(text, "_BLOCK_CELLS", 500)
     rows = np.random.default_rng(0).integers(0, 256, (900, 17)).tolist()
     rows = [[row[0] % 3, *row[1:]] for row in rows]
     rows[500][5] = f"{rows[500][5]}.0"
@@ -91,10 +95,10 @@ def test_blocks_join_up_and_keep_their_line_numbers(folder, model_of, monkeypatc
 @pytest.mark.parametrize(
     ("column", "cell", "cause"),
     [
-        (300, "abc", "'abc' is not a pixel"),
-        (1, "abc", "'abc' is not a pixel"),
-        (300, "", "empty"),
-        (300, "nan", "'nan' is not a pixel"),
+        (300, "abc", "'abc' is not a number"),
+        (1, "abc", "'abc' is not a number"),
+        (300, "", "missing"),
+        (300, "nan", "missing"),
         (300, "1,2", "786 cells"),
         (0, "", "label is missing"),
         (0, "#REF!", "all others are numbers"),
@@ -123,20 +127,19 @@ def test_an_ambiguous_label_is_refused_until_it_is_named(folder, rows):
     assert load_data(path, labels="last").classes[0] == "10"
 
 
-def test_an_encoding_is_named_not_guessed(folder, rows):
-    path = folder / "a.csv"
-    path.write_text(
-        joined([["标签", *TITLES], *(["甲乙"[row[0] % 2], *row[1:]] for row in rows)]), encoding="gbk"
-    )
-    with pytest.raises(DigitnetError, match=r"a\.csv is not UTF-8.*--encoding gbk"):
-        load_data(path)
-    assert set(load_data(path, encoding="gbk").classes) == {"甲", "乙"}
+@pytest.mark.parametrize("encoding", ["gbk", "utf-16", "utf-8-sig", "cp1252", "big5"])
+def test_encodings_are_found_or_named(folder, rows, encoding):
+    names = ["zéro", "fünf"] if encoding == "cp1252" else "甲乙"
+    table = joined([["label", *TITLES], *([names[row[0] % 2], *row[1:]] for row in rows)], end="\r\n")
+    (folder / "a.csv").write_bytes(table.encode(encoding))
+    dataset = load_data(folder / "a.csv", encoding="big5" if encoding == "big5" else None)
+    assert set(dataset.classes) == set(names)
+    assert any("is read as" in note for note in dataset.notes) == (encoding in ("gbk", "utf-16", "cp1252"))
 
 
 def test_an_oblong_image_needs_its_shape(folder, digits):
     images, labels = digits
     np.savetxt(folder / "a.txt", np.c_[labels, images[:, :, 4:24].reshape(120, -1)], "%d")
-    with pytest.raises(DigitnetError, match="--shape"):
-        load_data(folder / "a.txt")
+    assert any("--shape" in note for note in load_data(folder / "a.txt").notes)
     assert load_data(folder / "a.txt", shape="28x20").shape == (28, 20)
     assert load_data(folder / "a.txt", labels="first").shape == (560,)

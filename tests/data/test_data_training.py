@@ -49,22 +49,22 @@ def test_a_tuned_recipe_learns_more_from_few_rows_than_it_would_unchanged(mnist)
 def test_deskew_is_kept_for_digits_alone(digits):
     noise = np.random.default_rng(0).integers(0, 256, (120, 12, 12), np.uint8)
     for source, deskew in ((digits, True), (strokes(120), False), ((noise, digits[1]), False)):
-        recipe, notes = adapt(RECIPES["default"], load_data(source))
+        recipe, _ = adapt(RECIPES["default"], load_data(source))
         assert recipe.deskew == deskew
-        assert ("--no-deskew" in notes[0]) != deskew
     assert recipe.distortion == 0
 
 
 def test_mnist_from_a_file_keeps_the_recipe(mnist):
-    assert adapt(RECIPES["default"], load_data((mnist.train.images, mnist.train.labels))) == (
-        RECIPES["default"],
-        [],
+    assert (
+        adapt(RECIPES["default"], load_data((mnist.train.images, mnist.train.labels)))[0]
+        == RECIPES["default"]
     )
 
 
 def test_new_classes_are_learnt_and_the_digits_kept(small_model, mnist):
-    rings = np.hypot(*np.mgrid[-14:14, -14:14]) < np.random.default_rng(0).uniform(6, 10, (40, 1, 1))
-    data = rings * np.uint8(255), ["点"] * 40
+    random = np.random.default_rng(0)
+    dots = np.hypot(*np.mgrid[-14:14, -14:14]) < random.uniform(6, 10, (90, 1, 1))
+    data = dots * random.integers(200, 256, (90, 1, 1), np.uint8), ["点"] * 90
     tuned = digitnet.train(data=data, from_model=small_model, epochs=1, verbose=False)
     assert tuned.classes == (*small_model.classes, "点")
     assert tuned.history.test_accuracy == 1

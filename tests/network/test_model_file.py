@@ -65,10 +65,10 @@ def test_saving_keeps_everything(basic_model, mnist):
     ("spoil", "message"),
     [
         (lambda path: None, "no model file"),
-        (lambda path: path.write_bytes(FIXTURE.read_bytes()[:-9]), "cut short"),
+        (lambda path: path.write_bytes(FIXTURE.read_bytes()[:-9]), "truncated"),
         (lambda path: torch.save({}, path), "digitnet import"),
         (lambda path: rewritten(path, digitnet_format=None), "not a digitnet model"),
-        (lambda path: rewritten(path, digitnet_format="2"), "newer.*Upgrade"),
+        (lambda path: rewritten(path, digitnet_format="3"), "newer.*Upgrade"),
         (lambda path: rewritten(path, classes='["a"]'), "class names"),
         (
             lambda path: rewritten(path, {"members.0.fc1.bias": np.zeros(3, "f4")}),

@@ -114,6 +114,7 @@ def check_gradients(
     network = Architecture.from_recipe(recipe, preparation.features, len(dataset.classes))
     split = dataset.train or dataset.test
     assert split is not None
+    split = Split(dataset.input_format.scaled(split.images), split.labels)
     weights, images, labels, reference = _smooth_point(network, preparation, recipe, split, random)
 
     engine = choice.build(network, preparation, weights, recipe)

@@ -14,7 +14,7 @@ from digitnet.api.compare_models import score_models
 from digitnet.api.model import Model, load
 from digitnet.api.narrator import Narrator
 from digitnet.api.report import is_mnist_model, model_name
-from digitnet.api.train import suited
+from digitnet.api.train import adaptation_notes, recipe_for
 from digitnet.data.dataset import Dataset
 from digitnet.data.loading import LOADING_OPTIONS, load_data
 from digitnet.engines.choice import Choice, choose
@@ -117,8 +117,11 @@ def compare(
     results = Results((), dataset.name, dataset.shape, dataset.classes, dataset.test)
     if models:  # before the long work, as one may not fit the data
         results = score_models(models, data, reading, dataset)
-    adapted = [suited(source, data, dataset) for source in recipes]
-    for text in (*dataset.notes, *(change for _, changes in adapted for change in changes)):
+    adapted = [recipe_for(source, data, dataset) for source in recipes]
+    changes = (
+        adaptation_notes(source, *each, options) for source, each in zip(recipes, adapted, strict=True)
+    )
+    for text in (*dataset.notes, *(change for notes in changes for change in notes)):
         note(text)
 
     variants = expand([base.replace(**options) for base, _ in adapted], vary)

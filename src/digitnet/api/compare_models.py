@@ -9,7 +9,7 @@ import numpy as np
 
 from digitnet.api.model import Model
 from digitnet.api.predictions import Predictions
-from digitnet.api.report import data_name, model_name, unseen
+from digitnet.api.report import data_name, model_name
 from digitnet.data.dataset import Dataset, Split
 from digitnet.data.loading import load_data
 from digitnet.errors import DigitnetError
@@ -63,7 +63,7 @@ def _predictions(model: Model, data: Any, reading: dict[str, Any], dataset: Data
     try:
         if dataset:
             return model.predictions(load_data(data, model=model.trained, **reading))
-        return unseen(model, data, reading)[0]
+        return model.predictions(data, **reading).unseen()
     except DigitnetError as error:
         raise DigitnetError(
             msg("{name}: {problem}", name=model_name(model), problem=error.message)

@@ -10,23 +10,27 @@ from numpy.typing import NDArray
 from digitnet.analysis.evidence import pixel_evidence
 from digitnet.api.predictions import Predictions
 from digitnet.arrays import Floats, Rows
-from digitnet.data.dataset import Split
 from digitnet.data.loading import load_samples
 from digitnet.engines.interface import Activations
 from digitnet.engines.predictor import Predictor
 from digitnet.errors import DigitnetError, require
-from digitnet.files import PathLike, write_atomically
+from digitnet.files import PathLike, protecting_inputs, write_atomically
+from digitnet.imaging.scale import BYTES, FAINT
+from digitnet.language import msg
 from digitnet.metrics import Evaluation, softmax
 from digitnet.network.architecture import Architecture
 from digitnet.network.history import History
+from digitnet.network.input_format import ImageFormat, InputFormat
 from digitnet.network.modelfile import model_bytes, read_model
 from digitnet.network.trained import Trained
 from digitnet.recipe import Recipe
-from digitnet.training.scoring import score
+from digitnet.training.scoring import unanswerable
 
 if TYPE_CHECKING:
     import torch
     from matplotlib.figure import Figure
+
+    from digitnet.report.cell import Frame
 
 
 def load(path: PathLike) -> "Model":
@@ -54,6 +58,10 @@ class Model:
         return self.trained.classes
 
     @property
+    def input_format(self) -> InputFormat:
+        return self.trained.input_format
+
+    @property
     def recipe(self) -> Recipe | None:
         return self.trained.recipe
 
@@ -66,8 +74,13 @@ class Model:
         return self.architecture.parameters * len(self.trained.members)
 
     def predict(self, source: Any, **options: Any) -> NDArray[Any]:
-        """(n,) labels: integers if every class name is one, and otherwise strings."""
-        labels: NDArray[Any] = self._labels[self.outputs(source, **options).argmax(axis=1)]
+        """(n,) labels: integers if every class name is one, or else strings. A blank image gets None."""
+        ready = self._as_it_is(source, options)
+        rows = load_samples(source, self.trained, **options).split.images if ready is None else ready
+        labels: NDArray[Any] = self._labels[self.predictor.outputs(rows).argmax(axis=1)]
+        if ready is None and (blank := unanswerable(self.trained, rows)).any():
+            labels = labels.astype(object)
+            labels[blank] = None
         return labels
 
     def predict_proba(self, source: Any, **options: Any) -> Floats:
@@ -79,29 +92,29 @@ class Model:
         return self.predictor.outputs(self._rows(source, options))
 
     def predictions(self, source: Any = "mnist", rows: slice | None = None, **options: Any) -> Predictions:
-        """Each row's answer, image and true label. A source with two splits gives its test split."""
-        samples = load_samples(source, self.trained, **options)
-        rows = rows or slice(None)
-        numbers, split = range(len(samples.split))[rows], samples.split.take(rows)
-        if not numbers:
-            raise DigitnetError(f"No row is chosen: the data has rows 0 to {len(samples.split) - 1}.")
-        outputs, names = self.predictor.outputs(split.images), samples.names and samples.names[rows]
-        images = split.images.reshape(-1, *self.trained.preparation.shape)
-        probabilities = softmax(outputs, self.trained.temperature)
-        return Predictions(
-            self.classes, numbers, images, outputs, probabilities, split.labels, names, samples.notes
-        )
+        """Each sample's answer, image and true label. A source with two splits gives its test split."""
+        with protecting_inputs(*filter(None, [self.path])) as inputs:
+            samples = load_samples(source, self.trained, **options)
+        if not (numbers := range(len(samples.split))[rows or slice(None)]):
+            raise DigitnetError(
+                msg("No sample is chosen: the data has samples 0 to {last}.", last=len(samples.split) - 1)
+            )
+        about = samples.names, samples.ids, samples.notes, tuple(inputs)
+        return Predictions(self.trained, self.predictor, samples.split, numbers, *about)
 
-    def evaluate(self, source: Any = "mnist", labels: Any = None, **options: Any) -> Evaluation:
-        """Accuracy, loss, per-class scores and the confusion matrix, on labelled data."""
-        return self.score(self.predictions(source, labels=labels, **options))
+    def evaluate(
+        self, source: Any = "mnist", labels: Any = None, *, include_training: bool = False, **options: Any
+    ) -> Evaluation:
+        """Accuracy, loss, per-class scores and the confusion matrix, on labelled data.
+
+        Samples that the model learnt from are left out, unless `include_training` is set or nearly all
+        are such. A score that includes any has `on_training_data` set.
+        """
+        predictions = self.predictions(source, labels=labels, **options)
+        return self.score(predictions if include_training else predictions.unseen())
 
     def score(self, predictions: Predictions) -> Evaluation:
-        if predictions.labels is None:
-            raise DigitnetError(
-                "This data has no labels to score against. Name them with --labels, or use predict."
-            )
-        return score(self.trained, predictions.outputs, predictions.labels)
+        return predictions.evaluation()
 
     def inputs(self, source: Any, **options: Any) -> Floats:
         """(n, features): what the first layer receives, after deskew and scaling."""
@@ -153,6 +166,12 @@ class Model:
 
         return figures(self, data, **options)
 
+    def draw(self, *, language: str | None = None) -> "Frame":
+        """The Draw page, which shows itself in a notebook's cell."""
+        from digitnet.api.report import draw_frame
+
+        return draw_frame(self, language)
+
     def _repr_html_(self) -> str:
         from digitnet.api.report import summary_html
 
@@ -163,7 +182,8 @@ class Model:
         if len(self.trained.members) > 1:
             parts[0] = f"{len(self.trained.members)} x {parts[0]}"
         if self.history.test_accuracy is not None:
-            parts.append(f"test accuracy {self.history.test_accuracy:.2%}")
+            kind = "training" if self.history.test_on_training_data else "test"
+            parts.append(f"{kind} accuracy {self.history.test_accuracy:.2%}")
         return f"Model({', '.join(parts)})"
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -179,18 +199,31 @@ class Model:
         return np.array([int(name) for name in self.classes] if whole else self.classes)
 
     def _rows(self, source: Any, options: dict[str, Any]) -> Rows:
-        if type(source) is Split:
-            return np.ascontiguousarray(source.images)
-        plain = type(source) is np.ndarray and source.dtype == np.uint8 and source.size and not options
-        if plain and (source.shape in self._shapes or source.shape[1:] in self._shapes):
-            rows: Rows = np.ascontiguousarray(source).reshape(-1, self.trained.architecture.inputs)
-            first = rows[:64]  # bright ink on black paper leaves nothing to work out
-            if first.item(0) == 0 == first.item(-1) and first.item(first.argmax()) > 16:
-                return rows
-        return np.ascontiguousarray(load_samples(source, self.trained, **options).split.images)
+        rows = self._as_it_is(source, options)
+        return (
+            np.ascontiguousarray(load_samples(source, self.trained, **options).split.images)
+            if rows is None
+            else rows
+        )
+
+    def _as_it_is(self, source: Any, options: dict[str, Any]) -> Rows | None:
+        """Bytes with black corners and bright ink, which loading would not change."""
+        if options or type(source) is not np.ndarray or source.dtype != np.uint8 or not source.size:
+            return None
+        if source.shape not in self._shapes and source.shape[1:] not in self._shapes:
+            return None
+        rows: Rows = np.ascontiguousarray(source).reshape(-1, self.trained.architecture.inputs)
+        width, item = self._shapes[0][-1], rows.item
+        if len(rows) == 1:  # in a tenth of the time of the lines below
+            is_dark = not (item(0) or item(width - 1) or item(-width) or item(-1))
+            return rows if is_dark and item(rows.argmax()) > FAINT else None
+        corners = rows[:, 0] | rows[:, width - 1] | rows[:, -width] | rows[:, -1]
+        return rows if not corners.any() and rows.max(axis=1).min() > FAINT else None
 
     @cached_property
     def _shapes(self) -> tuple[tuple[int, ...], ...]:
         """Of one image whose bytes can be taken as they are."""
-        shapes = self.trained.preparation.shape, (self.architecture.inputs,)
-        return shapes if self.trained.loading.get("verbatim", True) else ()
+        form = self.input_format
+        if not isinstance(form, ImageFormat) or form.scale != BYTES or form.cropped:
+            return ()
+        return (form.shape, (self.architecture.inputs,)) if form.paper or not form.inverted else ()

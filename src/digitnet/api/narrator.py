@@ -4,8 +4,10 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from digitnet.language import msg, translate
 from digitnet.network.history import Epoch, Step
-from digitnet.shell import printable
+from digitnet.report.cell import CellProgress, in_notebook, tell
+from digitnet.shell import table_lines
 from digitnet.training.loop import Training
 from digitnet.training.observer import Observer
 
@@ -19,34 +21,54 @@ class Narrator(Observer):
     def __init__(self, log_every: int = 0) -> None:
         self.step_interval = log_every
         self._bar: Progress | None = None
+        self._cell: CellProgress | None = None
 
     def note(self, text: str) -> None:
         # While rich shows the bar, it keeps this above it.
-        print(printable(text), file=sys.stderr, flush=True)
+        tell(text)
 
     def started(self, training: Training) -> None:
         self._recipe, network, feed = training.recipe, training.architecture, training.feed
-        held = f", {len(feed.validation_rows):,} more for validation" if len(feed.validation_rows) else ""
-        self.note(f"Training {self._recipe.name} on {training.dataset.name}: {len(feed.rows):,} rows{held}")
-        self.note(f"Engine {training.engine.name}, device {training.engine.device}")
+        name, held = self._recipe.name, len(feed.validation_rows)
+        line = msg(
+            "Training {recipe} on {data}: {count:,} samples",
+            recipe=name,
+            data=training.dataset.name,
+            count=len(feed.rows),
+        )
+        self.note(
+            msg("{training}, and {count:,} more for validation", training=line, count=held) if held else line
+        )
+        self.note(
+            msg(
+                "Engine {engine}, device {device}", engine=training.engine.name, device=training.engine.device
+            )
+        )
         lines = [(f"{layer.name}  {layer.describe()}", layer.parameters) for layer in network.layers]
         members = self._recipe.members
-        lines.append((f"parameters{f' in {members} networks' * (members > 1)}", network.parameters * members))
-        width = max(len(text) for text, _ in lines)
-        for text, count in lines:
-            self.note(f"  {text:{width}} {count:>12,}")
-        if sys.stderr.isatty() or "ipykernel" in sys.modules:
+        total = msg("parameters in {count} networks", count=members) if members > 1 else msg("parameters")
+        lines.append((total, network.parameters * members))
+        header, *rows = [(text, f"{count:>12,}") for text, count in lines]
+        for row in table_lines(header, rows, left=[0]):
+            self.note(f"  {row}")
+        if in_notebook():
+            self._cell = CellProgress(training.fraction)
+        elif sys.stderr.isatty():
             from rich.console import Console
             from rich.progress import Progress
 
             self._bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
-            self._task = self._bar.add_task("Training", total=1, completed=int(training.fraction))
+            self._task = self._bar.add_task(
+                translate(msg("Training")), total=1, completed=int(training.fraction)
+            )
             self._bar.start()
 
     def stepped(self, step: Step) -> None:
-        self.note(f"  step {step.step:,}  loss {step.loss:.4f}")
+        self.note(msg("  step {step:,}  loss {loss:.4f}", step=step.step, loss=step.loss))
 
     def advanced(self, training: Training) -> None:
+        if self._cell:
+            self._cell.update(training.fraction)
         if self._bar:
             self._bar.update(self._task, completed=training.fraction)
 
@@ -54,19 +76,33 @@ class Narrator(Observer):
         total, members = self._recipe.epochs, self._recipe.members
         if total > _MOST_EPOCH_LINES and epoch.number % (total // 20) and epoch.number not in (1, total):
             return
-        line = f"Network {epoch.member + 1}/{members}, epoch" if members > 1 else "Epoch"
-        line += (
-            f" {epoch.number:{len(str(total))}}/{total}  loss {epoch.loss:.4f}  accuracy {epoch.accuracy:.2%}"
+        number = f"{epoch.number:{len(str(total))}}/{total}"
+        line = msg("Epoch {number}", number=number)
+        if members > 1:
+            line = msg(
+                "Network {member}/{members}, epoch {number}",
+                member=epoch.member + 1,
+                members=members,
+                number=number,
+            )
+        line = msg(
+            "{line}  loss {loss:.4f}  accuracy {accuracy:.2%}",
+            line=line,
+            loss=epoch.loss,
+            accuracy=epoch.accuracy,
         )
         if epoch.validation_accuracy is not None:
-            line += f"  validation loss {epoch.validation_loss:.4f}  accuracy {epoch.validation_accuracy:.2%}"
-        self.note(f"{line}  {epoch.seconds:.2f} s")
+            scores = {"loss": epoch.validation_loss, "accuracy": epoch.validation_accuracy}
+            line = msg("{line}  validation loss {loss:.4f}  accuracy {accuracy:.2%}", line=line, **scores)
+        self.note(msg("{line}  {seconds:.2f} s", line=line, seconds=epoch.seconds))
 
     def ended(self, training: Training) -> None:
+        if self._cell:
+            self._cell.update(training.fraction, last=True)
         if self._bar:
             self._bar.stop()
         if training.history.interrupted:
-            self.note(f"Stopped at {training.fraction:.0%} of the run.")
+            self.note(msg("Stopped at {fraction:.0%} of the run.", fraction=training.fraction))
 
     def saved(self, path: Path) -> None:
-        self.note(f"Saved {path}")
+        self.note(msg("Saved {path}", path=path))

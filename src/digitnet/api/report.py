@@ -1,15 +1,13 @@
 """A model's report, its figures, and its summary in a notebook."""
 
 import os
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
 from digitnet.api.predictions import Predictions
-from digitnet.data.loading import learnt_from_mnist, load_data
+from digitnet.data.loading import reads_mnist
 from digitnet.engines.predictor import Predictor
-from digitnet.errors import DigitnetError
 from digitnet.files import PathLike, protecting_inputs
 from digitnet.language import current_language, msg, translate
 from digitnet.metrics import Evaluation
@@ -103,17 +101,7 @@ def data_name(data: Any) -> str:
 
 def is_mnist_model(trained: Trained) -> bool:
     """Only such a model is scored on MNIST without being asked."""
-    return learnt_from_mnist(trained) and (trained.history.data == "mnist" or trained.recipe is None)
-
-
-def unseen(model: Reportable, data: Any, options: dict[str, Any]) -> tuple[Predictions, bool]:
-    trained = model.trained
-    if "trained_on" in trained.loading:  # its data had no test split; this may be the same data again
-        with suppress(DigitnetError):
-            dataset = load_data(data, model=trained, **options)
-            if dataset.loading.get("trained_on") == trained.loading["trained_on"]:
-                return model.predictions(dataset), True
-    return model.predictions(data, **options), False
+    return reads_mnist(trained) and (trained.history.data == "mnist" or trained.recipe is None)
 
 
 def _score(model: Reportable, data: Any, options: dict[str, Any], *, verbose: bool) -> Scores | None:
@@ -127,8 +115,9 @@ def _score(model: Reportable, data: Any, options: dict[str, Any], *, verbose: bo
             say(msg("This model did not learn from MNIST. To score it, name its test data with --data."))
             return None
         data = "mnist"
-    predictions, held_out = unseen(model, data, options)
-    name, notes = data_name(data), () if held_out else predictions.notes
+    predictions = model.predictions(data, **options).unseen()
+    evaluation, held_out = model.score(predictions), predictions.left_out > 0
+    name, notes = data_name(data), (*predictions.notes, *evaluation.notes)
     say(*notes)
     if isinstance(data, str | os.PathLike) and name:
         notes = tuple(translate(note).replace(str(Path(data)), name) for note in notes)
@@ -137,7 +126,6 @@ def _score(model: Reportable, data: Any, options: dict[str, Any], *, verbose: bo
     probe = images[:: -(-len(images) // _PROBE_SAMPLES)].reshape(-1, trained.preparation.features).copy()
     hidden = predictor.networks[0].activations(predictor.deskewed(probe))[:-1]
     inactive = inactive_fractions(trained.architecture, hidden)
-    evaluation = model.score(predictions)
     return Scores(
         name, images, evaluation, predictions.confidences, inactive, predictions.rows, notes, held_out
     )

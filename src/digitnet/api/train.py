@@ -2,26 +2,38 @@
 
 import math
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from digitnet.api.model import Model, load
 from digitnet.api.narrator import Narrator
 from digitnet.arrays import Floats, Weights
 from digitnet.data.dataset import Dataset
-from digitnet.data.loading import LOADING_OPTIONS, load_data
+from digitnet.data.loading import LOADING_OPTIONS, load_as_format_1, load_data
 from digitnet.engines.choice import choose, gpu_is_sooner
 from digitnet.engines.launch import is_first_process
 from digitnet.errors import DigitnetError
-from digitnet.files import PathLike, check_writable
+from digitnet.files import PathLike, check_writable, protecting_inputs
+from digitnet.language import msg
 from digitnet.network.architecture import Architecture
+from digitnet.network.input_format import FeatureFormat
+from digitnet.network.trained import Trained
 from digitnet.recipe import Recipe, find_recipe
 from digitnet.recipe.catalogue import TUNED
 from digitnet.training.checkpoints import Checkpoints
+from digitnet.training.diagnosis import chance_warning
 from digitnet.training.loop import Training
 from digitnet.training.observer import Observer
 from digitnet.training.scoring import score_test_split
 
 
+class _Plan(NamedTuple):
+    recipe: Recipe  # with the user's changes
+    dataset: Dataset
+    start: tuple[Weights, ...] = ()  # in fine-tuning
+    notes: tuple[str, ...] = ()
+
+
+@protecting_inputs()
 def train(
     recipe: Recipe | PathLike | None = None,
     data: Any = "mnist",
@@ -41,88 +53,124 @@ def train(
 
     `options` are settings that change the recipe, such as `epochs=3`, or say how to read `data`.
     With `out`, checkpoints are kept beside that file for `resume`, and the model is saved to it.
-    `from_model` adapts that model to the data. `row_weights` weigh the training rows in the loss.
+    `from_model` adapts that model to the data. `row_weights` weigh the training samples in the loss.
     Ctrl-C returns the model as it stands, with `history.interrupted` set.
     """
     if not is_first_process():
         observer = Observer()
     observer = observer or (Narrator() if verbose else Observer())
     if resume and out is None:
-        raise DigitnetError("resume needs `out`: the checkpoint lies beside that file.")
-    if out is not None:
-        check_writable(out)
-    # A named device is checked before the data are read. Otherwise the size of the run decides.
+        raise DigitnetError(msg("resume needs `out`: the checkpoint lies beside that file."))
+    if from_model is not None and recipe is not None:
+        raise DigitnetError(msg("A model to start from brings its own recipe. Change settings with flags."))
+    reading = {name: options.pop(name) for name in LOADING_OPTIONS if name in options}
+    find_recipe(recipe or "default").replace(**options)  # mistakes are found before the data is read
+    # Unless a device is named, the size of the run decides.
     choice = None if device == engine == "auto" else choose(engine, device)
-    chosen, dataset, start = _prepare(recipe, data, from_model, options, observer)
+    earlier = (
+        (from_model if isinstance(from_model, Model) else load(from_model)).trained if from_model else None
+    )
 
+    def plan_for(dataset: Dataset) -> _Plan:
+        return _plan(recipe or "default", data, dataset, earlier, options)
+
+    plan = plan_for(load_data(data, model=earlier, **reading))
+    checkpoints = None
+    if out is not None:
+        check_writable(out, overwrite=overwrite)  # now that the inputs are known
+        checkpoints = Checkpoints(Path(out), *plan[:3])
+        for old in checkpoints.others_of_format_1() if resume else ():
+            old_plan = plan_for(load_as_format_1(data, old, reading))
+            if (old_checkpoints := Checkpoints(Path(out), *old_plan[:3])).exists:
+                plan, checkpoints = old_plan, old_checkpoints
+    for note in (*plan.dataset.notes, *plan.notes):
+        observer.note(note)
+
+    chosen, dataset = plan.recipe, plan.dataset
     architecture = Architecture.from_recipe(chosen, math.prod(dataset.shape), len(dataset.classes))
     choice = choice or choose(gpu_is_sooner=gpu_is_sooner(architecture, chosen, len(dataset.train or ())))
     if choice.note:
         observer.note(choice.note)
-    checkpoints = None if out is None else Checkpoints(Path(out), chosen, dataset, start)
-    earlier = checkpoints.read() if checkpoints and resume else None
+    stopped = checkpoints.read() if checkpoints and resume else None
     if resume:
         observer.note(
-            "Resuming from the checkpoint." if earlier else "No checkpoint yet, so starting afresh."
+            msg("Resuming from the checkpoint.")
+            if stopped
+            else msg("No checkpoint yet, so training from the start.")
         )
     elif checkpoints and checkpoints.protect_earlier():
-        observer.note(f"Starting afresh. --resume would go on from {checkpoints.path}.")
+        observer.note(
+            msg("Training from the start. --resume would go on from {path}.", path=checkpoints.path)
+        )
 
-    trained = Training(
+    training = Training(
         chosen,
         dataset,
         choice,
         observer,
-        start=start,
+        start=plan.start,
         row_weights=row_weights,
         checkpoints=checkpoints,
-        resume=earlier,
-    ).run()
-    model, interrupted = Model(trained), trained.history.interrupted
-    if not interrupted and dataset.test and dataset.test.labels is not None:
-        got = score_test_split(trained, dataset.test)
-        observer.note(f"Test accuracy {got.accuracy:.2%} on {got.count:,} images, loss {got.loss:.4f}")
+        resume=stopped,
+    )
+    model = Model(training.run())
+    if not model.history.interrupted:
+        _score(model.trained, dataset, observer)
     if out is not None and checkpoints and is_first_process():
-        path = model.save(out, overwrite=overwrite and not interrupted)  # a part never replaces a whole
-        observer.saved(path)
-        if not interrupted:
+        if model.history.interrupted:  # a part never replaces a whole, nor takes its name
+            out, overwrite = Path(out).with_stem(f"{Path(out).stem}-unfinished"), False
+        observer.saved(model.save(out, overwrite=overwrite))
+        if not model.history.interrupted:
             checkpoints.remove()
     return model
 
 
-def _prepare(
-    source: Recipe | PathLike | None,
-    data: Any,
-    from_model: Model | PathLike | None,
-    options: dict[str, Any],
-    observer: Observer,
-) -> tuple[Recipe, Dataset, tuple[Weights, ...]]:
-    """The recipe with the user's changes, the data, and the weights to start from, if any."""
-    reading = {name: options.pop(name) for name in LOADING_OPTIONS if name in options}
-    recipe = find_recipe(source or "default")
-    recipe.replace(**options)  # fail before the data are read
-    start: tuple[Weights, ...] = ()
-    notes: list[str] = []
-    if from_model is not None:
-        from digitnet.training.finetune import prepare_finetuning
-
-        if source is not None:
-            raise DigitnetError("A model to start from brings its own recipe. Change settings with flags.")
-        trained = (from_model if isinstance(from_model, Model) else load(from_model)).trained
-        recipe, dataset, start, notes = prepare_finetuning(trained, load_data(data, model=trained, **reading))
-    else:
-        dataset = load_data(data, **reading)
-        recipe, notes = suited(source or "default", data, dataset)
-    for note in (*dataset.notes, *notes):
-        observer.note(note)
-    return recipe.replace(**options), dataset, start
-
-
-def suited(source: Recipe | PathLike, data: Any, dataset: Dataset) -> tuple[Recipe, list[str]]:
-    """The recipe, and notes for the user. A tuned one, asked for by name, is adapted to other data."""
+def recipe_for(source: Recipe | PathLike, data: Any, dataset: Dataset) -> tuple[Recipe, str]:
+    """The recipe for this data, and why it differs, if it does. A tuned one, asked for by name, adapts."""
     recipe = find_recipe(source)
-    if isinstance(source, Recipe) or recipe not in TUNED or (isinstance(data, str) and data == "mnist"):
-        return recipe, []
+    tuned = not isinstance(source, Recipe) and recipe in TUNED
+    if not isinstance(dataset.input_format, FeatureFormat) and (
+        not tuned or (isinstance(data, str) and data == "mnist")
+    ):
+        return recipe, ""
     from digitnet.training.adapt import adapt
 
-    return adapt(recipe, dataset)
+    return adapt(recipe, dataset, tuned=tuned)
+
+
+def adaptation_notes(
+    source: Recipe | PathLike, adapted: Recipe, reason: str, changes: dict[str, Any]
+) -> tuple[str, ...]:
+    """What will run: a setting that the user has changed is not announced."""
+    flags = " ".join(adapted.replace(**changes).flags_from(find_recipe(source).replace(**changes)))
+    return (msg("Adapted to {reason}: {flags}", reason=reason, flags=flags),) if reason and flags else ()
+
+
+def _plan(
+    source: Recipe | PathLike, data: Any, dataset: Dataset, earlier: Trained | None, changes: dict[str, Any]
+) -> _Plan:
+    if earlier:
+        from digitnet.training.finetune import prepare_finetuning
+
+        recipe, dataset, start, notes = prepare_finetuning(earlier, dataset)
+        return _Plan(recipe.replace(**changes), dataset, start, tuple(notes))
+    recipe, reason = recipe_for(source, data, dataset)
+    return _Plan(recipe.replace(**changes), dataset, (), adaptation_notes(source, recipe, reason, changes))
+
+
+def _score(model: Trained, dataset: Dataset, observer: Observer) -> None:
+    assert dataset.train is not None and dataset.train.labels is not None
+    result = (
+        score_test_split(model, dataset.test) if dataset.test and dataset.test.labels is not None else None
+    )
+    if result:
+        values = {"accuracy": result.accuracy, "count": result.count, "loss": result.loss}
+        observer.note(
+            msg("Training accuracy {accuracy:.2%} on {count:,} samples, loss {loss:.4f}", **values)
+            if result.on_training_data
+            else msg("Test accuracy {accuracy:.2%} on {count:,} samples, loss {loss:.4f}", **values)
+        )
+    for note in filter(
+        None, (*(result.notes if result else ()), chance_warning(model, dataset.train.labels, result))
+    ):
+        observer.note(note)

@@ -7,38 +7,61 @@ import click
 from digitnet.cli.data_options import data_options
 from digitnet.cli.output import print_json, print_notes, print_table
 from digitnet.cli.settings import given
+from digitnet.language import msg, translate
 
-_MOST_CLASSES_IN_A_MATRIX = 30  # more would not fit a screen
+_MOST_CLASSES_ON_A_SCREEN, _MOST_CLASSES_IN_JSON = 30, 1000  # for the confusion matrix
 
 
-@click.command()
+@click.command(help=translate(msg("Show accuracy, per-class scores and the confusion matrix.")))
 @click.argument("model_file", metavar="MODEL")
-@click.option("--data", default="mnist", metavar="SOURCE", show_default=True, help="Labelled data.")
-@click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+@click.option(
+    "--data", default="mnist", metavar="SOURCE", show_default=True, help=translate(msg("Labelled data."))
+)
+@click.option(
+    "--include-training",
+    is_flag=True,
+    help=translate(msg("Also score the samples that the model learnt from.")),
+)
+@click.option("--json", "as_json", is_flag=True, help=translate(msg("Print the result as JSON.")))
 @data_options
-def command(model_file: str, data: str, as_json: bool, **options: Any) -> None:
-    """Show accuracy, per-class scores and the confusion matrix."""
+def command(model_file: str, data: str, include_training: bool, as_json: bool, **options: Any) -> None:
     from digitnet.api.model import load
 
-    model = load(model_file)
-    predictions = model.predictions(data, **given(options))
+    predictions = load(model_file).predictions(data, **given(options))
     print_notes(predictions.notes)
-    result = model.score(predictions)
+    result = (predictions if include_training else predictions.unseen()).evaluation()
+    print_notes(result.notes)
     if as_json:
-        tables = {name: getattr(result, name).tolist() for name in ("precision", "recall", "confusion")}
-        totals = {"accuracy": result.accuracy, "count": result.count, "loss": result.loss}
-        return print_json(totals | {"classes": result.classes} | tables)
+        return print_json(
+            {
+                "accuracy": result.accuracy,
+                "count": result.count,
+                "loss": result.loss,
+                "on_training_data": result.on_training_data,
+                "left_out": result.left_out,
+                "classes": result.classes,
+                "precision": result.precision.tolist(),
+                "recall": result.recall.tolist(),
+                "confusion": result.confusion.tolist()
+                if len(result.classes) <= _MOST_CLASSES_IN_JSON
+                else None,
+            }
+        )
 
-    wrong = round(result.count * (1 - result.accuracy))
+    wrong, of_what = (
+        round(result.count * (1 - result.accuracy)),
+        " training samples" * result.on_training_data,
+    )
     click.echo(
-        f"Accuracy {result.accuracy:.2%}: {wrong:,} wrong of {result.count:,}. Loss {result.loss:.4f}\n"
+        f"Accuracy {result.accuracy:.2%}: {wrong:,} wrong of {result.count:,}{of_what}. "
+        f"Loss {result.loss:.4f}\n"
     )
     scores = zip(result.classes, result.support, result.precision, result.recall, strict=True)
     print_table(
-        ["class", "rows", "precision", "recall"],
-        [(name, rows, f"{precision:.2%}", f"{recall:.2%}") for name, rows, precision, recall in scores],
+        ["class", "samples", "precision", "recall"],
+        [(name, count, f"{precision:.2%}", f"{recall:.2%}") for name, count, precision, recall in scores],
     )
-    if len(result.classes) <= _MOST_CLASSES_IN_A_MATRIX:
+    if len(result.classes) <= _MOST_CLASSES_ON_A_SCREEN:
         click.echo("\nConfusion matrix: true class down, predicted class across")
         counts = zip(result.classes, result.confusion, strict=True)
         print_table(["", *result.classes], [(name, *(count or "." for count in row)) for name, row in counts])

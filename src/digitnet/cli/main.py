@@ -1,5 +1,6 @@
 """The `digitnet` program."""
 
+import errno
 import gc
 import importlib
 import io
@@ -11,6 +12,7 @@ import click
 
 from digitnet.errors import DigitnetError
 from digitnet.files import protecting_inputs
+from digitnet.language import msg, translate
 
 # Each command's module has a `command`, and imports what is slow only when that runs.
 _MODULES = {
@@ -43,19 +45,32 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             with protecting_inputs():
-                return super().invoke(ctx)
+                result = super().invoke(ctx)
+            sys.stdout.flush()
+            return result
         except DigitnetError as error:
             raise click.ClickException(str(error)) from error
         except MemoryError as error:
-            raise click.ClickException("Out of memory. Use a smaller batch, network or data set.") from error
+            raise click.ClickException(
+                translate(msg("Out of memory. Use a smaller batch, network or data set."))
+            ) from error
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+                raise
+            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or Python would try again as it exits
+            raise click.ClickException(
+                translate(msg("Cannot write the output: {reason}.", reason=error.strerror))
+            ) from error
 
 
 @click.group(
-    cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}
+    cls=_Commands,
+    help=translate(msg("Fully connected networks for handwritten digits. Start with: digitnet train")),
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(package_name="digitnet")
 def program() -> None:
-    """Fully connected networks for handwritten digits. Start with: digitnet train"""
+    pass
 
 
 def main() -> None:

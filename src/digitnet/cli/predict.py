@@ -10,6 +10,7 @@ from digitnet.cli.output import print_json, print_notes
 from digitnet.cli.settings import given
 from digitnet.errors import DigitnetError
 from digitnet.files import check_writable
+from digitnet.language import msg, translate
 from digitnet.shell import table_lines
 
 if TYPE_CHECKING:
@@ -19,15 +20,30 @@ _SHADES = " .:-=+*#%@"
 _WIDEST_DRAWING = 40  # pixels
 
 
-@click.command()
+@click.command(
+    help=translate(
+        msg(
+            "Give a label and a confidence for each sample.\n\nSOURCE is `mnist` (its test digits), a data "
+            "file, a folder, or a picture of one digit."
+        )
+    )
+)
 @click.argument("model_file", metavar="MODEL")
 @click.argument("source")
-@click.option("--rows", metavar="START:STOP", help="Only these rows, counted from 0, such as 0:10 or 7.")
-@click.option("--scores", is_flag=True, help="Add each class's raw output and probability.")
-@click.option("--show", is_flag=True, help="Draw each image.")
-@click.option("--out", metavar="FILE", help="Write the answers as CSV.")
-@click.option("--kaggle", is_flag=True, help="Write a Kaggle submission, to --out or standard output.")
-@click.option("--json", "as_json", is_flag=True, help="Print one line of JSON for each row.")
+@click.option(
+    "--rows",
+    metavar="START:STOP",
+    help=translate(msg("Only these samples, counted from 0, such as 0:10 or 7.")),
+)
+@click.option("--scores", is_flag=True, help=translate(msg("Add each class's raw output and probability.")))
+@click.option("--show", is_flag=True, help=translate(msg("Draw each image.")))
+@click.option("--out", metavar="FILE", help=translate(msg("Write the answers as CSV.")))
+@click.option(
+    "--kaggle", is_flag=True, help=translate(msg("Write a Kaggle submission, to --out or standard output."))
+)
+@click.option(
+    "--json", "as_json", is_flag=True, help=translate(msg("Print one line of JSON for each sample."))
+)
 @data_options
 def command(
     model_file: str,
@@ -40,19 +56,21 @@ def command(
     as_json: bool,
     **options: Any,
 ) -> None:
-    """Give a label and a confidence for each row.
-
-    SOURCE is `mnist` (its test digits), a data file, a folder, or a picture of one digit.
-    """
     from digitnet.api.model import load
 
+    predictions = load(model_file).predictions(source, _parse_rows(rows), **given(options))
     if out:
         check_writable(out)
-    predictions = load(model_file).predictions(source, _parse_rows(rows), **given(options))
     print_notes(predictions.notes)
     if out:
         print_notes(
-            [f"Wrote {len(predictions.rows):,} rows to {predictions.save(out, scores=scores, kaggle=kaggle)}"]
+            [
+                msg(
+                    "Wrote {count:,} rows to {path}",
+                    count=len(predictions.rows),
+                    path=predictions.save(out, scores=scores, kaggle=kaggle),
+                )
+            ]
         )
     if as_json:
         table = predictions.columns(scores=scores)
@@ -72,15 +90,24 @@ def _parse_rows(text: str | None) -> slice | None:
         first = int(start or 0)
         return slice(first, int(stop) if stop else None) if colon else slice(first, first + 1 or None)
     except ValueError:
-        raise DigitnetError(f"--rows takes START:STOP or one number, such as 0:10; got {text!r}.") from None
+        raise DigitnetError(
+            msg("--rows takes START:STOP or one number, such as 0:10; got {text!r}.", text=text)
+        ) from None
 
 
 def _print(predictions: "Predictions", scores: bool, show: bool) -> None:
     table = predictions.columns()
-    table["confidence"] = [f"{confidence:.1%}" for confidence in table["confidence"]]
+    table["confidence"] = [
+        "" if confidence is None else f"{confidence:.1%}" for confidence in table["confidence"]
+    ]
+    table["label"] = ["(blank)" if label is None else label for label in table["label"]]
     if "right" in table:
         table["result"] = ["right" if right else "WRONG" for right in table.pop("right")]
-    header, *lines = table_lines(list(table), zip(*table.values(), strict=True), left=[1] * ("file" in table))
+    header, *lines = table_lines(
+        list(table),
+        zip(*table.values(), strict=True),
+        left=[list(table).index("file")] if "file" in table else [],
+    )
     if not (scores or show):
         return click.echo("\n".join([header, *lines]))
     for row, line in enumerate(lines):
@@ -94,7 +121,7 @@ def _print(predictions: "Predictions", scores: bool, show: bool) -> None:
 
 def _drawing(image: Any) -> list[str]:
     if image.ndim != 2:
-        raise DigitnetError("--show needs grey images, and this model takes plain rows of numbers.")
+        raise DigitnetError(msg("--show needs images, and this model takes rows of numbers."))
     stride = -(-image.shape[1] // _WIDEST_DRAWING)
     levels = image[::stride, ::stride].clip(0, 255).astype(int) * len(_SHADES) // 256
     lines = ["".join(_SHADES[level] * 2 for level in row).rstrip() for row in levels]  # characters are tall

@@ -112,7 +112,7 @@ def _files_of(name: str) -> list[str]:
     """A file as it was named, or the pictures in and below a folder, with 2.png before 10.png."""
     if not Path(name).is_dir():
         return [name]
-    from digitnet.data.entries import list_folder
+    from digitnet.data.find.entries import list_folder
     from digitnet.reading.pages import PAGE_SUFFIXES
 
     files = []

@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 
 import click
 
+from digitnet.language import translate
 from digitnet.recipe import SETTINGS
 
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -19,7 +20,9 @@ def setting_options(command: Command) -> Command:
             flags, metavar = f"{setting.flag}/--no-{setting.flag[2:]}", None
         else:
             flags, metavar = setting.flag, "|".join(setting.choices) or _METAVARS[type(setting.default)]
-        command = click.option(flags, name, default=None, metavar=metavar, help=setting.help)(command)
+        command = click.option(flags, name, default=None, metavar=metavar, help=translate(setting.help))(
+            command
+        )
     return command
 
 

@@ -1,40 +1,52 @@
-"""A data set, once it has been read and understood."""
+"""A data set, once it is loaded."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from digitnet.arrays import Labels, Rows
+from digitnet.arrays import Labels, Mask, Rows
+from digitnet.network.input_format import MNIST_FORMAT, InputFormat, default_format
+from digitnet.network.learnt import Learnt
 
 
 @dataclass(frozen=True, eq=False)
 class Split:
-    images: Rows  # (n, features); as uint8, light ink on black from 0 to 255
+    images: Rows  # (n, features): images as light ink on black from 0 to 255, or features as they were given
     labels: Labels | None = None
+    is_mnist: bool = False  # all of MNIST's training images, in their order
 
     def __len__(self) -> int:
         return len(self.images)
 
-    def take(self, rows: slice | NDArray[np.integer]) -> "Split":
+    def take(self, rows: slice | list[int] | NDArray[np.integer] | Mask) -> "Split":
         return Split(self.images[rows], None if self.labels is None else self.labels[rows])
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Dataset:
     name: str
     shape: tuple[int, ...]  # of one sample: (height, width), or (features,)
     classes: tuple[str, ...]
     train: Split | None
     test: Split | None
-    loading: dict[str, Any] = field(default_factory=dict)  # JSON: a model keeps it, to read more data alike
+    input_format: InputFormat = MNIST_FORMAT  # or, for another shape, the default of that shape
     notes: tuple[str, ...] = ()  # how the source was understood, for the user
-    new_rows: int = 0  # in fine-tuning, the first training rows are new, and the rest are known already
+    # In fine-tuning:
+    new_rows: int = 0  # the first training samples are new, and the rest are known already
+    known: Learnt = field(default_factory=Learnt)  # what the model has learnt from before
+
+    def __repr__(self) -> str:
+        sizes = f"train={len(self.train or ())}, test={len(self.test or ())}"
+        return f"Dataset({self.name!r}, shape={self.shape}, classes={len(self.classes)}, {sizes})"
+
+    def __post_init__(self) -> None:
+        if self.input_format is MNIST_FORMAT:
+            object.__setattr__(self, "input_format", default_format(self.shape))
 
 
-def stratified_rows(labels: Labels, count: int, random: np.random.Generator) -> NDArray[np.bool_]:
-    """Choose `count` rows, with each class in proportion."""
+def stratified_rows(labels: Labels, count: int, random: np.random.Generator) -> Mask:
+    """Choose `count` samples, with each class in proportion."""
     shuffled = random.permutation(len(labels))
     by_class = shuffled[np.argsort(labels[shuffled], kind="stable")]
     chosen = np.zeros(len(labels), bool)

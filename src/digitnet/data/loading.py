@@ -1,75 +1,92 @@
 """From whatever a user has to a data set for training, or to samples for a model.
 
-The readers are imported only when they are needed, so that MNIST loads without them.
+The pipeline is imported only when it is needed, so that MNIST loads without it.
 """
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol, cast
 
 from digitnet.data.dataset import Dataset, Split
-from digitnet.data.mnist import load_mnist
-
-LOADING_OPTIONS = ("labels", "test_data", "encoding", "shape", "pixel_range", "style", "mirror")
-
-
-class _Input(Protocol):
-    @property
-    def shape(self) -> tuple[int, ...]: ...
+from digitnet.data.mnist import DIGITS, load_mnist
+from digitnet.data.options import LOADING_OPTIONS as LOADING_OPTIONS
+from digitnet.data.options import Options
+from digitnet.data.split import tenth_of
+from digitnet.network.input_format import MNIST_FORMAT, FeatureFormat, InputFormat
 
 
 class DataModel(Protocol):
     """What loading needs to know of a trained model."""
 
     @property
-    def preparation(self) -> _Input: ...
+    def input_format(self) -> InputFormat: ...
     @property
     def classes(self) -> tuple[str, ...]: ...
-    @property
-    def loading(self) -> Mapping[str, Any]: ...
 
 
 @dataclass(frozen=True, eq=False)
 class Samples:
     split: Split  # its labels are positions in the model's classes, or None
-    names: tuple[str, ...] | None = None  # a file name for each row
+    names: tuple[str, ...] | None = None  # each sample's file
+    ids: tuple[str, ...] | None = None  # each sample's key in its table
     notes: tuple[str, ...] = ()
 
 
 def load_data(source: Any = "mnist", *, model: DataModel | None = None, **options: Any) -> Dataset:
     """Labelled training and test splits. Without a test split, a stratified tenth is held out.
 
-    `options` are those of LOADING_OPTIONS. With `model`, the images take its shape and style, and the
+    `options` are those of LOADING_OPTIONS. With `model`, the samples take its input format, and the
     classes are its own followed by any new ones.
     """
     if isinstance(source, Dataset) and (model is None or fits_model(source, model)):
         return source
     if _is_plain_mnist(source, model, options):
         return load_mnist()
-    from digitnet.data.assembly import assemble_dataset
+    from digitnet.data.pipeline import Expected, load_for_training
 
-    return assemble_dataset(source, model, options)
+    expected = Expected(model.input_format, model.classes) if model else Expected()
+    return load_for_training(source, Options.parse(options), expected)
 
 
 def load_samples(source: Any, model: DataModel, **options: Any) -> Samples:
-    """The rows for `model` to score: the test split if the source has one, and otherwise all of them."""
+    """The samples for `model` to score: the test split if the source has one, and otherwise all of them."""
+    if type(source) is Split:
+        return Samples(source)
     if _is_plain_mnist(source, model, options):
         return Samples(cast(Split, load_mnist(train=False).test))
-    from digitnet.data.assembly import assemble_samples
+    from digitnet.data.pipeline import Expected, load_for_scoring
 
-    return Samples(*assemble_samples(source, model, options))
+    part = load_for_scoring(
+        source, Options.parse(options), Expected(model.input_format, model.classes, False)
+    )
+    return Samples(part.split, part.files, part.ids, (*part.notes, *filter(None, [part.why_unlabelled])))
+
+
+def load_as_format_1(source: Any, model: DataModel, options: dict[str, Any]) -> Dataset:
+    """The data as the release that wrote `model`'s checkpoint loaded it, so that the run can go on."""
+    from digitnet.data.pipeline import Expected, load_as_found
+
+    dataset = load_as_found(source, Options.parse(options), Expected(model.input_format, model.classes))
+    if (
+        not dataset.train
+        or dataset.train.labels is None
+        or (dataset.test and dataset.test.labels is not None)
+    ):
+        return dataset
+    held = tenth_of(dataset.train.labels)
+    return replace(dataset, train=dataset.train.take(~held), test=dataset.train.take(held))
 
 
 def fits_model(dataset: Dataset, model: DataModel) -> bool:
-    return dataset.shape == model.preparation.shape and dataset.classes[: len(model.classes)] == model.classes
+    ours, theirs = dataset.input_format, model.input_format
+    alike = ours == theirs if FeatureFormat in (type(ours), type(theirs)) else ours.shape == theirs.shape
+    return alike and dataset.classes[: len(model.classes)] == model.classes
 
 
-def learnt_from_mnist(model: DataModel) -> bool:
+def reads_mnist(model: DataModel) -> bool:
     """Whether the model takes MNIST's images as they are and begins with its classes."""
-    digits = model.classes[:10] == tuple("0123456789")
-    return digits and model.preparation.shape == (28, 28) and "kind" not in model.loading
+    return model.input_format == MNIST_FORMAT and model.classes[:10] == DIGITS
 
 
 def _is_plain_mnist(source: Any, model: DataModel | None, options: dict[str, Any]) -> bool:
-    fits = model is None or (learnt_from_mnist(model) and len(model.classes) == 10)
+    fits = model is None or (reads_mnist(model) and model.classes == DIGITS)
     return isinstance(source, str) and source == "mnist" and fits and all(o is None for o in options.values())

@@ -5,16 +5,21 @@ from typing import Any
 
 import numpy as np
 
-from digitnet.data.assembly import assemble_dataset
+from digitnet.arrays import Array
+from digitnet.data.convert.images import are_blank
 from digitnet.data.dataset import Dataset, Split
-from digitnet.data.raw import Array
+from digitnet.data.label.attach import Expected
+from digitnet.data.options import Options
+from digitnet.data.pipeline import load_as_found
+from digitnet.network.input_format import ImageFormat
+from digitnet.network.learnt import digests_of
 
 
 @dataclass(frozen=True)
 class SplitSummary:
     count: int
     class_counts: dict[str, int] | None  # None without labels
-    duplicates: int  # rows whose image is that of an earlier row
+    duplicates: int  # samples that are the same as an earlier one
     conflicts: int  # those of them that have another label
     blank: int
 
@@ -23,15 +28,16 @@ class SplitSummary:
 class Summary:
     dataset: Dataset
     splits: dict[str, SplitSummary]
-    overlap: int  # test rows whose image is also in the training split
+    overlap: int  # test samples that are also in the training split
 
     def to_json(self) -> dict[str, Any]:
-        dataset = self.dataset
+        dataset, form = self.dataset, self.dataset.input_format
+        images = isinstance(form, ImageFormat)
         return {
             "name": dataset.name,
             "shape": list(dataset.shape),
-            "pixel_range": dataset.loading.get("pixel_range", [0, 255]),
-            "style": "plain" if dataset.loading.get("kind") == "plain" else "handwriting",
+            "pixel_range": list(form.scale[:2]) if isinstance(form, ImageFormat) else None,
+            "style": "handwriting" if form.is_writing else "plain" if images else "features",
             "classes": list(dataset.classes),
             "splits": {name: asdict(split) for name, split in self.splits.items()},
             "overlap": self.overlap,
@@ -42,18 +48,13 @@ class Summary:
 def summarise_data(source: Any = "mnist", **options: Any) -> Summary:
     """Takes what `load_data` takes. It holds nothing out, and labels may be missing."""
     dataset = (
-        source if isinstance(source, Dataset) else assemble_dataset(source, None, options, as_found=True)
+        source if isinstance(source, Dataset) else load_as_found(source, Options.parse(options), Expected())
     )
     splits = {name: split for name in ("train", "test") if (split := getattr(dataset, name)) is not None}
-    digests = {name: _digests(split) for name, split in splits.items()}
+    digests = {name: digests_of(split.images) for name, split in splits.items()}
     overlap = int(np.isin(digests["test"], digests["train"]).sum()) if len(splits) == 2 else 0
     summaries = {name: _summarise(split, digests[name], dataset.classes) for name, split in splits.items()}
     return Summary(dataset, summaries, overlap)
-
-
-def _digests(split: Split) -> Array:
-    """64 bits for each row, so that two of a million rows are all but sure to differ."""
-    return np.fromiter(map(hash, map(np.ndarray.tobytes, split.images)), np.int64, len(split))
 
 
 def _summarise(split: Split, digests: Array, classes: tuple[str, ...]) -> SplitSummary:
@@ -62,5 +63,5 @@ def _summarise(split: Split, digests: Array, classes: tuple[str, ...]) -> SplitS
     if split.labels is not None:
         counts = dict(zip(classes, np.bincount(split.labels, minlength=len(classes)).tolist(), strict=True))
         conflicts = int((split.labels != split.labels[first[copy_of]]).sum())
-    blank = int((split.images.min(axis=1) == split.images.max(axis=1)).sum())
+    blank = int(are_blank(split.images).sum())
     return SplitSummary(len(split), counts, len(split) - len(first), conflicts, blank)

@@ -9,14 +9,14 @@ from numpy.typing import NDArray
 
 from digitnet.arrays import Weights
 from digitnet.data.dataset import Split, stratified_rows
-from digitnet.data.loading import learnt_from_mnist
+from digitnet.data.loading import reads_mnist
 from digitnet.data.mnist import load_mnist
-from digitnet.data.style import Style
 from digitnet.engines.predictor import Predictor
 from digitnet.errors import DigitnetError
 from digitnet.language import msg
 from digitnet.network.architecture import Layer
 from digitnet.network.definitions import ACTIVATIONS, BATCHNORM_EPSILON
+from digitnet.network.input_format import ImageFormat
 from digitnet.network.trained import Trained
 
 _MOST_EXAMPLES, _MOST_EXAMPLE_PIXELS = 1600, 1600 * 28 * 28  # about 350 kB of MNIST
@@ -45,7 +45,7 @@ def check_drawable(model: Trained, most_parameters: int) -> None:
 def describe(model: Trained, examples: Split | None = None) -> dict[str, Any]:
     """Without `examples`, only a model of MNIST gets any: those are public, and a user's are not."""
     preparation, layers = model.preparation, model.architecture.layers
-    from_mnist = examples is None and learnt_from_mnist(model)
+    from_mnist = examples is None and reads_mnist(model)
     if from_mnist:
         examples = load_mnist(train=False).test
     return {
@@ -65,8 +65,12 @@ def describe(model: Trained, examples: Split | None = None) -> dict[str, Any]:
 
 def _framing(model: Trained) -> dict[str, Any] | None:
     """How much of the image a drawing fills, and how it is centred. None leaves it where it is drawn."""
-    style = Style.from_loading(model.loading, model.preparation.shape)
-    return None if style.kind == "plain" else {"fill": style.fill, "byMass": style.kind == "mnist"}
+    form = model.input_format
+    return (
+        {"fill": form.fill, "byMass": form.content == "mnist"}
+        if isinstance(form, ImageFormat) and form.is_writing
+        else None
+    )
 
 
 def _layer(layer: Layer, weights: Weights) -> dict[str, Any]:

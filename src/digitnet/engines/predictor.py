@@ -32,19 +32,19 @@ class Predictor:
         uncentred = dataclasses.replace(preparation, mean=0)
         members = [_with_offset_in_bias(weights, preparation.offset) for weights in model.members]
         self.networks = [Forward(model.architecture, uncentred, weights) for weights in members]
-        self._warper = None
+        self._warper, self._scaled = None, model.input_format.scaled
         if preparation.deskew:
             self._warper = Warper(preparation.shape, deskew=True, even_width=preparation.even_width)
         self._classes, self._size = len(model.classes), model.architecture.parameters * len(model.members)
 
     def deskewed(self, rows: Rows) -> Rows:
-        return self._warper.exact(rows) if self._warper else rows
+        """Samples as the networks take them: images deskewed, or features centred and scaled."""
+        return self._warper.exact(rows) if self._warper else self._scaled(rows)
 
     def outputs(self, rows: Rows) -> Floats:
         """(n, classes): the last layer's outputs, or their mean over a committee."""
         if len(rows) == 1:
             return self._piece(rows)
-        rows = np.ascontiguousarray(rows, np.uint8 if rows.dtype == np.uint8 else np.float32)
         threads = threads_for(len(rows) * self._size)
         if threads == 1 and len(rows) <= _PIECE_ROWS:
             return self._piece(rows)

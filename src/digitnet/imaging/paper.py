@@ -1,11 +1,8 @@
 """Whether small images have light or dark paper. Each is judged alone."""
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
-Array = NDArray[Any]
+from digitnet.arrays import Array
 
 CLEAR = 0.15  # a lightness nearer to 0 shows no paper: the ink may fill the frame
 
@@ -23,10 +20,10 @@ def paper_lightness(images: Array) -> Array:
 
 def has_light_paper(images: Array, *, expected: bool) -> Array:
     """As `expected`, unless an image clearly says otherwise. Four black corners always mean dark paper."""
-    light = corners(images).any(axis=1)
+    light = np.asarray(corners(images).any(axis=1))
     if light.any():
         light[light] = paper_lightness(images[light]) > (-CLEAR if expected else CLEAR)
-    return np.asarray(light)
+    return light
 
 
 def corners(images: Array) -> Array:

@@ -9,10 +9,8 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-Array = NDArray[Any]
-Mask = NDArray[np.bool_]
+from digitnet.arrays import Array, Mask
 
 FAINT = 16  # of 255: an image that is nowhere brighter is more likely on a smaller scale
 ON_A_STEP = 0.03  # of a step: what four decimals in a text file keep
@@ -143,10 +141,10 @@ class _Judge:
 
     def top(self, scale: Scale) -> Array:
         """Each image's brightest value, from 0 to 1."""
-        return (self.most - scale.black) / scale.span
+        return np.asarray((self.most - scale.black) / scale.span)
 
     def within(self, scale: Scale, slack: float = 1e-3) -> Mask:
-        return (self.least >= scale.black - slack * scale.span) & (self.top(scale) <= 1 + slack)
+        return np.asarray((self.least >= scale.black - slack * scale.span) & (self.top(scale) <= 1 + slack))
 
     def on_steps(self, images: Array, scale: Scale) -> Mask:
         if images.dtype.kind in "bui" and scale.steps == scale.span and scale.black % 1 == 0:

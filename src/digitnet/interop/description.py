@@ -9,6 +9,7 @@ from digitnet.arrays import Weights
 from digitnet.errors import DigitnetError
 from digitnet.language import msg
 from digitnet.network.architecture import Architecture, Preparation
+from digitnet.network.input_format import format_from_json, format_from_loading, format_to_json
 from digitnet.network.trained import Trained
 
 
@@ -18,7 +19,7 @@ def describe(model: Trained) -> dict[str, str]:
         "classes": model.classes,
         "architecture": asdict(model.architecture),
         "preparation": asdict(model.preparation),
-        "loading": model.loading,
+        "input_format": format_to_json(model.input_format),
         "temperature": model.temperature,
     }
     return {name: json.dumps(value, ensure_ascii=False) for name, value in fields.items()}
@@ -37,7 +38,11 @@ def described_model(description: Mapping[str, Any], tensors: Weights) -> Trained
             Preparation(**fields["preparation"]),
             tuple(fields["classes"]),
             tuple(members.values()),
-            loading=dict(fields["loading"]),
+            input_format=format_from_json(fields["input_format"])
+            if "input_format" in fields
+            else format_from_loading(
+                fields["loading"], tuple(fields["preparation"]["shape"]), tuple(fields["classes"])
+            ),
             temperature=float(fields["temperature"]),
         )
     except (KeyError, ValueError, TypeError, OverflowError) as error:

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from digitnet.data.looks import MNIST_SHAPE
 from digitnet.errors import DigitnetError, require
+from digitnet.imaging.measures import MNIST_SHAPE
 from digitnet.interop.chain import Chain, NotAChainError
 from digitnet.interop.description import described_model
 from digitnet.interop.guess import TRIED, ActivationNeededError, NoFitError, choose, flags
@@ -20,10 +20,11 @@ from digitnet.interop.opening import open_network
 from digitnet.interop.options import RUN_SETTINGS, ImportOptions, Scaling
 from digitnet.interop.saved import Saved
 from digitnet.interop.scoring import Candidate, Scorer
-from digitnet.interop.scoring_data import ScoringData, plain_loading, scoring_data
+from digitnet.interop.scoring_data import ScoringData, plain_format, scoring_data
 from digitnet.language import listing, msg, sentences
 from digitnet.network.architecture import INPUT_SETTINGS, Preparation
 from digitnet.network.definitions import ACTIVATIONS
+from digitnet.network.input_format import InputFormat
 from digitnet.network.trained import Trained
 from digitnet.recipe.settings import checked_activation
 
@@ -138,7 +139,7 @@ def _import_chain(chain: Chain, options: ImportOptions) -> Imported:
                 raise NotAChainError(sentences(notes[-1], advice)) from error
     candidate = _only_candidate(chain, options, shape, notes)
     notes.append(msg("Using {options}", options=flags(candidate, chain)))
-    return _model(chain, candidate, classes, plain_loading(shape)), notes
+    return _model(chain, candidate, classes, plain_format(shape)), notes
 
 
 def _measured(chain: Chain, options: ImportOptions, data: ScoringData) -> Imported:
@@ -149,7 +150,7 @@ def _measured(chain: Chain, options: ImportOptions, data: ScoringData) -> Import
         candidates += [replace(one, dark_ink=True) for one in candidates if not one.preparation.deskew]
     scorer = Scorer(chain, data.samples, data.labels)
     best = choose(scorer, candidates, chain, ask_deskew=(options.deskew, options.even_width) == (None, None))
-    model = _model(chain, best.candidate, data.classes, data.loading)
+    model = _model(chain, best.candidate, data.classes, data.input_format)
     notes: list[str] = [
         msg("Using {options}", options=flags(best.candidate, chain)),
         msg(
@@ -245,7 +246,9 @@ def _input_shape(chain: Chain, options: ImportOptions) -> tuple[int, ...]:
     return given or ((side, side) if side**2 == inputs and side >= _SMALLEST_SIDE else (inputs,))
 
 
-def _model(chain: Chain, candidate: Candidate, classes: tuple[str, ...], loading: dict[str, Any]) -> Trained:
+def _model(
+    chain: Chain, candidate: Candidate, classes: tuple[str, ...], input_format: InputFormat
+) -> Trained:
     inputs = candidate.preparation
     network, weights = chain.network(candidate.activations, candidate.norm_after)
     if candidate.dark_ink:  # it expects black + white - input, which the first layer can work out
@@ -254,4 +257,4 @@ def _model(chain: Chain, candidate: Candidate, classes: tuple[str, ...], loading
             "fc1.weight": -weight,
             "fc1.bias": weights["fc1.bias"] + black_and_white * weight.sum(axis=1),
         }
-    return Trained(network, inputs, classes, (weights,), loading=loading)
+    return Trained(network, inputs, classes, (weights,), input_format=input_format)

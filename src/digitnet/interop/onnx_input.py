@@ -2,17 +2,19 @@
 
 from digitnet.errors import DigitnetError
 from digitnet.language import msg, sentences
+from digitnet.network.input_format import ImageFormat
 from digitnet.network.trained import Trained
 
 
 def training_form(model: Trained) -> tuple[float, float]:
     """The values of the paper and of full ink in the training data."""
-    low, high = model.loading.get("pixel_range", (0, 255))
-    return (high, low) if model.loading.get("inverted") else (low, high)
+    if not isinstance(form := model.input_format, ImageFormat):
+        return 0, 255
+    return (form.scale.white, form.scale.black) if form.inverted else (form.scale.black, form.scale.white)
 
 
 def check_can_take_training_form(model: Trained) -> None:
-    if model.loading.get("prepared"):
+    if isinstance(model.input_format, ImageFormat) and model.input_format.cropped:
         raise DigitnetError(
             msg(
                 "This model's pictures were cropped and centred, which ONNX cannot do. "
@@ -23,7 +25,7 @@ def check_can_take_training_form(model: Trained) -> None:
 
 def describe_input(model: Trained, as_trained: bool) -> str:
     shape = ", ".join(map(str, model.preparation.shape))
-    if model.loading.get("kind") == "features":
+    if not isinstance(model.input_format, ImageFormat):
         return msg("Its input is float32 of shape (batch, {shape}): the features, unscaled.", shape=shape)
     paper, ink = training_form(model) if as_trained else (0, 255)
     parts = [
@@ -35,7 +37,7 @@ def describe_input(model: Trained, as_trained: bool) -> str:
             ink=ink,
         )
     ]
-    if model.loading.get("prepared"):
+    if isinstance(model.input_format, ImageFormat) and model.input_format.cropped:
         parts.append(msg("Crop and centre each picture first, as digitnet does when it loads one."))
     elif (paper, ink) != (trained := training_form(model)):
         note = msg(

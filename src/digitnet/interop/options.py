@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from digitnet.data.raw import Options
+from digitnet.data.options import Options
 from digitnet.errors import DigitnetError
 from digitnet.language import msg
 from digitnet.network.architecture import INPUT_SETTINGS
@@ -39,7 +39,7 @@ class ImportOptions:
             raise DigitnetError(
                 msg("batchnorm must be before or after; got {value!r}.", value=self.batchnorm)
             )
-        Options.parse(self.data_options, None)
+        Options.parse(self.data_options)
 
     @property
     def class_names(self) -> tuple[str, ...] | None:
@@ -54,4 +54,4 @@ class ImportOptions:
 
     @property
     def shape(self) -> tuple[int, ...] | None:
-        return Options.parse(self.data_options, None).shape
+        return Options.parse(self.data_options).shape

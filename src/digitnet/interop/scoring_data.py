@@ -1,7 +1,7 @@
 """The labelled samples on which an imported network is measured, and the scalings that are worth trying."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,10 +9,10 @@ import numpy as np
 from digitnet.arrays import Labels, Rows
 from digitnet.data.dataset import Dataset
 from digitnet.data.loading import load_data
-from digitnet.data.style import Style
 from digitnet.errors import DigitnetError
 from digitnet.interop.options import ImportOptions, Scaling
 from digitnet.language import listing, msg
+from digitnet.network.input_format import FeatureFormat, ImageFormat, InputFormat
 
 SAMPLES = 4000
 _USUAL_SCALINGS: list[Scaling] = [(255, 0, 1), (255, 0.1307, 0.3081), (255, 0.5, 0.5), (1, 0, 1)]
@@ -25,16 +25,16 @@ class ScoringData:
     classes: tuple[str, ...]  # in the order of the network's outputs
     samples: Rows
     labels: Labels
-    loading: dict[str, Any]
+    input_format: InputFormat
 
     @property
     def inverted(self) -> bool:
-        return bool(self.loading.get("inverted"))
+        return isinstance(self.input_format, ImageFormat) and self.input_format.inverted
 
     def scalings(self) -> list[Scaling]:
         """The tutorials' own; the data standardised; and the data as its file holds it."""
         pixels = self.samples[:1000] / np.float32(255)
-        low, high = self.loading.get("pixel_range", (0, 255))
+        low, high = self.input_format.scale[:2] if isinstance(self.input_format, ImageFormat) else (0, 255)
         mean, std = float(pixels.mean()), round(float(pixels.std()), 4) or 1
         means = (mean, 1 - mean) if self.inverted else (mean,)
         scalings = list(_USUAL_SCALINGS)
@@ -44,9 +44,9 @@ class ScoringData:
         return scalings
 
 
-def plain_loading(shape: tuple[int, ...]) -> dict[str, Any]:
+def plain_format(shape: tuple[int, ...]) -> InputFormat:
     """For a model whose training data was not seen."""
-    return {"kind": "features"} if len(shape) == 1 else Style(shape, "plain", paper=False).to_loading()
+    return FeatureFormat(shape) if len(shape) == 1 else ImageFormat(shape, "plain", paper=False)
 
 
 def scoring_data(shape: tuple[int, ...], outputs: int, options: ImportOptions) -> ScoringData:
@@ -89,15 +89,24 @@ def scoring_data(shape: tuple[int, ...], outputs: int, options: ImportOptions) -
         shape = data.shape
     else:
         samples = _resized(samples, data, shape)
-    loading = {name: value for name, value in data.loading.items() if name != "trained_on"}
-    return ScoringData(data.name, shape, classes, samples, labels, loading)
+    form = data.input_format
+    form = (
+        replace(form, shape=shape)
+        if isinstance(form, ImageFormat)
+        else FeatureFormat(shape, form.names, form.label)
+    )
+    return ScoringData(data.name, shape, classes, samples, labels, form)
 
 
 def _load(shape: tuple[int, ...], options: ImportOptions) -> Dataset:
     if options.data is None:
         return load_data("mnist")
     data = load_data(options.data, **options.data_options)
-    if data.loading.get("prepared") and not options.data_options.get("style"):
+    if (
+        isinstance(data.input_format, ImageFormat)
+        and data.input_format.cropped
+        and not options.data_options.get("style")
+    ):
         # Other people's programs do not crop and centre.
         return load_data(options.data, **dict[str, Any](options.data_options, style="plain"))
     return data

@@ -2,13 +2,14 @@
 
 import re
 
-from digitnet.data.looks import MNIST_SHAPE
 from digitnet.errors import DigitnetError
+from digitnet.imaging.measures import MNIST_SHAPE
 from digitnet.interop.script_cutter import literal, read_source, stand_alone, with_constants
 from digitnet.language import msg
 from digitnet.metrics import least_loss
 from digitnet.network.architecture import INPUT_SETTINGS, Architecture, Preparation
 from digitnet.network.definitions import OPTIMIZERS
+from digitnet.network.input_format import FeatureFormat
 from digitnet.network.trained import Trained
 from digitnet.recipe import RECIPES, Recipe
 from digitnet.training.feed import EARLY_STOPPING_FRACTION
@@ -31,7 +32,7 @@ def model_script(model: Trained) -> str:
         members=len(model.members),
     )
     on_mnist = (inputs.shape, model.classes) == (MNIST_SHAPE, _DIGITS) and model.history.data in ("mnist", "")
-    data = "mnist" if on_mnist else "features" if model.loading.get("kind") == "features" else "images"
+    data = "mnist" if on_mnist else "features" if isinstance(model.input_format, FeatureFormat) else "images"
     return _script(recipe, inputs.shape, network.outputs, data)
 
 

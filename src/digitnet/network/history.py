@@ -6,7 +6,7 @@ from typing import Any, Self, get_args, get_origin
 
 @dataclass(frozen=True)
 class Epoch:
-    """Loss and accuracy are means over the epoch's rows, as each was met in training."""
+    """Loss and accuracy are means over the epoch's samples, as each was met in training."""
 
     number: int  # from 1
     step: int  # updates so far
@@ -50,6 +50,8 @@ class History:
     test_accuracy: float | None = None
     test_loss: float | None = None
     interrupted: bool = False
+    test_count: int = 0
+    test_on_training_data: bool = False  # nearly all of the test split was in the training data too
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> Self:

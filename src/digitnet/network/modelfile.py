@@ -14,12 +14,15 @@ import safetensors.numpy
 from digitnet.arrays import Weights
 from digitnet.errors import DigitnetError
 from digitnet.files import PathLike, mark_input
+from digitnet.language import msg
 from digitnet.network.architecture import Architecture, Preparation
 from digitnet.network.history import History
+from digitnet.network.input_format import format_from_json, format_from_loading, format_to_json
+from digitnet.network.learnt import Learnt
 from digitnet.network.trained import Trained
 from digitnet.recipe import SETTINGS, Recipe
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def model_bytes(
@@ -40,7 +43,8 @@ def model_bytes(
         "members": len(model.members),
         "recipe": model.recipe and asdict(model.recipe),
         "history": model.history,
-        "loading": model.loading,
+        "input_format": format_to_json(model.input_format),
+        "learnt": model.learnt.to_json(),
         "temperature": model.temperature,
     }
     if resume:
@@ -67,9 +71,15 @@ def read_checkpoint_model(path: PathLike) -> Trained:
             tuple(_tensors(file, _prefix(index, count)) for index in range(count)),
             None if fields["recipe"] is None else Recipe(**fields["recipe"]),
             History.from_dict(fields["history"]),
-            dict(fields["loading"]),
+            format_from_json(fields["input_format"]),
             float(fields["temperature"]),
+            Learnt.from_json(fields["learnt"]),
         )
+
+
+def read_fields(path: PathLike) -> dict[str, Any]:
+    with _opened(path) as (fields, _):
+        return fields
 
 
 def read_resume(path: PathLike) -> tuple[dict[str, Any], Weights]:
@@ -97,26 +107,60 @@ def _tensors(file: Any, prefix: str) -> Weights:
 def _opened(path: PathLike) -> Iterator[tuple[dict[str, Any], Any]]:
     """The file's fields and tensors. Whatever goes wrong in reading them becomes a clear error."""
     if not Path(path).is_file():
-        raise DigitnetError(f"There is no model file {path}. `digitnet train` makes one.")
+        raise DigitnetError(msg("There is no model file {path}. `digitnet train` makes one.", path=path))
     try:
         file: Any = safetensors.safe_open(str(path), framework="numpy")
     except (safetensors.SafetensorError, OSError) as error:
         raise DigitnetError(
-            f"{path} is cut short or is not a digitnet model ({error}). "
-            "For a PyTorch file, use `digitnet import`."
+            msg(
+                "{path} is truncated or is not a digitnet model ({reason}). "
+                "For a PyTorch file, use `digitnet import`.",
+                path=path,
+                reason=str(error),
+            )
         ) from error
     with file:
         metadata = file.metadata() or {}
         version = metadata.pop("digitnet_format", None)
         if version is None:
-            raise DigitnetError(f"{path} holds tensors but is not a digitnet model. Try `digitnet import`.")
-        if version != str(FORMAT_VERSION):
             raise DigitnetError(
-                f"{path} has format {version}, newer than this digitnet's {FORMAT_VERSION}. Upgrade digitnet."
+                msg("{path} holds tensors but is not a digitnet model. Try `digitnet import`.", path=path)
+            )
+        if version not in ("1", str(FORMAT_VERSION)):
+            raise DigitnetError(
+                msg(
+                    "{path} has format {found}, newer than this digitnet's {known}. Upgrade digitnet.",
+                    path=path,
+                    found=version,
+                    known=FORMAT_VERSION,
+                )
             )
         try:
-            yield {name: json.loads(text) for name, text in metadata.items()}, file
-        except KeyError as error:
-            raise DigitnetError(f"{path} is damaged: it lacks {error}.") from error
-        except (ValueError, TypeError, AttributeError, OverflowError, safetensors.SafetensorError) as error:
-            raise DigitnetError(f"{path} is damaged: {error}") from error
+            fields = {name: json.loads(text) for name, text in metadata.items()}
+            yield _from_format_1(fields) if version == "1" else fields, file
+        except (
+            LookupError,
+            ValueError,
+            TypeError,
+            AttributeError,
+            OverflowError,
+            safetensors.SafetensorError,
+        ) as error:
+            reason = (
+                msg("it lacks {key}", key=str(error))
+                if isinstance(error, KeyError)
+                else getattr(error, "message", str(error))
+            )
+            raise DigitnetError(msg("{path} is damaged: {reason}", path=path, reason=reason)) from error
+
+
+def _from_format_1(fields: dict[str, Any]) -> dict[str, Any]:
+    """It had `loading` in place of `input_format` and `learnt`."""
+    loading, recipe = dict(fields["loading"]), fields["recipe"] or {}
+    shape, classes = tuple(fields["preparation"]["shape"]), tuple(fields["classes"])
+    mixed_in = recipe.get("name") == "fine-tune" and "kind" not in loading
+    on_mnist = fields["history"]["data"] == "mnist"
+    mnist = (recipe.get("train_rows") or 60_000) if on_mnist else 60_000 * mixed_in
+    learnt = Learnt(mnist=mnist, fingerprint=tuple(loading.get("trained_on", ())))
+    input_format = format_from_loading(loading, shape, classes)
+    return fields | {"input_format": format_to_json(input_format), "learnt": learnt.to_json()}

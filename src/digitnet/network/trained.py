@@ -2,14 +2,16 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
 from digitnet.arrays import Weights
 from digitnet.errors import DigitnetError
+from digitnet.language import msg
 from digitnet.network.architecture import Architecture, Preparation
 from digitnet.network.history import History
+from digitnet.network.input_format import MNIST_FORMAT, InputFormat, default_format
+from digitnet.network.learnt import Learnt
 from digitnet.recipe import Recipe
 
 
@@ -26,22 +28,29 @@ class Trained:
     members: tuple[Weights, ...]  # one network, or a committee
     recipe: Recipe | None = None  # an imported model has none
     history: History = field(default_factory=History)
-    loading: dict[str, Any] = field(default_factory=dict)  # how its data was read: see `Dataset.loading`
+    input_format: InputFormat = MNIST_FORMAT  # or, for another shape, the default of that shape
     temperature: float = 1.0
+    learnt: Learnt = field(default_factory=Learnt)
 
     def __post_init__(self) -> None:
-        network = self.architecture
-        if self.preparation.features != network.inputs:
+        network, shape = self.architecture, self.preparation.shape
+        if self.input_format is MNIST_FORMAT:
+            object.__setattr__(self, "input_format", default_format(shape))
+        if self.preparation.features != network.inputs or self.input_format.shape != shape:
             raise DigitnetError(
-                f"Inputs of shape {self.preparation.shape} do not fit {network.inputs} inputs."
+                msg(
+                    "Samples of shape {shape} do not fit {inputs} inputs.", shape=shape, inputs=network.inputs
+                )
             )
         names = {name for name in self.classes if isinstance(name, str)}
         if not len(names) == len(self.classes) == network.outputs:
-            raise DigitnetError(f"{network.outputs} outputs need as many different class names.")
+            raise DigitnetError(
+                msg("{count} outputs need as many different class names.", count=network.outputs)
+            )
         if not 0 < self.temperature < math.inf:
-            raise DigitnetError(f"The temperature must be above 0; got {self.temperature}.")
+            raise DigitnetError(msg("The temperature must be above 0; got {value}.", value=self.temperature))
         if not self.members:
-            raise DigitnetError("A model needs at least one network.")
+            raise DigitnetError(msg("A model needs at least one network."))
         for weights in self.members:
             check_weights(network, weights)
 
@@ -49,8 +58,15 @@ class Trained:
 def check_weights(architecture: Architecture, weights: Weights) -> None:
     shapes = architecture.tensor_shapes()
     for name in sorted(shapes.keys() | weights.keys()):
-        found = weights[name].shape if name in weights else "missing"
+        found = weights[name].shape if name in weights else msg("missing")
         if found != shapes.get(name):
-            raise DigitnetError(f"Tensor {name} should be {shapes.get(name, 'absent')} but is {found}.")
+            raise DigitnetError(
+                msg(
+                    "Tensor {name} should be {wanted} but is {found}.",
+                    name=name,
+                    wanted=shapes.get(name, msg("absent")),
+                    found=found,
+                )
+            )
         if not np.isfinite(weights[name]).all() or (name.endswith("_var") and weights[name].min() < 0):
-            raise DigitnetError(f"Tensor {name} holds impossible values.")
+            raise DigitnetError(msg("Tensor {name} holds impossible values.", name=name))

@@ -6,9 +6,11 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
+from PIL.PngImagePlugin import PngInfo
 
+from digitnet.arrays import spread_positions
 from digitnet.data.dataset import Dataset
-from digitnet.data.pixels import sample_positions
+from digitnet.data.find.formats import SHEET_MARK
 from digitnet.errors import DigitnetError
 from digitnet.files import PathLike, write_atomically
 from digitnet.language import msg
@@ -22,7 +24,9 @@ def save_sheet(dataset: Dataset, path: PathLike, *, overwrite: bool = True) -> P
     if Path(path).suffix.lower() != ".png":
         raise DigitnetError(msg("The sheet is a PNG picture, so {path} should end in .png.", path=path))
     file = io.BytesIO()
-    draw_sheet(dataset).save(file, "PNG")
+    mark = PngInfo()  # so that the sheet is not taken for a sample, if it lies among them
+    mark.add_text("Software", SHEET_MARK)
+    draw_sheet(dataset).save(file, "PNG", pnginfo=mark)
     return write_atomically(path, file.getvalue(), overwrite=overwrite)
 
 
@@ -31,7 +35,7 @@ def draw_sheet(dataset: Dataset) -> Image.Image:
     if split is None:
         raise DigitnetError(msg("{name} has no samples.", name=dataset.name))
     if split.labels is None:
-        chosen = sample_positions(len(split), 10 * _COLUMNS)
+        chosen = spread_positions(len(split), 10 * _COLUMNS)
         groups = [chosen[start : start + _COLUMNS] for start in range(0, len(chosen), _COLUMNS)]
         titles = [_title("", 0)] * len(groups)
     else:
@@ -44,8 +48,8 @@ def draw_sheet(dataset: Dataset) -> Image.Image:
     for line, ((title, font), rows) in enumerate(zip(titles, groups, strict=True)):
         top = _GAP + line * step
         ImageDraw.Draw(sheet).text((margin - 2 * _GAP, top + _CELL / 2), title, "black", font, "rm")
-        for column, row in enumerate(rows[sample_positions(len(rows), _COLUMNS)]):
-            tile = Image.fromarray(split.images[row].reshape(shape))
+        for column, row in enumerate(rows[spread_positions(len(rows), _COLUMNS)]):
+            tile = Image.fromarray(split.images[row].clip(0, 255).astype(np.uint8).reshape(shape))
             sheet.paste(
                 tile.resize((size[0], size[1]), Image.Resampling.NEAREST), (margin + column * step, top)
             )

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from digitnet.api.train import suited
+from digitnet.api.train import recipe_for
 from digitnet.data.dataset import Dataset
 from digitnet.errors import DigitnetError
 from digitnet.language import Language, Message, msg, translate
@@ -39,7 +39,7 @@ class Plan:
 class Planner:
     def __init__(self, source: str, dataset: Dataset) -> None:
         self._dataset = dataset
-        self._bases = {name: suited(name, source, dataset)[0] for name in RECIPES}
+        self._bases = {name: recipe_for(name, source, dataset)[0] for name in RECIPES}
         self._data_words = [] if source == "mnist" else ["--data", source]
 
     def plan(self, name: str, settings: Mapping[str, object]) -> Plan:

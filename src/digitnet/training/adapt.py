@@ -1,45 +1,51 @@
-"""Fitting a recipe that was tuned for MNIST to other data. The rules were chosen on validation rows."""
+"""Fitting a recipe that was tuned for MNIST to other data. The rules were chosen on validation samples."""
 
 import math
 
 import numpy as np
 
+from digitnet.arrays import spread_positions
 from digitnet.augment.warp import Warper
 from digitnet.data.dataset import Dataset, Split
-from digitnet.data.looks import blurs_classes
-from digitnet.data.pixels import sample_positions
+from digitnet.imaging.measures import blurs_classes
+from digitnet.language import msg
+from digitnet.network.input_format import FeatureFormat
 from digitnet.recipe import Recipe
 
-_MNIST_ROWS = 54_000  # or more: what the recipes were tuned for
+_MNIST_SAMPLES = 54_000  # or more: what the recipes were tuned for
 _MOST_STRETCH = 50  # times the recipe's epochs
-_SAMPLE_ROWS = 600
+_JUDGED_SAMPLES = 600
 _FOR_HANDWRITING_ONLY = {"deskew": False, "even_width": 0, "locality": 0, "focus": 0}
 
 
-def adapt(recipe: Recipe, dataset: Dataset) -> tuple[Recipe, list[str]]:
-    """The recipe for this data, and a note of what was changed and why."""
-    if dataset.train is None or dataset.train.labels is None or dataset.train.images.dtype != np.uint8:
-        return recipe.replace(**_FOR_HANDWRITING_ONLY, distortion=0, scale=1, mean=0, std=1), []
-    rows = len(dataset.train)
-    sample = dataset.train.take(sample_positions(rows, _SAMPLE_ROWS))
-    shortage = max(_MNIST_ROWS / rows, 1)  # how many times fewer rows there are
-    images = len(dataset.shape) == 2
-    if not images or dataset.loading.get("kind") == "plain":
-        adapted = _for_other_images(recipe, sample, shortage, distort=images and dataset.loading["paper"])
-        reason = "images that are not handwriting"
+def adapt(recipe: Recipe, dataset: Dataset, *, tuned: bool = True) -> tuple[Recipe, str]:
+    """The recipe for this data, and what about the data changed it. Features change any recipe's input."""
+    form, count = dataset.input_format, len(dataset.train or ())
+    if dataset.train is None or dataset.train.labels is None:
+        return recipe, ""
+    sample = dataset.train.take(spread_positions(count, _JUDGED_SAMPLES))
+    shortage = max(_MNIST_SAMPLES / count, 1)  # how many times fewer samples there are
+    if isinstance(form, FeatureFormat):
+        adapted = _for_other_images(recipe, sample, shortage, distort=False) if tuned else recipe
+        adapted = adapted.replace(scale=form.common_scale, mean=0, std=1)
+        reason = msg("{count:,} samples of features", count=count)
+    elif not form.is_writing:
+        adapted = _for_other_images(recipe, sample, shortage, distort=form.paper)
+        reason = msg("{count:,} images that are not handwriting", count=count)
     elif _deskew_hurts(sample, dataset.shape, recipe.even_width):
         adapted = _for_other_images(recipe, sample, shortage, distort=True)
-        reason = "marks whose slant or place tells their class"
+        reason = msg("{count:,} marks whose slant or place tells their class", count=count)
     else:
-        adapted, reason = _for_handwriting(recipe, shortage), "images of handwriting"
-    batch_size = 64 if rows < 2_000 else 128 if rows < 15_000 else recipe.batch_size
-    adapted = adapted.replace(batch_size=min(batch_size, recipe.batch_size))
-    flags = " ".join(adapted.flags_from(recipe))
-    return adapted, [f"Adapted to {rows:,} {reason}: {flags}"] if flags else []
+        adapted, reason = (
+            _for_handwriting(recipe, shortage),
+            msg("{count:,} images of handwriting", count=count),
+        )
+    batch_size = 64 if count < 2_000 else 128 if count < 15_000 else recipe.batch_size
+    return adapted.replace(batch_size=min(batch_size, recipe.batch_size)) if tuned else adapted, reason
 
 
 def _for_handwriting(recipe: Recipe, shortage: float) -> Recipe:
-    """Distortion makes up for missing rows, given the epochs to see enough of it."""
+    """Distortion makes up for missing samples, given the epochs to see enough of it."""
     distortion = round(min(0.5 * shortage**0.22, 1.2), 1) if shortage > 2 else 0
     return recipe.replace(
         epochs=round(recipe.epochs * min(shortage**0.75, _MOST_STRETCH)),

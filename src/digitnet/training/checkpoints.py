@@ -3,6 +3,7 @@
 import glob
 import time
 import zlib
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -11,12 +12,13 @@ from digitnet.arrays import Floats, Weights
 from digitnet.data.dataset import Dataset
 from digitnet.errors import DigitnetError
 from digitnet.files import write_atomically
-from digitnet.network.modelfile import model_bytes, read_checkpoint_model, read_resume
+from digitnet.language import msg
+from digitnet.network.modelfile import model_bytes, read_checkpoint_model, read_fields, read_resume
 from digitnet.network.trained import Trained
 from digitnet.recipe import Recipe
 
 _LEAST_INTERVAL = 2.0  # seconds
-_TIME_SHARE = 0.01
+_TIME_FRACTION = 0.01
 _GUESSED_SECONDS_PER_PARAMETER = 5e-8  # before the first write has been timed
 
 
@@ -53,7 +55,7 @@ class Checkpoints:
         self._written, self._cost = time.monotonic(), 0.0
         self._furthest = (0, 0, 0)
         self._others = sorted(out.parent.glob(f"{glob.escape(out.stem)}-????????.checkpoint"))
-        self._exists = bool(self._others) and self.path in self._others
+        self.exists = bool(self._others) and self.path in self._others
 
     @cached_property
     def path(self) -> Path:
@@ -67,13 +69,23 @@ class Checkpoints:
             checksum = zlib.crc32(array.ravel().data, checksum)
         return self._out.with_name(f"{self._out.stem}-{checksum:08x}.checkpoint")
 
+    def others_of_format_1(self) -> Iterator[Trained]:
+        """If this run has no checkpoint: those that format 1 wrote, whose data it may have read otherwise."""
+        for path in () if self.exists else self._others:
+            if "loading" in read_fields(path):
+                yield read_checkpoint_model(path)
+
     def read(self) -> Checkpoint | None:
         """None if the run stopped before its first checkpoint."""
-        if not self._exists:
+        if not self.exists:
             if self._others:
                 raise DigitnetError(
-                    f"{self._others[0]} is from a run with other settings or data. "
-                    "Repeat that run's command with --resume, or leave --resume out to start afresh."
+                    msg(
+                        "{path} is from a run with other settings or data. "
+                        "Repeat that run's command with --resume, or leave --resume out to train from the "
+                        "start.",
+                        path=self._others[0],
+                    )
                 )
             return None
         fields, tensors = read_resume(self.path)
@@ -87,19 +99,20 @@ class Checkpoints:
 
     def protect_earlier(self) -> bool:
         """In a fresh run, keep the checkpoint of an earlier try until this one has passed it."""
-        if self._exists:
+        if self.exists:
             try:
                 self._furthest = Position(**read_resume(self.path)[0]).place
             except DigitnetError:
                 return False  # it is damaged, so there is nothing to keep
-        return self._exists
+        return self.exists
 
-    def is_due(self, parameters: int) -> bool:
+    def is_time(self, parameters: int) -> bool:
         cost = self._cost or parameters * _GUESSED_SECONDS_PER_PARAMETER
-        return time.monotonic() - self._written > max(_LEAST_INTERVAL, cost / _TIME_SHARE)
+        return time.monotonic() - self._written > max(_LEAST_INTERVAL, cost / _TIME_FRACTION)
 
     def write(self, checkpoint: Checkpoint, began: float) -> None:
         """`began` is when gathering the checkpoint started, since that is part of its cost."""
+        self._written = time.monotonic()  # if this write fails, the next waits its turn
         if checkpoint.position.place >= self._furthest:
             tensors = checkpoint.moments | {
                 f"best.{name}": tensor for name, tensor in checkpoint.best.items()
@@ -109,10 +122,10 @@ class Checkpoints:
             write_atomically(
                 self.path, model_bytes(checkpoint.model, resume=(asdict(checkpoint.position), tensors))
             )
-            self._exists = True
+            self.exists = True
         self._written = time.monotonic()
         self._cost = self._written - began
 
     def remove(self) -> None:
-        if self._exists:
+        if self.exists:
             self.path.unlink(missing_ok=True)

@@ -70,7 +70,8 @@ class Feed:
             )
         self._recipe, self._shape, self._row_weights = recipe, dataset.shape, row_weights
         used = slice(recipe.train_rows or None)
-        self._images: Rows = np.ascontiguousarray(dataset.train.images[used])
+        self._given = dataset.train.images[used]
+        self._images: Rows = np.ascontiguousarray(dataset.input_format.scaled(self._given))
         self.regression, classes = is_regression(dataset.train.labels), len(dataset.classes)
         self._labels: Targets = np.ascontiguousarray(
             dataset.train.labels[used], np.float32 if self.regression else np.int32
@@ -94,7 +95,7 @@ class Feed:
             self._deskewer = self._warper()
 
     def raw(self, rows: NDArray[np.int32]) -> Split:
-        return Split(self._images[rows], self._labels[rows])
+        return Split(self._given[rows], self._labels[rows])
 
     def prepared(self, rows: NDArray[np.int32]) -> tuple[Rows, Targets]:
         """Samples as an engine takes them, undistorted."""

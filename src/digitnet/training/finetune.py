@@ -4,22 +4,20 @@ from dataclasses import asdict, replace
 
 import numpy as np
 
-from digitnet.arrays import Weights
+from digitnet.arrays import Weights, spread_positions
 from digitnet.data.dataset import Dataset, Split
-from digitnet.data.labels import listed
 from digitnet.data.loading import fits_model
-from digitnet.data.looks import nearest_others
-from digitnet.data.mnist import load_mnist
-from digitnet.data.pixels import sample_positions
+from digitnet.data.mnist import DIGITS, load_mnist
 from digitnet.engines.predictor import Predictor
 from digitnet.errors import DigitnetError
+from digitnet.imaging.measures import nearest_others
+from digitnet.language import listing, msg
 from digitnet.network.trained import Trained
 from digitnet.recipe import Recipe
 
 _EPOCHS = 2
 _EPOCHS_ALONE = 5
 _RATE, _RATE_FOR_NEW_CLASSES = 0.001, 0.003
-_DIGITS = tuple("0123456789")
 
 
 def prepare_finetuning(
@@ -31,34 +29,46 @@ def prepare_finetuning(
     """
     if not fits_model(dataset, model):
         raise DigitnetError(
-            "This data set was not loaded for this model. Use load_data(source, model=model)."
+            msg("This data set was not loaded for this model. Use load_data(source, model=model).")
         )
     if dataset.train is None or dataset.train.labels is None:
-        raise DigitnetError(f"{dataset.name} has no labelled training rows.")
-    recipe, train, notes = _recipe(model), dataset.train, []
+        raise DigitnetError(msg("{data} has no training samples with labels.", data=dataset.name))
+    recipe, train, known = _recipe(model), dataset.train, model.learnt
+    notes: list[str] = []
     if added := dataset.classes[len(model.classes) :]:
-        notes.append(f"New classes: {listed(added)}.")
+        notes.append(msg("New classes: {names}.", names=listing(added, 12)))
         recipe = recipe.replace(learning_rate=_RATE_FOR_NEW_CLASSES)
-    replay = None if dataset.name == "mnist" else _mnist_if_known(model)
-    if replay and _renames_digits(model, train, replay):
-        notes.append("These are digits under other names, so MNIST is not mixed in to contradict them.")
-        replay = None
-    if replay:
-        notes.append("MNIST's training images are mixed in, so that the model keeps reading them.")
-        train = _joined(train, replay)
+    replay = None if train.is_mnist else _mnist_if_known(model)
+    renamed = bool(replay and _renames_digits(model, train, replay))
+    absent = set(np.delete(dataset.classes, np.unique(dataset.train.labels)).tolist()) - set(
+        DIGITS if replay else ()
+    )
+    if absent:
+        raise DigitnetError(
+            msg(
+                "{data} has no samples of {names}, so the model would forget those classes. "
+                "Add some of each, such as those that it first learnt from.",
+                data=dataset.name,
+                names=listing((name for name in dataset.classes if name in absent), 12),
+            )
+        )
+    if replay and not renamed:
+        notes.append(msg("MNIST's training images are mixed in, so that the model keeps reading them."))
+        train, known = _joined(train, replay), known.plus(mnist=len(replay))
     else:
         recipe = recipe.replace(epochs=_EPOCHS_ALONE)
-        if absent := tuple(np.delete(dataset.classes, np.unique(dataset.train.labels)).tolist()):
-            notes.append(f"The data has no rows of {listed(absent)}, so the model may forget them.")
+        notes += [
+            msg("These are digits under other names, so MNIST is not mixed in to contradict them.")
+        ] * renamed
     start = tuple(_grown(weights, model, len(added)) for weights in model.members)
-    return recipe, replace(dataset, train=train, new_rows=len(dataset.train)), start, notes
+    return recipe, replace(dataset, train=train, new_rows=len(dataset.train), known=known), start, notes
 
 
 def _recipe(model: Trained) -> Recipe:
     """The model's own network, input and loss, with a short and gentle run."""
     network, learnt = model.architecture, model.recipe or Recipe()
     preparation = {name: value for name, value in asdict(model.preparation).items() if name != "shape"}
-    writing = len(model.preparation.shape) == 2 and model.loading.get("kind", "mnist") in ("mnist", "strokes")
+    writing = model.input_format.is_writing
     return Recipe(
         "fine-tune",
         hidden=network.hidden,
@@ -81,11 +91,11 @@ def _recipe(model: Trained) -> Recipe:
 
 def _mnist_if_known(model: Trained) -> Split | None:
     """MNIST's training rows, if the model reads them now. An imported model has no other record of that."""
-    if model.preparation.shape != (28, 28) or not set(_DIGITS) <= set(model.classes):
+    if model.preparation.shape != (28, 28) or not set(DIGITS) <= set(model.classes):
         return None
     mnist = load_mnist().train
     assert mnist is not None and mnist.labels is not None
-    labels = np.array([model.classes.index(digit) for digit in _DIGITS], np.int32)[mnist.labels]
+    labels = np.array([model.classes.index(digit) for digit in DIGITS], np.int32)[mnist.labels]
     guesses = Predictor(model).outputs(mnist.images[:500]).argmax(axis=1)
     return Split(mnist.images, labels) if np.mean(guesses == labels[:500]) > 0.7 else None
 
@@ -96,7 +106,7 @@ def _renames_digits(model: Trained, data: Split, mnist: Split) -> bool:
     They are digits if the model's answers span most of its classes and still tell the labels, or if
     an image is often nearer to one of MNIST's than to any other of its own class.
     """
-    sample = data.take(sample_positions(len(data), 500))
+    sample = data.take(spread_positions(len(data), 500))
     assert sample.labels is not None
     labels, guesses = sample.labels, Predictor(model).outputs(sample.images).argmax(axis=1)
     if np.mean(guesses == labels) > 0.3 or len(np.unique(labels)) < 2:

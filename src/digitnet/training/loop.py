@@ -10,15 +10,18 @@ import numpy as np
 
 from digitnet.arrays import Floats, Labels, Rows, Weights
 from digitnet.data.dataset import Dataset
+from digitnet.data.split import learnt_from
 from digitnet.engines.choice import Choice
 from digitnet.engines.interface import Outcome, Steps
 from digitnet.engines.launch import any_process, is_first_process
 from digitnet.engines.predictor import Predictor
 from digitnet.errors import DigitnetError, DivergedError
+from digitnet.language import msg
 from digitnet.metrics import fit_temperature, mean_loss
 from digitnet.network.architecture import Architecture, Preparation
 from digitnet.network.history import Epoch, History, LayerSample, Step
 from digitnet.network.initial import initial_weights
+from digitnet.network.learnt import Learnt
 from digitnet.network.trained import Trained, check_weights
 from digitnet.recipe import Recipe
 from digitnet.training.checkpoints import Checkpoint, Checkpoints, Position
@@ -52,6 +55,7 @@ class Training:
         self.recipe, self.dataset, self.feed = recipe, dataset, Feed(recipe, dataset, row_weights)
         self.architecture = Architecture.from_recipe(recipe, self.preparation.features, len(dataset.classes))
         self._choice, self._observer, self._start, self._checkpoints = choice, observer, start, checkpoints
+        self._checkpoint_failed = False
         self._check_start()
 
         self.history = resume.model.history if resume else History(data=dataset.name)
@@ -112,12 +116,12 @@ class Training:
     def _train_member(self, requested: threading.Event) -> bool:
         """Returns whether it got to the end."""
         at = self.position
-        runs = self.feed.steps(self.engine, self.architecture.parameters, at.member, at.epoch, at.row)
+        pieces = self.feed.steps(self.engine, self.architecture.parameters, at.member, at.epoch, at.row)
         if self._choice.device != "cpu":
-            runs = one_ahead(runs)  # the CPU distorts while the GPU trains
-        pending: list[tuple[Steps, Outcome]] = []  # an update may be too long for one run
+            pieces = one_ahead(pieces)  # the CPU distorts while the GPU trains
+        pending: list[tuple[Steps, Outcome]] = []  # an update may be too long for one call of the engine
         clock = time.perf_counter()
-        while not self._out_of_patience() and (steps := next(runs, None)):
+        while not self._out_of_patience() and (steps := next(pieces, None)):
             ends_update = bool(steps.batches["applies"][-1])
             measure = ends_update and self._is_sampled(int(steps.batches["update"][-1]))
             pending.append((steps, self.engine.train(steps, measure=measure)))
@@ -128,7 +132,7 @@ class Training:
                 if at.row == len(self.feed.rows):
                     self._end_epoch()
                 self._observer.advanced(self)
-                if self._checkpoints and self._checkpoints.is_due(self.architecture.parameters):
+                if self._checkpoints and self._checkpoints.is_time(self.architecture.parameters):
                     self._save_checkpoint()
                 clock = time.perf_counter()
             if any_process(requested.is_set() or self._observer.should_stop()) and self.fraction < 1:
@@ -136,18 +140,18 @@ class Training:
                 return False
         return True
 
-    def _record(self, runs: list[tuple[Steps, Outcome]]) -> None:
+    def _record(self, done: list[tuple[Steps, Outcome]]) -> None:
         """Account for some whole updates."""
-        at, batches = self.position, np.concatenate([steps.batches for steps, _ in runs])
+        at, batches = self.position, np.concatenate([steps.batches for steps, _ in done])
         batch_losses = [
             np.add.reduceat(got.losses * steps.loss_weights * steps.counts, steps.batches["start"])
-            for steps, got in runs
+            for steps, got in done
         ]
         first = int(batches["update"][0])
         losses = np.bincount(batches["update"] - first, np.concatenate(batch_losses))
         if not np.isfinite(losses).all():
-            raise self._diverged("the loss", first + int(np.argmin(np.isfinite(losses))))
-        for steps, outcome in runs:
+            raise self._diverged(msg("the loss"), first + int(np.argmin(np.isfinite(losses))))
+        for steps, outcome in done:
             if self.feed.focus:
                 self.feed.focus.record(at.row, outcome.losses)
             at.row += len(steps.rows)
@@ -165,10 +169,10 @@ class Training:
         self.history.steps += every(_HISTORY_INTERVAL, also=1)
         for step in every(self._observer.step_interval) if self._observer.step_interval else []:
             self._observer.stepped(step)
-        if sizes := runs[-1][1].gradient_sizes:
+        if sizes := done[-1][1].gradient_sizes:
             hidden = self.engine.activations(self._probe)[:-1]
-            shares = inactive_fractions(self.architecture, hidden)
-            self.history.layers.append(LayerSample(int(updates[-1]), sizes, shares, at.member))
+            inactive = inactive_fractions(self.architecture, hidden)
+            self.history.layers.append(LayerSample(int(updates[-1]), sizes, inactive, at.member))
 
     def _is_sampled(self, update: int) -> bool:
         spacing = math.ceil(self.recipe.epochs * self.feed.updates_per_epoch / _LAYER_SAMPLES)
@@ -184,7 +188,7 @@ class Training:
             images, labels = self._validation
             outputs = self.engine.outputs(images)
             if not np.isfinite(outputs).all():
-                raise self._diverged("the validation loss", self.update)
+                raise self._diverged(msg("the validation loss"), self.update)
             epoch = dataclasses.replace(
                 epoch,
                 validation_loss=mean_loss(outputs, labels, recipe.loss, recipe.label_smoothing),
@@ -208,7 +212,13 @@ class Training:
         done, patience = self.position.epoch, self.recipe.patience
         if not (patience and done) or (done < self.recipe.epochs and done - self._best_epoch() < patience):
             return False
-        self._observer.note(f"Keeping epoch {self._best_epoch()}, the best of {done} on the validation rows.")
+        self._observer.note(
+            msg(
+                "Keeping epoch {best}, the best of {done} on the validation set.",
+                best=self._best_epoch(),
+                done=done,
+            )
+        )
         return True
 
     def _save_checkpoint(self) -> None:
@@ -217,13 +227,20 @@ class Training:
             model = self._model([*self._finished, self.engine.weights()])
             focus = self.feed.focus.state if self.feed.focus else None
             checkpoint = Checkpoint(model, self.position, self.engine.moments(), self._best, focus)
-            self._checkpoints.write(checkpoint, began)
+            try:
+                self._checkpoints.write(checkpoint, began)
+            except DigitnetError as error:
+                if not self._checkpoint_failed:
+                    self._observer.note(
+                        msg("No checkpoint is saved, but training goes on. {reason}", reason=error.message)
+                    )
+                self._checkpoint_failed = True
 
     def _model(self, members: list[Weights]) -> Trained:
         if not all(np.isfinite(tensor).all() for tensor in members[-1].values()):
-            raise self._diverged("a weight", self.update)
+            raise self._diverged(msg("a weight"), self.update)
         parts = self.architecture, self.preparation, self.dataset.classes, tuple(members)
-        return Trained(*parts, self.recipe, self.history, self.dataset.loading)
+        return Trained(*parts, self.recipe, self.history, self.dataset.input_format, learnt=self._learnt)
 
     def _build_engine(self, weights: Weights | None = None) -> None:
         member = self.position.member
@@ -236,17 +253,28 @@ class Training:
     def _check_start(self) -> None:
         try:
             if self._start and len(self._start) != self.recipe.members:
-                raise DigitnetError(f"It has {len(self._start)} member(s).")
+                raise DigitnetError(msg("The number of its networks is {count}.", count=len(self._start)))
             for weights in self._start:
                 check_weights(self.architecture, weights)
         except DigitnetError as error:
-            raise DigitnetError(f"Fine-tuning cannot change the model's shape. {error}") from error
+            raise DigitnetError(
+                msg("Fine-tuning cannot change the model's shape. {reason}", reason=error.message)
+            ) from error
 
     def _diverged(self, what: str, update: int) -> DivergedError:
         return DivergedError(
-            f"Training diverged: {what} is not a finite number at step {update:,}. "
-            f"Try a lower rate, such as --learning-rate {self.recipe.learning_rate / 10:g}."
+            msg(
+                "Training diverged: {what} is not a finite number at step {step:,}. "
+                "Try a lower rate, such as --learning-rate {rate:g}.",
+                what=what,
+                step=update,
+                rate=self.recipe.learning_rate / 10,
+            )
         )
+
+    @cached_property
+    def _learnt(self) -> Learnt:
+        return learnt_from(self.dataset, self.recipe.train_rows)
 
     @cached_property
     def _validation(self) -> tuple[Rows, Labels]:

@@ -1,29 +1,77 @@
-"""A model's score on labelled rows."""
+"""A model's answers, and its score on labelled samples."""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from digitnet.arrays import Floats, Labels
+from digitnet.arrays import Floats, Labels, Mask, Rows
 from digitnet.data.dataset import Split
+from digitnet.data.split import unseen, were_learnt
 from digitnet.engines.predictor import Predictor
-from digitnet.metrics import Evaluation, mean_loss
+from digitnet.metrics import NO_ANSWER, Evaluation, mean_loss, softmax
+from digitnet.network.input_format import ImageFormat
+from digitnet.network.learnt import digests_of
 from digitnet.network.trained import Trained
 from digitnet.recipe import Recipe
 
-
-def score(model: Trained, outputs: Floats, labels: Labels) -> Evaluation:
-    """The loss is the one that the model was trained with."""
-    recipe = model.recipe or Recipe()
-    loss = mean_loss(outputs, labels, recipe.loss, recipe.label_smoothing)
-    return Evaluation(model.classes, labels, outputs.argmax(axis=1).astype(np.int32), loss)
+_OUTPUTS_AT_ONCE = 2**21
+_COUNTED_COPIES = 5000  # in a larger split, the margin of error is small anyway
 
 
-def score_split(model: Trained, split: Split) -> Evaluation:
+class Answers(NamedTuple):
+    guesses: Labels
+    confidences: Floats
+    loss: float  # the one that the model was trained with; 0 without labels
+
+
+def answer(model: Trained, predictor: Predictor, split: Split) -> Answers:
+    """A piece at a time, as all the outputs for thousands of classes would not fit in memory."""
+    recipe, size, total = model.recipe or Recipe(), _OUTPUTS_AT_ONCE // len(model.classes) + 1, 0.0
+    guesses, confidences = np.empty(len(split), np.int32), np.empty(len(split), np.float32)
+    for rows in (slice(start, start + size) for start in range(0, len(split), size)):
+        outputs = predictor.outputs(split.images[rows])
+        guesses[rows], confidences[rows] = (
+            outputs.argmax(axis=1),
+            softmax(outputs, model.temperature).max(axis=1),
+        )
+        if split.labels is not None:
+            total += len(outputs) * mean_loss(
+                outputs, split.labels[rows], recipe.loss, recipe.label_smoothing
+            )
+    guesses[unanswerable(model, split.images)] = NO_ANSWER
+    return Answers(guesses, confidences, total / len(split))
+
+
+def unanswerable(model: Trained, rows: Rows) -> Mask:
+    """Blank images, for a model of writing that has no class for them."""
+    form, blank = model.input_format, np.zeros(len(rows), bool)
+    if isinstance(form, ImageFormat) and form.is_writing and not form.blank_class:
+        middle = rows[:, rows.shape[1] // 2 :][:, : form.shape[1]]  # nearly all have ink in this one line
+        doubtful = np.flatnonzero(middle.min(axis=1) == middle.max(axis=1))
+        blank[doubtful] = np.ptp(rows[doubtful], axis=1) == 0
+    return blank
+
+
+def evaluation(
+    model: Trained, split: Split, answers: Answers, learnt: int = 0, left_out: int = 0
+) -> Evaluation:
     assert split.labels is not None
-    return score(model, Predictor(model).outputs(split.images), split.labels)
+    copies = len(split) - len(np.unique(digests_of(split.images))) if len(split) <= _COUNTED_COPIES else 0
+    return Evaluation(model.classes, split.labels, answers.guesses, answers.loss, learnt, left_out, copies)
+
+
+def score_split(model: Trained, split: Split, learnt: int = 0, left_out: int = 0) -> Evaluation:
+    return evaluation(model, split, answer(model, Predictor(model), split), learnt, left_out)
 
 
 def score_test_split(model: Trained, test: Split) -> Evaluation:
-    """The result also goes into the model's history."""
-    result = score_split(model, test)
-    model.history.test_accuracy, model.history.test_loss = result.accuracy, result.loss
+    """Without what the model has learnt from. The result also goes into the model's history."""
+    learnt = were_learnt(test, model.learnt)
+    kept = unseen(learnt)
+    result = score_split(
+        model, test if kept.all() else test.take(kept), int(learnt[kept].sum()), int((~kept).sum())
+    )
+    history = model.history
+    history.test_accuracy, history.test_loss = result.accuracy, result.loss
+    history.test_count, history.test_on_training_data = result.count, result.on_training_data
     return result

@@ -1,1 +1,1 @@
-"""From the bytes of a file to arrays."""
+"""Stage 2: from files and Python objects to arrays and tables, whose meaning is left to later stages."""

@@ -5,19 +5,27 @@ from pathlib import Path
 
 import numpy as np
 
+from digitnet.arrays import Array
 from digitnet.data.dataset import Dataset, Split
+
+DIGITS = tuple("0123456789")
 
 
 def load_mnist(*, train: bool = True) -> Dataset:
     """Without `train`, only the test split is unzipped."""
-    classes = tuple("0123456789")
-    return Dataset("mnist", (28, 28), classes, _split("train") if train else None, _split("t10k"))
+    return Dataset("mnist", (28, 28), DIGITS, _split("train") if train else None, _split("t10k"))
+
+
+def training_digests() -> Array:
+    """`digests_of` the training images, which would take far longer to unzip."""
+    return np.asarray(np.load(Path(__file__).with_name("train-digests.npy")))
 
 
 def _split(name: str) -> Split:
-    def read(kind: str, header: int) -> np.ndarray:
+    def read(kind: str, header: int) -> Array:
         packed = Path(__file__).with_name(f"{name}-{kind}-ubyte.gz").read_bytes()
         size = int.from_bytes(packed[-4:], "little")
         return np.frombuffer(zlib.decompress(packed, 31, size), np.uint8, offset=header)
 
-    return Split(read("images-idx3", 16).reshape(-1, 784), read("labels-idx1", 8).astype(np.int32))
+    images, labels = read("images-idx3", 16).reshape(-1, 784), read("labels-idx1", 8).astype(np.int32)
+    return Split(images, labels, is_mnist=name == "train")

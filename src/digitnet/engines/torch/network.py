@@ -9,6 +9,7 @@ from digitnet.arrays import Weights
 from digitnet.augment.warp_layout import COMMON_WIDTH, MAX_SKEW, NARROWEST, VARIANCE_FLOOR
 from digitnet.network.architecture import Architecture, Preparation
 from digitnet.network.definitions import ACTIVATIONS
+from digitnet.network.input_format import FeatureFormat
 from digitnet.network.trained import Trained
 
 
@@ -56,6 +57,23 @@ class Scale(nn.Module):
         return f"(pixel / {self.scale:g} - {self.mean:g}) / {self.std:g}"
 
 
+class Standardise(nn.Module):
+    """Centre and scale each column of a table. In float64, or a timestamp would lose its last digits."""
+
+    centres: Tensor
+    scales: Tensor
+
+    def __init__(self, features: FeatureFormat) -> None:
+        super().__init__()
+        for name in ("centres", "scales"):
+            self.register_buffer(
+                name, torch.tensor(getattr(features, name), dtype=torch.float64), persistent=False
+            )
+
+    def forward(self, features: Tensor) -> Tensor:
+        return ((features.double() - self.centres) / self.scales).float()
+
+
 class Committee(nn.Module):
     """The mean of several networks' outputs."""
 
@@ -91,4 +109,9 @@ def build_network(architecture: Architecture, preparation: Preparation, weights:
 def build_module(model: Trained) -> nn.Module:
     """The whole model, ready to predict."""
     members = [build_network(model.architecture, model.preparation, weights) for weights in model.members]
+    if isinstance(features := model.input_format, FeatureFormat) and features.scales:
+        members = [
+            nn.Sequential(OrderedDict([("columns", Standardise(features)), *m.named_children()]))
+            for m in members
+        ]
     return (members[0] if len(members) == 1 else Committee(members)).eval()

@@ -4,15 +4,14 @@ import logging
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
-from digitnet.data.entries import Entry
-from digitnet.data.formats.binary import read_idx
-from digitnet.data.raw import Options, Parts, Raw
+from digitnet.data.find.entries import Entry
+from digitnet.data.find.sources import Found, Splits
 from digitnet.errors import DigitnetError
 from digitnet.files import cache_folder
+from digitnet.language import msg
 
 TIMEOUT_SECONDS = 15.0  # of silence from a mirror
 MAX_DOWNLOAD_BYTES = 64 * 2**20  # the largest file has 26 MB
@@ -31,8 +30,10 @@ class Download:
 
 DOWNLOADS = {
     "fashion-mnist": Download(
-        "Fashion-MNIST, by Zalando Research (MIT licence): 0 T-shirt, 1 trousers, 2 pullover, 3 dress, "
-        "4 coat, 5 sandal, 6 shirt, 7 sneaker, 8 bag, 9 ankle boot.",
+        msg(
+            "Fashion-MNIST, by Zalando Research (MIT licence): 0 T-shirt, 1 trousers, 2 pullover, 3 dress, "
+            "4 coat, 5 sandal, 6 shirt, 7 sneaker, 8 bag, 9 ankle boot."
+        ),
         (
             "https://raw.githubusercontent.com/zalandoresearch/fashion-mnist/master/data/fashion/",
             "https://dataset.bj.bcebos.com/fashion_mnist/",
@@ -46,8 +47,8 @@ DOWNLOADS = {
         ),
     ),
     "kmnist": Download(
-        "KMNIST, by the Center for Open Data in the Humanities (CC BY-SA 4.0): ten cursive hiragana.",
-        ("http://codh.rois.ac.jp/kmnist/dataset/kmnist/",),
+        msg("KMNIST, by the Center for Open Data in the Humanities (CC BY-SA 4.0): ten cursive hiragana."),
+        ("https://codh.rois.ac.jp/kmnist/dataset/kmnist/", "http://codh.rois.ac.jp/kmnist/dataset/kmnist/"),
         (
             "51467d22d8cc72929e2a028a0428f2086b092bb31cfb79c69cc0a90ce135fde4",
             "e38f9ebcd0f3ebcdec7fc8eabdcdaef93bb0df8ea12bee65224341c8183d8e17",
@@ -58,15 +59,14 @@ DOWNLOADS = {
 }
 
 
-def open_download(name: str, options: Options) -> Parts:
-    mirrors = [options.mirror.rstrip("/") + "/"] if options.mirror else []
-    mirrors += DOWNLOADS[name].mirrors
-
-    def read(split: str, _: Options) -> Raw:
-        images, labels = (read_idx(Entry.of(_fetch(name, file, mirrors))) for file in FILES[split])
-        return Raw(name, images, labels, notes=[DOWNLOADS[name].about], batch=True)
-
-    return {split: partial(read, split) for split in FILES}
+def download(name: str, mirror: str | None, *, train: bool) -> Splits:
+    """Without `train`, only the test split is fetched."""
+    mirrors = [*([mirror.rstrip("/") + "/"] if mirror else []), *DOWNLOADS[name].mirrors]
+    splits = {}
+    for split in FILES if train else ["test"]:
+        images, labels = (Entry.of(_fetch(name, file, mirrors)) for file in FILES[split])
+        splits[split] = Found(name, (images,), (labels,), notes=(DOWNLOADS[name].about,))
+    return splits
 
 
 def _fetch(name: str, file: str, mirrors: list[str]) -> Path:
@@ -79,17 +79,26 @@ def _fetch(name: str, file: str, mirrors: list[str]) -> Path:
     folder, files = cache_folder("data") / name, [*FILES["train"], *FILES["test"]]
     known_hash = "sha256:" + DOWNLOADS[name].hashes[files.index(file)]
     pooch.get_logger().setLevel(logging.WARNING)
-    failures = []
+    failures = ""
     for mirror in list(mirrors):
         try:
             return Path(pooch.retrieve(mirror + file, known_hash, file, folder, downloader=_download))
         except (OSError, ValueError) as error:  # the errors of requests are OSErrors
-            failures.append(f"  {mirror}: {_cause(error)}")
+            failures = msg(
+                "{earlier}\n  {mirror}: {cause}", earlier=failures, mirror=mirror, cause=_cause(error)
+            )
             mirrors.append(mirrors.pop(mirrors.index(mirror)))
     raise DigitnetError(
-        "\n".join([f"{file} of {name} could not be downloaded:", *failures])
-        + f"\nName another address with --mirror, or fetch {', '.join(files)} yourself "
-        f"and put them in {folder}, or in any folder that you then give to --data."
+        msg(
+            "{file} of {name} could not be downloaded:{failures}\nName another address with --mirror, or "
+            "download {files} yourself and put them in {folder}, or in any folder that you then give to "
+            "--data.",
+            file=file,
+            name=name,
+            failures=failures,
+            files=", ".join(files),
+            folder=folder,
+        )
     )
 
 
@@ -130,7 +139,7 @@ def _cause(error: Exception) -> str:
     if (response := getattr(error, "response", None)) is not None:
         return f"HTTP {response.status_code}"
     if "hash" in str(error):
-        return "what it sent is not the file (its hash differs)"
+        return msg("what it sent is not the file (its hash differs)")
     if "timed out" in str(error):
-        return "no answer in time"
-    return "the connection failed" if "Connection" in repr(error) else str(error)
+        return msg("no answer in time")
+    return msg("the connection failed") if "Connection" in repr(error) else str(error)

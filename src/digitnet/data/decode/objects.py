@@ -1,0 +1,200 @@
+"""Data in memory: arrays, tensors, data frames, pictures, PyTorch data sets, and containers of them."""
+
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from digitnet.arrays import Array
+from digitnet.data.decode.decoded import Decoded, Decoders
+from digitnet.data.find.entries import Entry
+from digitnet.data.find.names import Name, likeliest_set
+from digitnet.errors import DigitnetError
+from digitnet.files import mark_input
+from digitnet.language import listing, msg
+
+_FORMS = msg(
+    "Give a path, an array, a tensor, a data frame, (images, labels), pictures or a PyTorch data set."
+)
+_SPLITS_IN_A_TUPLE = {2: ("train", "test"), 3: ("train", "validation", "test")}  # as Keras; as mnist.pkl.gz
+
+
+def decode_object(source: Any, name: str = "", *, from_file: bool = False) -> Decoders:
+    """What a file held may be arrays and text, but never the paths of other files."""
+    read = partial(_read, name, from_file)
+    if type(source).__module__.startswith("h5py") and isinstance(source, Mapping):
+        from digitnet.data.decode.hdf5 import read_hdf5
+
+        source = read_hdf5(source, msg("the HDF5 file"))
+    if isinstance(source, Mapping):
+        return _from_mapping(source, name or msg("the dictionary"), read)
+    if isinstance(source, tuple | list) and len(source) in _SPLITS_IN_A_TUPLE and all(map(_is_split, source)):
+        return {
+            split: partial(read, *pair)
+            for split, pair in zip(_SPLITS_IN_A_TUPLE[len(source)], source, strict=True)
+        }
+    return {"train": partial(read, *source) if _is_pair(source) else partial(read, source, None)}
+
+
+def as_array(values: Any) -> Array:
+    if hasattr(values, "detach"):  # a tensor, perhaps on a GPU or in a type that NumPy lacks
+        values = values.detach().cpu()
+        return np.asarray(
+            (values.float() if values.is_floating_point() and values.itemsize < 4 else values).numpy()
+        )
+    try:
+        return np.asarray(values.toarray() if hasattr(values, "toarray") else values)
+    except (ValueError, TypeError, RuntimeError) as error:
+        raise DigitnetError(
+            msg("The data is not a regular array ({reason}). {forms}", reason=str(error), forms=_FORMS)
+        ) from error
+
+
+def _from_mapping(source: Mapping[Any, Any], name: str, read: Any) -> Decoders:
+    arrays = dict(_leaves(source))
+    if ("images",) in arrays:  # scikit-learn's digits hold the same again as rows
+        arrays.pop(("data",), None)
+    if len(arrays) == 1:
+        return {"train": partial(read, *arrays.values(), None)}
+    splits = likeliest_set(name, list(arrays))
+    if not splits:
+        raise DigitnetError(
+            msg(
+                "{name} needs arrays with names such as images and labels, or x_train and y_train.", name=name
+            )
+        )
+    used = {key for pair in splits.values() for key in (*pair.samples[:1], *pair.labels[:1])}
+    unused = ["/".join(key) for key, value in arrays.items() if key not in used and np.size(value) > 1]
+    notes = (msg("Not read: {names}.", names=listing(unused, 3)),) if unused else ()
+
+    def decode(samples: Any, labels: Any = None) -> Decoded:
+        decoded: Decoded = read(*samples) if labels is None and _is_split(samples) else read(samples, labels)
+        return replace(decoded, notes=notes + decoded.notes)
+
+    return {
+        split: partial(decode, *(arrays[key] for key in (*pair.samples[:1], *pair.labels[:1])))
+        for split, pair in splits.items()
+    }
+
+
+def _leaves(source: Mapping[Any, Any], above: Name = ()) -> Iterator[tuple[Name, Any]]:
+    for key, value in source.items():
+        if isinstance(value, Mapping) and len(above) < 8:
+            yield from _leaves(value, (*above, str(key)))
+        elif (
+            hasattr(value, "__len__")
+            and not isinstance(value, str | bytes)
+            and getattr(value, "shape", 1) != ()
+        ):
+            yield (*above, str(key)), value
+
+
+def _is_picture(item: Any) -> bool:
+    return isinstance(item, str | os.PathLike | bytes) or hasattr(item, "getbands")
+
+
+def _is_pair(source: Any) -> bool:
+    """(images, labels), as against two images."""
+    if not isinstance(source, tuple | list) or len(source) != 2:
+        return False
+    if isinstance(source, list):
+        return getattr(source[0], "ndim", 0) > 1 and getattr(source[1], "ndim", 0) == 1
+    if any(
+        _is_picture(half) or not hasattr(half, "__len__") or getattr(half, "shape", 1) == ()
+        for half in source
+    ):
+        return False
+    return getattr(source[0], "shape", None) != getattr(source[1], "shape", ()) and not _is_pair(source[1])
+
+
+def _is_split(source: Any) -> bool:
+    return _is_pair(source) and np.shape(source[1])[:1] == (
+        source[0].shape[0] if hasattr(source[0], "shape") else len(source[0]),
+    )
+
+
+def _read(name: str, from_file: bool, samples: Any, labels: Any) -> Decoded:
+    decoded = Decoded(name, as_array(samples)) if from_file else _read_samples(samples)
+    return decoded if labels is None else replace(decoded, labels=as_array(labels))
+
+
+def _read_samples(source: Any) -> Decoded:
+    if _is_picture(source):
+        return _from_items([source])
+    if hasattr(source, "columns") and (hasattr(source, "iloc") or hasattr(source, "__arrow_c_stream__")):
+        from digitnet.data.decode.arrow import read_frame
+
+        return Decoded(msg("the data frame"), read_frame(source))
+    if hasattr(source, "shape") and not hasattr(source, "features"):  # a Hugging Face data set has both
+        return Decoded(msg("the array"), as_array(source))
+    if hasattr(source, "batch_sampler"):  # a DataLoader
+        source = source.dataset
+    if not hasattr(source, "__len__") or not hasattr(source, "__getitem__"):
+        raise DigitnetError(
+            msg("A {type} cannot be read as data. {forms}", type=type(source).__name__, forms=_FORMS)
+        )
+    if not len(source):
+        raise DigitnetError(msg("The data has no samples."))
+    origin = source
+    while hasattr(origin, "indices") or hasattr(origin, "datasets"):  # a Subset or a ConcatDataset
+        origin = origin.dataset if hasattr(origin, "indices") else origin.datasets[0]
+    stored = _stored_arrays(origin)
+    decoded = stored if stored and origin is source else _from_rows(source, origin)
+    # A transform that does more than rescale has probably turned EMNIST upright already.
+    return replace(
+        decoded, transposed=bool(stored) and any(kind.__name__ == "EMNIST" for kind in type(origin).__mro__)
+    )
+
+
+def _stored_arrays(source: Any) -> Decoded | None:
+    """torchvision's sets keep all their images in `data`. That serves if the transform only rescales them."""
+    if not hasattr(source, "data") or not hasattr(source, "targets"):
+        return None
+    images, labels = as_array(source.data), as_array(source.targets)
+    if not len(images) == len(labels) == len(source) or images.dtype.kind not in "buif":
+        return None
+    for row in np.linspace(0, len(source) - 1, 8, dtype=int).tolist():
+        image, label = map(as_array, source[row][:2])
+        if image.size != images[row].size or not np.array_equal(label, labels[row]):
+            return None
+        given, stored = (np.unique(each, return_inverse=True)[1].ravel() for each in (image, images[row]))
+        if not np.array_equal(given, stored):  # each pixel's rank, which no rescaling changes
+            return None
+    return Decoded(msg("the data set"), images, labels, stacked=True)
+
+
+def _from_rows(source: Any, origin: Any) -> Decoded:
+    rows = [source[row] for row in range(len(source))]
+    if isinstance(rows[0], Mapping) and "image" in rows[0]:
+        rows = [(row["image"], row["label"]) if "label" in row else row["image"] for row in rows]
+    if isinstance(rows[0], tuple) and len(rows[0]) == 1:
+        rows = [row[0] for row in rows]
+    if not _has_label(rows[0]):
+        return _from_items(rows)
+    labels = as_array([as_array(row[1]) for row in rows])
+    if hasattr(origin, "samples") and hasattr(origin, "classes"):  # ImageFolder numbers its folders
+        labels = np.array(origin.classes)[labels]
+    return replace(_from_items([row[0] for row in rows]), labels=labels, stacked=True)
+
+
+def _has_label(row: Any) -> bool:
+    if isinstance(row, tuple) and _is_picture(row[0]):
+        return True
+    return isinstance(row, tuple | list) and len(row) == 2 and not np.isscalar(row[0])
+
+
+def _from_items(items: list[Any]) -> Decoded:
+    if all(isinstance(item, str | os.PathLike) for item in items):
+        mark_input(*items)
+        entries = [Entry.of(Path(item)) for item in items]
+        return Decoded(msg("the pictures"), entries, paths=tuple((str(item),) for item in items))
+    if any(map(_is_picture, items)):
+        return Decoded(msg("the pictures"), items)
+    arrays = [as_array(item) for item in items]
+    if arrays[0].ndim >= 2 and len({array.shape for array in arrays}) > 1:
+        return Decoded(msg("the pictures"), arrays)
+    return Decoded(msg("the array"), as_array(arrays), stacked=arrays[0].ndim >= 2)

@@ -1,0 +1,109 @@
+"""A table, held a column at a time, each in the smallest type that loses nothing."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from digitnet.arrays import Array
+from digitnet.errors import DigitnetError
+from digitnet.language import msg
+
+LABEL_TITLES = frozenset(
+    "label labels class target targets digit y category species outcome 标签 类别 数字 分类".split()  # noqa: SIM905
+)
+_LONGEST_CELL = 200  # no label is longer, and NumPy pads every cell to the longest
+_BLOCK_ROWS = 4096
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    name: str
+    titles: tuple[str, ...]  # the header; none if there is none
+    columns: list[Array]  # uint8; float64, with NaN for an empty cell; or text
+    lines: Array | None = None  # each row's line in the file
+    images: Array | list[Any] | None = None  # a column that holds a whole image in each cell
+
+    def __len__(self) -> int:
+        return len(self.columns[0] if self.images is None else self.images)
+
+    def title(self, column: int) -> str:
+        return self.titles[column].casefold() if self.titles else ""
+
+    def describe(self, column: int) -> str:
+        return msg("column {column}", column=repr(self.titles[column]) if self.title(column) else column + 1)
+
+    def place(self, row: int, column: int) -> str:
+        where = self.describe(column)
+        if self.lines is None:
+            return msg("{name}, sample {row}, {column}", name=self.name, row=row, column=where)
+        return msg("{name}, line {line}, {column}", name=self.name, line=self.lines[row], column=where)
+
+    def numbers(self, column: int) -> Array:
+        """With NaN for each cell that is not a number."""
+        if (cells := self.columns[column]).dtype.kind != "U":
+            return cells
+        different, rows = np.unique(cells, return_inverse=True)
+        return narrowed(np.array([parse_number(cell) for cell in different.tolist()]))[rows]
+
+    def matrix(self, columns: Sequence[int], rows: Any = slice(None)) -> Array:
+        """These columns as one array of finite numbers."""
+        numbers = [self.numbers(column) for column in columns]
+        for column, values in zip(columns, numbers, strict=True):
+            if values.dtype != np.uint8 and not (finite := np.isfinite(values)).all():
+                cell = str(self.columns[column][row := int(finite.argmin())])[:40]
+                place = self.place(row, column)
+                if cell in ("", "nan"):
+                    raise DigitnetError(
+                        msg("{place}: the value is missing. Fill it in or remove the row.", place=place)
+                    )
+                raise DigitnetError(
+                    msg(
+                        "{place}: {cell!r} is not a number. Fix it or remove the row.", place=place, cell=cell
+                    )
+                )
+        numbers = [values[rows] for values in numbers]
+        matrix = np.empty((len(numbers[0]), len(numbers)), np.result_type(*{each.dtype for each in numbers}))
+        for start in range(0, len(matrix), _BLOCK_ROWS):  # turned a block at a time, which stays in the cache
+            block = slice(start, start + _BLOCK_ROWS)
+            matrix[block] = np.array([values[block] for values in numbers], matrix.dtype).T
+        return matrix
+
+
+def parse_number(cell: str) -> float:
+    """The number in a cell, written with a decimal point or comma, or NaN."""
+    try:
+        return math.nan if "_" in cell or cell.endswith(",") else float(cell.replace(",", "."))
+    except ValueError:
+        return math.nan
+
+
+def narrowed(numbers: Array) -> Array:
+    """A copy as bytes, if that loses nothing, and otherwise as float64."""
+    with np.errstate(invalid="ignore"):
+        as_bytes = numbers.astype(np.uint8)
+    return as_bytes if (as_bytes == numbers).all() else numbers.astype(np.float64)
+
+
+def from_arrow(column: Any) -> Array:
+    """An Arrow column as a `Table` holds it. Arrow's own conversion would import pandas."""
+    from pyarrow import types
+
+    column = column.combine_chunks() if hasattr(column, "chunks") else column
+    if types.is_integer(column.type) or types.is_floating(column.type):
+        return narrowed(np.array(column.to_pylist(), float) if column.null_count else np.from_dlpack(column))
+    cells = column.to_pylist()
+    if types.is_boolean(column.type):
+        return narrowed(np.array(cells, float))
+    return np.array(["" if cell is None else str(cell).strip()[:_LONGEST_CELL] for cell in cells], str)
+
+
+def joined(parts: Sequence[Array]) -> Array:
+    """One column from its pieces. If any piece is text, all are."""
+    if len({part.dtype.kind == "U" for part in parts}) == 2:
+        parts = [
+            part if part.dtype.kind == "U" else np.where(part == part, part.astype(str), "") for part in parts
+        ]
+    return np.concatenate(parts)

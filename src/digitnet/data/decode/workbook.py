@@ -1,0 +1,76 @@
+"""Excel workbooks. Each sheet is read as a text table would be, and formulas give their saved values."""
+
+import io
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from python_calamine import CalamineError, CalamineWorkbook
+
+from digitnet.data.decode.table import Table
+from digitnet.data.decode.text import Line, parse_lines
+from digitnet.data.find.entries import Entry, damaged, list_zip
+from digitnet.data.find.names import split_named
+from digitnet.data.limits import MAX_CELLS, check_count
+from digitnet.errors import DigitnetError
+from digitnet.language import listing, msg
+
+_FREE_CELLS = 2**20  # up to here, a sheet may be as sparse as it likes
+_MOST_CELLS_PER_VALUE = 50
+
+
+def read_workbook(entry: Entry) -> tuple[dict[str, Table], tuple[str, ...]]:
+    """The sheets that are named for splits, or else the first one with a table; and notes."""
+    name, content = str(entry), entry.read()
+    for part in list_zip(entry) if content.startswith(b"PK") else ():
+        if part.name.endswith(".xml"):
+            _check_extent(name, part)
+    try:
+        workbook = CalamineWorkbook.from_filelike(io.BytesIO(content))
+        sheets = {
+            title: sheet
+            for title in workbook.sheet_names
+            if (sheet := workbook.get_sheet_by_name(title)).height
+        }
+    except CalamineError as error:
+        raise damaged(name, error) from error
+    if not sheets:
+        raise DigitnetError(msg("{name} is empty.", name=name))
+    chosen = {split: title for title in reversed(sheets) if (split := split_named(title))}
+    if "train" not in chosen:
+        chosen = {"train": max(sheets, key=lambda title: min(sheets[title].height, sheets[title].width) > 1)}
+    tables, notes = {}, ()
+    for split, title in chosen.items():
+        tables[split], more = parse_lines(
+            f"{name} [{title}]" if len(sheets) > 1 else name, _lines(sheets[title])
+        )
+        notes += more  # type: ignore[assignment]
+    if unread := [title for title in sheets if title not in chosen.values()]:
+        return tables, (*notes, msg("Sheets that are not read: {names}.", names=listing(unread, 5)))
+    return tables, notes
+
+
+def _lines(sheet: Any) -> Iterator[Line]:
+    def text(cell: object) -> str:
+        if isinstance(cell, float | int):
+            return repr(float(cell)).removesuffix(".0")
+        return '"' + " ".join(str(cell).replace('"', '""').split()) + '"' if cell != "" else ""
+
+    for number, row in enumerate(sheet.iter_rows(), 1):
+        yield number, ";".join(map(text, row)) + "\n"
+
+
+def _check_extent(name: str, part: Entry) -> None:
+    """The reader sets memory aside for every cell between the first value and the last."""
+    rows = columns = values = 0
+    with part.open() as stream:
+        while piece := stream.read(2**22) + stream.readline(64):
+            places = re.findall(rb"""\br=["']([A-Za-z]*)(\d{1,12})["'][^>/]*>""", piece)  # not empty cells
+            letters, numbers = (set(each) for each in zip(*places, strict=True)) if places else (set(), set())
+            rows = max([rows, *map(int, numbers)])
+            columns = max(
+                [columns, *(sum((c & 31) * 26**n for n, c in enumerate(each[::-1])) for each in letters)]
+            )
+            values += len(places)
+            check_count(name, max(rows * columns, values), msg("cells"), MAX_CELLS)
+    check_count(name, rows * columns, msg("cells"), max(_FREE_CELLS, _MOST_CELLS_PER_VALUE * values))

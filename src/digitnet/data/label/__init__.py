@@ -1,0 +1,1 @@
+"""Stage 3: which values are samples, and the class of each."""
