@@ -95,6 +95,9 @@ def test_kept_models_give_the_comparison_again(small_mnist, tmp_path):
     assert (tmp_path / "learning_rate=0.01-seed1.safetensors").exists()
     again = compare([row["model"] for row in first.rows()], **options)
     assert again.rows() == first.rows() and len(again.variants) == 3
+    assert {v.name: v.accuracies for v in compare(tmp_path, **options).variants} == {
+        v.name: v.accuracies for v in first.variants
+    }
 
     test, validation = again.figures()["sweep"].axes
     assert [label.get_text() for label in test.get_xticklabels()] == ["0.001", "0.01", "0.1"]

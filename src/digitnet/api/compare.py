@@ -93,7 +93,7 @@ def compare(
     say how to read `data`. `keep` is a folder for the models that are trained. `jobs` runs go at a time.
     Ctrl-C returns those that have ended, with `interrupted` set.
     """
-    given = [_opened(one) for item in sources for one in (item if isinstance(item, list | tuple) else [item])]
+    given = [one for source in sources for one in _opened(source)]
     models = [one for one in given if isinstance(one, Model)]
     recipes = [one for one in given if not isinstance(one, Model)]
     reading, vary = {name: options.pop(name) for name in LOADING_OPTIONS if name in options}, vary or {}
@@ -139,20 +139,29 @@ def compare(
     return Comparison(**vars(results))
 
 
-def _opened(source: object) -> Source:
-    """A model file as a model. A recipe stays as it was given."""
+def _opened(source: object) -> list[Source]:
+    """Model files, alone or in a folder, as models. A recipe stays as it was given."""
+    if isinstance(source, list | tuple):
+        return [one for item in source for one in _opened(item)]
     if not isinstance(source, Recipe | Model | str | os.PathLike):
         raise DigitnetError(
             msg("compare takes recipes, models and their files; got {kind}.", kind=type(source).__name__)
         )
     if isinstance(source, Recipe | Model) or source in RECIPES:
-        return source
+        return [source]
     path = Path(source)
-    if path.is_file():
-        with suppress(OSError), path.open("rb") as file:
-            if b"\0" in file.read(8):  # a model file starts with a length; a TOML recipe is text
-                return load(path)
-    return load(path) if path.suffix == ".safetensors" else source
+    if path.is_dir() and (files := sorted(path.glob("*.safetensors"))):
+        return [load(file) for file in files]
+    return [load(path) if path.suffix == ".safetensors" or _is_binary(path) else source]
+
+
+def _is_binary(path: Path) -> bool:
+    """A model file starts with a length, whatever it is called. A TOML recipe is text."""
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return file.read(8).endswith(b"\0\0\0")
+    return False
 
 
 def _check(

@@ -14,7 +14,6 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from digitnet.language import msg, translate
 from digitnet.report.answers import answer_columns, name_room
 from digitnet.report.canvas import (
-    BLUE,
     GREY,
     INK,
     ORANGE,
@@ -40,7 +39,7 @@ def accuracy_figures(results: Results, *, for_page: bool = False) -> dict[str, m
     canvas = Canvas(for_page=for_page)
     with canvas.drawing(_names(results)):
         if results.ranked():
-            figures["accuracy"] = _draw_accuracies(canvas, results.variants)
+            figures["accuracy"] = _draw_accuracies(canvas, _charted(results))
         if sweep := results.sweep():
             figures["sweep"] = draw_sweep(canvas, sweep)
     return figures
@@ -92,7 +91,7 @@ def _draw_accuracies(canvas: Canvas, variants: Sequence[Variant]) -> Figure:
     left = 0.3 + 0.095 * max(map(text_width, names))
     figure, (axes,) = canvas.panels(1, 0.95 + 0.38 * len(variants), left=left, right=1.1, bottom=0.4)
     for n, variant in enumerate(variants):
-        colour = _look(n)["color"] if len(variants) <= MOST_LINES else BLUE
+        colour = _look(n)["color"]
         if variant.accuracy is not None:
             axes.plot(
                 variant.accuracies, [n] * len(variant.accuracies), "o", c=colour, ms=9, alpha=0.45, mew=0

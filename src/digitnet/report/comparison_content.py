@@ -21,7 +21,7 @@ from digitnet.report.inactive import GRADIENT_SIZE
 from digitnet.report.settings import settings_in_use
 from digitnet.training.compare import Results
 
-MOST_LINES = 24  # variants in a chart of curves, each with a look of its own
+MOST_LINES = 24  # variants in a chart, each with a look of its own
 _MOST_COLUMNS = 5  # of names or settings, that fit on paper side by side
 
 
@@ -81,6 +81,9 @@ def _accuracy_figures(results: Results, figures: Figures) -> Iterator[Block]:
         "Each dot is one seed, and the bar is their mean. Where the dots of two rows overlap, "
         "the difference may be luck."
     )
+    if len(results.variants) > MOST_LINES:
+        only = msg("This chart and the curves show only the {count} most accurate.", count=MOST_LINES)
+        explanation = sentences(explanation, only)
     yield from figure_block(figures, "accuracy", msg("The accuracy of each run"), explanation)
     if sweep := results.sweep():
         first, *second = (SETTINGS[name].title for name in sweep.settings)
@@ -101,8 +104,6 @@ def _accuracy_figures(results: Results, figures: Figures) -> Iterator[Block]:
 def _training(results: Results, figures: Figures) -> Iterator[Block]:
     if "curves" in figures:
         yield Heading(msg("How they learnt"))
-        if len(results.variants) > MOST_LINES:
-            yield Paragraph(msg("The curves show the {count} most accurate.", count=MOST_LINES), "aside")
     explanation = msg(
         "A line is the mean over seeds, and its band runs from the lowest to the highest. "
         "Different loss functions have different scales."
