@@ -4,9 +4,11 @@ import subprocess
 import sys
 
 import pytest
+from click.testing import CliRunner
 from hypothesis import HealthCheck, settings
 
 import digitnet
+from digitnet.cli.main import program
 from digitnet.data.dataset import Dataset
 from digitnet.data.mnist import load_mnist
 
@@ -48,6 +50,19 @@ def cli(tmp_path):
         result = subprocess.run(command, cwd=tmp_path, capture_output=True, encoding="utf-8", **options)
         assert result.returncode == status, result.stderr
         assert "Traceback" not in result.stderr
+        return result
+
+    return run
+
+
+@pytest.fixture
+def command(tmp_path, monkeypatch):
+    """As `cli`, in this process, which is much quicker."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*words, status=0):
+        result = CliRunner().invoke(program, list(map(str, words)), catch_exceptions=False)
+        assert result.exit_code == status, result.output
         return result
 
     return run

@@ -2,14 +2,17 @@
 
 import gzip
 import io
+import lzma
 import struct
 import sys
+import tarfile
 import zipfile
 import zlib
 from pathlib import Path
 
 import numpy as np
 import pytest
+import xlsxwriter
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's resource limits")
 
@@ -29,6 +32,23 @@ def gzip_bomb(path):
 def zip_bomb(path):
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("images.idx", idx_header(2**19, 64, 64) + bytes(2**25))
+
+
+def xz_bomb(path):
+    path.write_bytes(lzma.compress(idx_header(2**19, 64, 64)) + lzma.compress(bytes(2**22), preset=0) * 512)
+
+
+def tar_bomb(path):
+    member = tarfile.TarInfo("images.npy")
+    member.size = 2**31
+    path.write_bytes(gzip.compress(member.tobuf()) + gzip.compress(bytes(2**22)) * 512)
+
+
+def far_apart_cells(path):
+    with xlsxwriter.Workbook(path) as book:
+        sheet = book.add_worksheet()
+        sheet.write(0, 0, 1)
+        sheet.write(2_900, 16_000, 1)
 
 
 def huge_array(path):
@@ -65,6 +85,9 @@ def huge_network(path):
     [
         (gzip_bomb, "data given", "over 500 times"),
         (zip_bomb, "data given", "over 500 times"),
+        (xz_bomb, "data given", "over 500 times"),
+        (tar_bomb, "data given", "over 500 times"),
+        (far_apart_cells, "data given", "cells or more; the limit is"),
         (huge_array, "data given", "the limit is 4,000,000,000"),
         (huge_file, "data given", "the limit is 16 GiB"),
         (lambda path: path.write_bytes(b"0," * 2**23), "data given", "longer than the limit"),

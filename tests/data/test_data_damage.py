@@ -3,12 +3,14 @@
 import contextlib
 import gzip
 import io
+import tarfile
 import zipfile
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
 import pytest
+import xlsxwriter
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
@@ -31,6 +33,7 @@ text_edits = st.lists(
 )
 PIXELS = np.random.default_rng(0).integers(0, 256, (30, 16), np.uint8)
 LABELS = np.arange(30) % 3
+ROWS = np.c_[LABELS, PIXELS].astype(str).tolist()
 
 
 @pytest.fixture(scope="module")
@@ -104,11 +107,22 @@ def test_any_table_loads_or_is_refused(path, changes, header, count):
 
 
 @quick
-@given(edits, st.sampled_from(["npy", "npz", "parquet"]), st.booleans())
+@given(edits, st.sampled_from(["npy", "npz", "parquet", "tar", "xlsx"]), st.booleans())
 def test_any_damaged_container_loads_or_is_refused(path, changes, kind, same_length):
     file = io.BytesIO()
     if kind == "parquet":
         pyarrow.parquet.write_table(pa.table({"pixels": PIXELS.tolist(), "label": LABELS}), file)
+    elif kind == "tar":
+        with tarfile.open(fileobj=file, mode="w", format=tarfile.USTAR_FORMAT) as archive:
+            member, content = tarfile.TarInfo("a.csv"), "\n".join(map(",".join, ROWS)).encode()
+            member.size = len(content)
+            archive.addfile(member, io.BytesIO(content))
+        file = io.BytesIO(file.getvalue().rstrip(b"\0") + bytes(1024))
+    elif kind == "xlsx":
+        with xlsxwriter.Workbook(file, {"in_memory": True}) as book:
+            sheet = book.add_worksheet()
+            for number, row in enumerate(ROWS):
+                sheet.write_row(number, 0, row)
     else:
         np.save(file, PIXELS) if kind == "npy" else np.savez_compressed(file, x=PIXELS, y=LABELS)
     changes = [(place, len(new) if same_length else cut, new) for place, cut, new in changes]
