@@ -9,6 +9,8 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from digitnet.errors import DigitnetError
 from digitnet.interop.chain import Chain, NotAChainError
 from digitnet.interop.scoring import Candidate, Score, Scorer
@@ -21,10 +23,15 @@ TRIED = ("relu", "elu", *MEASURABLE)  # GELU, SiLU and LeakyReLU score like ReLU
 _STANDARD_ERRORS = 3
 # How many times larger a loss must be to be clearly worse. The samples' noise is not the only doubt:
 # a change to a network that has not finished learning can lower its loss by luck.
-_ACTIVATION_RATIO, _WEAK_RATIO = 1.03, 1.5
-_SCALING_NEEDS, _ACTIVATION_NEEDS = 0.9, 0.88  # below these accuracies, the weak ratio applies
+_ACTIVATION_RATIO = 1.03
+_LINEAR_RATIO = 1.15  # tanh can improve a network that learnt with no activation
+_WEAK_RATIO, _WEAK_ACCURACIES = (
+    1.5,
+    (0.87, 0.9),
+)  # it applies in full below the first, and not above the second
 _DESKEW_RATIO = 1.4  # upright digits are up to a fifth easier even for a network that never saw them
 _MISMATCH_RATIO = 4  # BatchNorm's record lags behind the weights, so even the truth does not match fully
+_QUICK_SAMPLES, _QUICK_RATIO = 250, 1.15  # most links are far worse, which a few samples show
 _MOST_LAYERS_VARIED = 10
 
 
@@ -50,8 +57,8 @@ def choose(scorer: Scorer, candidates: Sequence[Candidate], chain: Chain, ask_de
     best = _best(scorer, candidates)
     if chain.activations is None:
         alike = [one for one in candidates if one.activations == best.candidate.activations]
-        _check_links(scorer, best, candidates if best.accuracy < _SCALING_NEEDS else alike, chain)
-    if best.accuracy < scorer.chance + 0.4 * (1 - scorer.chance):
+        _check_links(scorer, best, candidates if best.accuracy < _WEAK_ACCURACIES[1] else alike, chain)
+    if not _works(scorer, best):
         raise NoFitError(msg("At best it is {accuracy:.0%} right.", accuracy=best.accuracy))
     inputs = best.candidate.preparation
     if ask_deskew and len(inputs.shape) == 2:
@@ -67,10 +74,9 @@ def choose(scorer: Scorer, candidates: Sequence[Candidate], chain: Chain, ask_de
         _check_activations(scorer, best, candidates)
         candidates = [one for one in candidates if one.activations == best.candidate.activations]
     for other in sorted(map(scorer.score, candidates), key=lambda score: score.loss):
-        ratio = 1.0 if best.accuracy >= _SCALING_NEEDS else _WEAK_RATIO
         # Saturated units can do better with smaller inputs than they learnt from, but they are then unsure.
         calibrated = best.has_usual_size and (best.one_hot or best.plain_loss < other.plain_loss)
-        if other is not best and not (calibrated and _clearly_better(best, other, ratio)):
+        if other is not best and not (calibrated and _clearly_better(best, other)):
             raise DigitnetError(
                 msg(
                     "Scoring cannot decide how its network ran. Look in the training code, and add the "
@@ -100,17 +106,26 @@ def _best(scorer: Scorer, candidates: Iterable[Candidate]) -> Score:
     return min(map(scorer.score, candidates), key=lambda score: score.loss)
 
 
+def _works(scorer: Scorer, score: Score) -> bool:
+    return score.accuracy >= scorer.chance + 0.4 * (1 - scorer.chance)
+
+
 def _fitting_batchnorm(scorer: Scorer, candidates: Sequence[Candidate]) -> list[Candidate]:
     """BatchNorm recorded the size of its inputs in training, which rules out most scalings."""
+    if len(candidates) == 1:
+        return list(candidates)
     mismatches = [scorer.mismatch(one) for one in candidates]
     limit = _MISMATCH_RATIO * min(mismatches)
     return [one for one, mismatch in zip(candidates, mismatches, strict=True) if not mismatch > limit]
 
 
-def _clearly_better(best: Score, other: Score, ratio: float) -> bool:
-    differences = other.losses - best.losses
+def _clearly_better(best: Score, other: Score, ratio: float = 1.0) -> bool:
+    """By the loss that `best` learnt with."""
+    ours, theirs = (one.squared_errors if best.one_hot else one.losses for one in (best, other))
+    differences = theirs - ours
     significant = differences.mean() > _STANDARD_ERRORS * differences.std() / math.sqrt(len(differences))
-    return bool(significant and other.loss > ratio * best.loss)
+    ratio = float(np.interp(best.accuracy, _WEAK_ACCURACIES, (_WEAK_RATIO, ratio)))
+    return bool(significant and theirs.mean() > ratio * ours.mean())
 
 
 def _check_links(scorer: Scorer, best: Score, candidates: Sequence[Candidate], chain: Chain) -> None:
@@ -119,9 +134,12 @@ def _check_links(scorer: Scorer, best: Score, candidates: Sequence[Candidate], c
     for span in (1, 2, 3):
         links = [(at, at + span) for at in range(len(hidden) - span) if hidden[at] == hidden[at + span]]
         patterns |= {(link,) for link in links[:_MOST_LAYERS_VARIED]} | {tuple(links[::span])}
+    quick = scorer.of_first(_QUICK_SAMPLES)
     for one, pattern, first in itertools.product(candidates, patterns - {()}, (False, True)):
-        linked = scorer.score(replace(one, links=pattern, link_first=first))
-        if linked.loss < best.loss and linked.accuracy > scorer.chance + 0.4 * (1 - scorer.chance):
+        linked = replace(one, links=pattern, link_first=first)
+        if quick.score(linked).loss > _QUICK_RATIO * quick.score(best.candidate).loss:
+            continue
+        if scorer.score(linked).loss < best.loss and _works(scorer, scorer.score(linked)):
             raise NotAChainError(msg("Its weights fit better with a residual link than as a plain chain."))
 
 
@@ -132,8 +150,12 @@ def _check_activations(scorer: Scorer, best: Score, candidates: Sequence[Candida
     alike = [one for one in candidates if one.activations == names]
     mixed = _best(scorer, (replace(one, activations=mixture) for one in alike for mixture in mixtures))
     others = (scorer.score(one) for one in candidates if one.activations != names)
-    ratio = _ACTIVATION_RATIO if best.accuracy >= _ACTIVATION_NEEDS else _WEAK_RATIO
-    decided = mixed is best and all(_clearly_better(best, other, ratio) for other in others)
+    decided = mixed is best and all(
+        _clearly_better(
+            best, other, _LINEAR_RATIO if "none" in other.candidate.activations else _ACTIVATION_RATIO
+        )
+        for other in others
+    )
     if not (decided and names[0] in MEASURABLE):
         likeliest = mixed.candidate.activations if _clearly_better(mixed, best, _ACTIVATION_RATIO) else names
         raise ActivationNeededError(

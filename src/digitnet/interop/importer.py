@@ -87,7 +87,7 @@ def _checked(chain: Chain, check: dict[str, Any], options: ImportOptions) -> tup
     """An exported script saves some outputs. Its user may have edited it, so only they are trusted."""
     try:
         pixels, expected = (np.asarray(check[name].detach()) for name in ("pixels", "outputs"))
-        settings = {"deskew": False, "even_width": 0} | check
+        settings: dict[str, Any] = {"deskew": False, "even_width": 0} | check
         stated = {name: settings[name] for name in INPUT_SETTINGS if getattr(options, name) is None}
         options, classes = replace(options, **stated), tuple(map(str, check.get("classes", ())))
         inputs = Preparation(pixels.shape[1:], **{name: getattr(options, name) for name in INPUT_SETTINGS})

@@ -6,14 +6,15 @@ import numpy as np
 
 from digitnet.arrays import Floats, Labels, Rows
 from digitnet.augment.warp import Warper
+from digitnet.engines.numba.forward import Forward
 from digitnet.interop.chain import BatchNorm, Chain
-from digitnet.network.architecture import Preparation
+from digitnet.network.architecture import Architecture, Preparation
 from digitnet.network.definitions import BATCHNORM_EPSILON
 from digitnet.network.mathematics import FUNCTIONS
 
 # Accuracy cannot tell scalings apart, so the score is the cross-entropy. Each loss function leaves outputs of
 # its own size: they want a temperature near 1 after cross-entropy, and near 0.1 after squared error.
-_TEMPERATURES = {False: (0.25, 5.0), True: (0.05, 0.25)}  # by whether the outputs are one-hot
+_TEMPERATURES = {False: (0.35, 5.0), True: (0.05, 0.25)}  # by whether the outputs are one-hot
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ class Candidate:
 class Score:
     candidate: Candidate
     losses: Floats  # of each sample
+    squared_errors: Floats
     loss: float
     plain_loss: float  # at temperature 1
     accuracy: float
@@ -48,7 +50,7 @@ class Score:
 
 class Scorer:
     def __init__(self, chain: Chain, samples: Rows, labels: Labels) -> None:
-        self._samples, self._labels = samples, labels
+        self._chain, self._samples, self._labels = chain, samples, labels
         self._linears = {after: chain.folded(after)[1:] for after in (False, True)}
         self._first, self._first_norm = chain.linears[0], chain.norms.get(1)
         if 0 in chain.norms:
@@ -61,21 +63,25 @@ class Scorer:
         """The accuracy of always naming the most common class."""
         return float(np.bincount(self._labels).max() / len(self._labels))
 
+    def of_first(self, count: int) -> "Scorer":
+        return Scorer(self._chain, self._samples[:count], self._labels[:count])
+
     def score(self, candidate: Candidate) -> Score:
         if candidate not in self._scores:
             outputs = np.ascontiguousarray(np.nan_to_num(self.outputs(candidate)).clip(-1e15, 1e15).T)
             margins = outputs - outputs.max(axis=0)  # (classes, samples)
             right = margins[self._labels, np.arange(len(self._labels))]
             errors = outputs - (np.arange(len(outputs))[:, None] == self._labels)
-            one_hot = bool(abs(errors.sum(axis=0).mean()) < 0.2 and np.mean(np.sum(errors**2, axis=0)) < 0.5)
-            temperature = _best_temperature(margins, right, *_TEMPERATURES[one_hot])
+            squared = np.sum(errors**2, axis=0)
+            one_hot = bool(abs(errors.sum(axis=0).mean()) < 0.2 and squared.mean() < 0.5)
+            temperature = _best_temperature(margins[:, :1000], right[:1000], *_TEMPERATURES[one_hot])
             losses, plain_losses = (
                 np.log(np.exp(margins / t).sum(axis=0)) - right / t for t in (temperature, 1)
             )
             plain_loss = float(plain_losses.mean())
             accuracy = float(np.mean(outputs.argmax(axis=0) == self._labels))
             self._scores[candidate] = Score(
-                candidate, losses, float(losses.mean()), plain_loss, accuracy, temperature, one_hot
+                candidate, losses, squared, float(losses.mean()), plain_loss, accuracy, temperature, one_hot
             )
         return self._scores[candidate]
 
@@ -120,7 +126,9 @@ class Scorer:
             samples = self._samples
             if inputs.deskew:
                 samples = Warper(inputs.shape, deskew=True, even_width=inputs.even_width).exact(samples)
-            self._products[key] = samples.astype(np.float32, copy=False) @ first.weight.T
+            layer = Architecture(inputs.features, (), len(first.bias))
+            weights = {"fc1.weight": first.weight, "fc1.bias": np.zeros_like(first.bias)}
+            self._products[key] = Forward(layer, Preparation(inputs.shape, scale=1), weights).outputs(samples)
         gain, offset = inputs.gain, inputs.offset
         if candidate.dark_ink:
             gain, offset = -gain, 255 * gain + offset

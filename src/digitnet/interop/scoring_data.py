@@ -83,7 +83,7 @@ def scoring_data(shape: tuple[int, ...], outputs: int, options: ImportOptions) -
                 classes=listing(data.classes[:12]),
             )
         )
-    chosen = np.sort(np.random.default_rng(0).permutation(known)[:SAMPLES])
+    chosen = np.random.default_rng(0).choice(known, min(SAMPLES, len(known)), replace=False)
     samples, labels = split.images[chosen], positions[split.labels[chosen]].astype(np.int32)
     if math.prod(data.shape) == math.prod(shape):
         shape = data.shape
