@@ -130,3 +130,12 @@ def test_an_edited_export_is_kept(name, basic_model, tmp_path):
     assert path.read_bytes().endswith(b"my edit")
     assert CliRunner().invoke(program, ["export", str(basic_model.path), str(path), "--force"]).exit_code == 0
     assert path.read_bytes() == original
+
+
+@pytest.mark.parametrize(("start", "dtype"), [(2000, np.float32), (1.7e9, np.float64)])
+def test_onnx_of_a_table_takes_its_columns_unscaled(start, dtype, tmp_path):
+    rows = (np.random.default_rng(0).normal(size=(300, 3)) * [10, 0.01, 1] + [start, 0, 5]).astype(dtype)
+    model = digitnet.train("basic", (rows, rows[:, 0] > start), epochs=3, verbose=False)
+    session = onnxruntime.InferenceSession(model.export(tmp_path / "table.onnx"))
+    np.testing.assert_allclose(session.run(None, {"pixels": rows})[0], model.predict_proba(rows), atol=2e-5)
+    assert dtype.__name__ in session.get_modelmeta().description

@@ -250,7 +250,7 @@ def test_pictures_are_resized_as_the_network_needs(tutorial, mnist, tmp_path):
     torch.save(tutorial[0].state_dict(), tmp_path / "net.pt")
     model = import_model(tmp_path / "net.pt", activation="relu", data=tmp_path / "pictures", **STANDARD)
     assert_same(model, tutorial[0], rows.images, STANDARD)
-    assert model.evaluate(tmp_path / "pictures").accuracy > 0.65  # they are blurred
+    assert model.evaluate(tmp_path / "pictures").accuracy > 0.85
 
 
 @pytest.mark.parametrize("dark_ink", [False, True])
@@ -290,3 +290,16 @@ def test_key_chooses_among_networks(tmp_path):
         import_model(tmp_path / "two.pt", scale=1)
     model = import_model(tmp_path / "two.pt", scale=1, key="best", verbose=False)
     np.testing.assert_allclose(model.outputs(rows.numpy()), second(rows).detach(), atol=1e-5)
+
+
+@pytest.mark.parametrize("standardised", [False, True])
+def test_a_scaler_of_columns_is_noticed(standardised):
+    z = torch.randn(2000, 3)
+    rows, labels = z * torch.tensor([1, 2, 0.5]) + 1, (z.sum(dim=1) > 0).long()
+    network = trained(nn.Linear(3, 2), z if standardised else rows, labels, epochs=40)
+    data = rows.numpy(), labels.numpy()
+    if standardised:
+        with pytest.raises(digitnet.DigitnetError, match="scaled one by one"):
+            import_model(network, data=data)
+    else:
+        assert_same(import_model(network, data=data), network, data[0], {"scale": 1})

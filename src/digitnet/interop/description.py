@@ -33,16 +33,17 @@ def described_model(description: Mapping[str, Any], tensors: Weights) -> Trained
         members.setdefault(".".join(member), {})[f"{layer}.{part}"] = tensor
     try:
         fields = {name: json.loads(text) for name, text in description.items()}
+        inputs, classes = Preparation(**fields["preparation"]), tuple(fields["classes"])
+        if "loading" in fields:  # as digitnet 0.1 wrote it
+            input_format = format_from_loading(fields["loading"], inputs.shape, classes)
+        else:
+            input_format = format_from_json(fields["input_format"])
         return Trained(
             Architecture(**fields["architecture"]),
-            Preparation(**fields["preparation"]),
-            tuple(fields["classes"]),
+            inputs,
+            classes,
             tuple(members.values()),
-            input_format=format_from_json(fields["input_format"])
-            if "input_format" in fields
-            else format_from_loading(
-                fields["loading"], tuple(fields["preparation"]["shape"]), tuple(fields["classes"])
-            ),
+            input_format=input_format,
             temperature=float(fields["temperature"]),
         )
     except (KeyError, ValueError, TypeError, OverflowError) as error:

@@ -14,6 +14,7 @@ import numpy as np
 from digitnet.errors import DigitnetError
 from digitnet.interop.chain import Chain, NotAChainError
 from digitnet.interop.scoring import Candidate, Score, Scorer
+from digitnet.interop.scoring_data import ScoringData
 from digitnet.language import listing, msg, sentences
 from digitnet.network.definitions import ACTIVATIONS
 
@@ -86,6 +87,19 @@ def choose(scorer: Scorer, candidates: Sequence[Candidate], chain: Chain, ask_de
                 )
             )
     return best
+
+
+def check_columns(scorer: Scorer, candidates: Sequence[Candidate], chain: Chain, data: ScoringData) -> None:
+    """A scaler of each column cannot be measured exactly, because its training samples are not known."""
+    unscaled = [one for one in candidates if (one.preparation.gain, one.preparation.offset) == (1, 0)]
+    for samples in data.with_scaled_columns():
+        if _best(Scorer(chain, samples, data.labels), unscaled).loss < _best(scorer, candidates).loss:
+            raise DigitnetError(
+                msg(
+                    "It seems to have learnt from columns that were scaled one by one, and the file does not "
+                    "hold that scaler. Scale the data in the same way yourself, and add --scale 1."
+                )
+            )
 
 
 def flags(candidate: Candidate, chain: Chain) -> str:

@@ -13,7 +13,7 @@ from digitnet.errors import DigitnetError, require
 from digitnet.imaging.measures import MNIST_SHAPE
 from digitnet.interop.chain import Chain, NotAChainError
 from digitnet.interop.description import described_model
-from digitnet.interop.guess import TRIED, ActivationNeededError, NoFitError, choose, flags
+from digitnet.interop.guess import TRIED, ActivationNeededError, NoFitError, check_columns, choose, flags
 from digitnet.interop.modules import chain_of_saved
 from digitnet.interop.observed import same_outputs
 from digitnet.interop.opening import open_network
@@ -144,11 +144,13 @@ def _import_chain(chain: Chain, options: ImportOptions) -> Imported:
 
 def _measured(chain: Chain, options: ImportOptions, data: ScoringData) -> Imported:
     candidates = _candidates(
-        chain, options, data.shape, [options.scaling] if options.scaling else data.scalings()
+        chain, options, data.input_format.shape, [options.scaling] if options.scaling else data.scalings()
     )
     if data.inverted:
         candidates += [replace(one, dark_ink=True) for one in candidates if not one.preparation.deskew]
     scorer = Scorer(chain, data.samples, data.labels)
+    if options.scaling is None:
+        check_columns(scorer, candidates, chain, data)
     best = choose(scorer, candidates, chain, ask_deskew=(options.deskew, options.even_width) == (None, None))
     model = _model(chain, best.candidate, data.classes, data.input_format)
     notes: list[str] = [

@@ -11,20 +11,27 @@ from digitnet.arrays import Weights
 from digitnet.augment.warp_layout import COMMON_WIDTH, MAX_SKEW, NARROWEST, VARIANCE_FLOOR
 from digitnet.errors import DigitnetError
 from digitnet.interop.description import describe
-from digitnet.interop.onnx_input import check_can_take_training_form, describe_input, training_form
+from digitnet.interop.onnx_input import (
+    check_can_take_training_form,
+    describe_input,
+    input_type,
+    training_form,
+)
 from digitnet.language import msg
 from digitnet.network.architecture import Architecture, Preparation
 from digitnet.network.definitions import ACTIVATIONS, BATCHNORM_EPSILON
+from digitnet.network.input_format import FeatureFormat
 from digitnet.network.trained import Trained
 
 MAX_ONNX_PARAMETERS = 500_000_000  # one file holds 2 GiB
 _OPSET, _IR_VERSION = 18, 8
+_FLOAT = onnx.TensorProto.FLOAT
 
 Operand = str | float | np.ndarray[Any, Any]  # a value's name, or a constant
 
 
 def onnx_bytes(model: Trained, as_trained: bool = False) -> bytes:
-    """From float32 `pixels` (batch, *shape) to `probabilities` (batch, classes)."""
+    """From `pixels` (batch, *shape) to `probabilities` (batch, classes)."""
     if (size := model.architecture.parameters * len(model.members)) > MAX_ONNX_PARAMETERS:
         raise DigitnetError(
             msg(
@@ -37,21 +44,14 @@ def onnx_bytes(model: Trained, as_trained: bool = False) -> bytes:
     file.opset_import.add(version=_OPSET)
     file.graph.name, file.doc_string = "digitnet", str(describe_input(model, as_trained))
     helper.set_model_props(file, describe(model))
-    inputs, op = model.preparation, _Builder(file.graph)
+    op, taken = _Builder(file.graph), helper.np_dtype_to_tensor_dtype(np.dtype(input_type(model)))
     file.graph.input.append(
-        helper.make_tensor_value_info("pixels", onnx.TensorProto.FLOAT, ["batch", *inputs.shape])
+        helper.make_tensor_value_info("pixels", taken, ["batch", *model.preparation.shape])
     )
     file.graph.output.append(
-        helper.make_tensor_value_info("probabilities", onnx.TensorProto.FLOAT, ["batch", len(model.classes)])
+        helper.make_tensor_value_info("probabilities", _FLOAT, ["batch", len(model.classes)])
     )
-    x = op.reshape("pixels", -1, inputs.features)
-    if as_trained:
-        check_can_take_training_form(model)
-        paper, ink = training_form(model)
-        x = op("Mul", op("Sub", x, paper), 255 / (ink - paper))
-    if inputs.deskew:
-        x = _deskewed(op, x, inputs)
-    x = op("Add", op("Mul", x, inputs.gain), inputs.offset)
+    x = _prepared(op, model, as_trained)
     total, *others = (
         _outputs(op, x, model.architecture, weights, f"members.{number}." * (len(model.members) > 1))
         for number, weights in enumerate(model.members)
@@ -79,13 +79,28 @@ class _Builder:
         self._graph.node.append(helper.make_node(operator, names, [name], **settings))
         return name
 
-    def constant(self, values: Any, name: str = "", dtype: type = np.float32) -> str:
+    def constant(self, values: Any, name: str = "", dtype: Any = np.float32) -> str:
         name = name or f"constant_{len(self._graph.initializer)}"
         self._graph.initializer.append(numpy_helper.from_array(np.asarray(values, dtype), name))
         return name
 
     def reshape(self, value: str, *shape: int) -> str:
         return self("Reshape", value, self.constant(shape, dtype=np.int64))
+
+
+def _prepared(op: _Builder, model: Trained, as_trained: bool) -> str:
+    inputs, form = model.preparation, model.input_format
+    x = op.reshape("pixels", -1, inputs.features)
+    if isinstance(form, FeatureFormat) and form.scales:
+        centres, scales = (op.constant([row], dtype=input_type(model)) for row in (form.centres, form.scales))
+        x = op("Cast", op("Div", op("Sub", x, centres), scales), to=_FLOAT)
+    if as_trained:
+        check_can_take_training_form(model)
+        paper, ink = training_form(model)
+        x = op("Mul", op("Sub", x, paper), 255 / (ink - paper))
+    if inputs.deskew:
+        x = _deskewed(op, x, inputs)
+    return op("Add", op("Mul", x, inputs.gain), inputs.offset)
 
 
 def _outputs(op: _Builder, a: str, network: Architecture, weights: Weights, prefix: str) -> str:

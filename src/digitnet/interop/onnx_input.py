@@ -2,8 +2,15 @@
 
 from digitnet.errors import DigitnetError
 from digitnet.language import msg, sentences
-from digitnet.network.input_format import ImageFormat
+from digitnet.network.input_format import FeatureFormat, ImageFormat
 from digitnet.network.trained import Trained
+
+
+def input_type(model: Trained) -> str:
+    """float32 has seven digits, which are too few for a column such as the timestamps of one day."""
+    form = model.input_format
+    columns = zip(form.centres, form.scales, strict=True) if isinstance(form, FeatureFormat) else ()
+    return "float64" if any(abs(centre) > 10_000 * scale for centre, scale in columns) else "float32"
 
 
 def training_form(model: Trained) -> tuple[float, float]:
@@ -26,7 +33,11 @@ def check_can_take_training_form(model: Trained) -> None:
 def describe_input(model: Trained, as_trained: bool) -> str:
     shape = ", ".join(map(str, model.preparation.shape))
     if not isinstance(model.input_format, ImageFormat):
-        return msg("Its input is float32 of shape (batch, {shape}): the features, unscaled.", shape=shape)
+        return msg(
+            "Its input is {type} of shape (batch, {shape}): the features, unscaled.",
+            type=input_type(model),
+            shape=shape,
+        )
     paper, ink = training_form(model) if as_trained else (0, 255)
     parts = [
         msg(
@@ -37,7 +48,7 @@ def describe_input(model: Trained, as_trained: bool) -> str:
             ink=ink,
         )
     ]
-    if isinstance(model.input_format, ImageFormat) and model.input_format.cropped:
+    if model.input_format.cropped:
         parts.append(msg("Crop and centre each picture first, as digitnet does when it loads one."))
     elif (paper, ink) != (trained := training_form(model)):
         note = msg(

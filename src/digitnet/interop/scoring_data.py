@@ -21,7 +21,6 @@ _USUAL_SCALINGS: list[Scaling] = [(255, 0, 1), (255, 0.1307, 0.3081), (255, 0.5,
 @dataclass(frozen=True, eq=False)
 class ScoringData:
     name: str
-    shape: tuple[int, ...]
     classes: tuple[str, ...]  # in the order of the network's outputs
     samples: Rows
     labels: Labels
@@ -31,10 +30,19 @@ class ScoringData:
     def inverted(self) -> bool:
         return isinstance(self.input_format, ImageFormat) and self.input_format.inverted
 
+    def with_scaled_columns(self) -> list[Rows]:
+        """A table as StandardScaler and MinMaxScaler would leave it."""
+        if isinstance(self.input_format, ImageFormat):
+            return []
+        rows = self.samples
+        ways = (rows.mean(axis=0), rows.std(axis=0)), (rows.min(axis=0), np.ptp(rows, axis=0))
+        return [(rows - centres) / np.where(spreads > 0, spreads, 1) for centres, spreads in ways]
+
     def scalings(self) -> list[Scaling]:
         """The tutorials' own; the data standardised; and the data as its file holds it."""
-        pixels = self.samples[:1000] / np.float32(255)
-        low, high = self.input_format.scale[:2] if isinstance(self.input_format, ImageFormat) else (0, 255)
+        if not isinstance(self.input_format, ImageFormat):
+            return _USUAL_SCALINGS
+        pixels, (low, high) = self.samples[:1000] / np.float32(255), self.input_format.scale[:2]
         mean, std = float(pixels.mean()), round(float(pixels.std()), 4) or 1
         means = (mean, 1 - mean) if self.inverted else (mean,)
         scalings = list(_USUAL_SCALINGS)
@@ -51,24 +59,11 @@ def plain_format(shape: tuple[int, ...]) -> InputFormat:
 
 def scoring_data(shape: tuple[int, ...], outputs: int, options: ImportOptions) -> ScoringData:
     """Training samples at the network's size, of the classes that it knows."""
-    data = _load(shape, options)
-    classes = options.class_names or data.classes
-    if options.data is None:
-        positions = np.arange(outputs)
-    elif len(classes) != outputs:
-        classes = tuple(map(str, range(outputs)))
-        if not set(data.classes) <= set(classes):
-            raise DigitnetError(
-                msg(
-                    "Its network has {outputs} outputs, but {name} has {count} classes: {classes}. "
-                    "Name the class of each output with --classes.",
-                    outputs=outputs,
-                    name=data.name,
-                    count=len(data.classes),
-                    classes=listing(data.classes[:12]),
-                )
-            )
-    if options.data is not None:
+    data = _load(options)
+    if options.data is None:  # MNIST's digits, under any names
+        classes, positions = options.class_names or data.classes, np.arange(outputs)
+    else:
+        classes = options.class_names or _classes(data, outputs)
         positions = np.array([classes.index(name) if name in classes else -1 for name in data.classes])
     split = data.train or data.test
     if split is None or split.labels is None:
@@ -80,7 +75,7 @@ def scoring_data(shape: tuple[int, ...], outputs: int, options: ImportOptions) -
             msg(
                 "--classes names none of the classes of {name}: {classes}.",
                 name=data.name,
-                classes=listing(data.classes[:12]),
+                classes=listing(data.classes, 12),
             )
         )
     chosen = np.random.default_rng(0).choice(known, min(SAMPLES, len(known)), replace=False)
@@ -89,27 +84,40 @@ def scoring_data(shape: tuple[int, ...], outputs: int, options: ImportOptions) -
         shape = data.shape
     else:
         samples = _resized(samples, data, shape)
-    form = data.input_format
-    form = (
-        replace(form, shape=shape)
-        if isinstance(form, ImageFormat)
-        else FeatureFormat(shape, form.names, form.label)
+    if isinstance(form := data.input_format, ImageFormat):
+        if shape != data.shape:  # its other pictures must be only resized too, and not cropped
+            form = replace(form, shape=shape, content="plain")
+        return ScoringData(data.name, classes, samples, labels, form)
+    # The centres and scales that digitnet would train with are not this network's.
+    return ScoringData(
+        data.name, classes, samples.astype(np.float32), labels, FeatureFormat(shape, form.names, form.label)
     )
-    return ScoringData(data.name, shape, classes, samples, labels, form)
 
 
-def _load(shape: tuple[int, ...], options: ImportOptions) -> Dataset:
+def _load(options: ImportOptions) -> Dataset:
     if options.data is None:
         return load_data("mnist")
     data = load_data(options.data, **options.data_options)
-    if (
-        isinstance(data.input_format, ImageFormat)
-        and data.input_format.cropped
-        and not options.data_options.get("style")
-    ):
-        # Other people's programs do not crop and centre.
+    cropped = isinstance(data.input_format, ImageFormat) and data.input_format.cropped
+    if cropped and not options.data_options.get("style"):  # other people's programs do not crop and centre
         return load_data(options.data, **dict[str, Any](options.data_options, style="plain"))
     return data
+
+
+def _classes(data: Dataset, outputs: int) -> tuple[str, ...]:
+    numbers = tuple(map(str, range(outputs)))
+    if len(data.classes) != outputs and not set(data.classes) <= set(numbers):
+        raise DigitnetError(
+            msg(
+                "Its network has {outputs} outputs, but {name} has {count} classes: {classes}. "
+                "Name the class of each output with --classes.",
+                outputs=outputs,
+                name=data.name,
+                count=len(data.classes),
+                classes=listing(data.classes, 12),
+            )
+        )
+    return data.classes if len(data.classes) == outputs else numbers
 
 
 def _resized(samples: Rows, data: Dataset, shape: tuple[int, ...]) -> Rows:
