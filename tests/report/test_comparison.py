@@ -11,6 +11,7 @@ import pytest
 
 import digitnet
 from digitnet.api.compare import compare
+from digitnet.data.dataset import Dataset, Split
 from digitnet.errors import DigitnetError
 from digitnet.network.history import History
 from digitnet.report.comparison import accuracy_figures
@@ -121,6 +122,24 @@ def test_two_settings_make_a_heat_map(small_mnist):
         x, y = cell.get_position()
         variant = result[f"optimizer={across[x]} batch_size={down[y].replace('all', '0')}"]
         assert cell.get_text() == f"{variant.accuracy:.2%}"
+
+
+def test_no_sample_that_any_model_learnt_is_scored(basic_model, mnist):
+    new, seen = mnist.test.take(slice(100)), mnist.train.take(slice(30))
+    mixed = Split(np.vstack([seen.images, new.images]), np.r_[seen.labels, new.labels])
+    train = mnist.test.take(slice(90, 400))  # ten are in `new` too
+    data = Dataset("mixed", mnist.shape, mnist.classes, train, mixed)
+    result = compare(basic_model, "linear", data=data, seeds=1, **SMALL)
+    assert np.array_equal(result.test.images, new.images[:90]) and result.to_json()["left_out"] == 40
+    assert result["basic"].accuracy == basic_model.evaluate(new.images[:90], new.labels[:90]).accuracy
+    assert "40 samples are left out" in repr(result) and "(training)" not in repr(result)
+
+    result = compare(basic_model, "linear", data=dataclasses.replace(data, test=seen), seeds=1, **SMALL)
+    assert [row["on_training_data"] for row in result.rows()] == [True, False]
+    assert result["basic"].accuracy > result["linear"].accuracy and result.ranked()[0].name == "linear"
+    assert all(
+        f"{result['basic'].accuracy:.2%} (training)" in text for text in (repr(result), result._repr_html_())
+    )
 
 
 def test_what_makes_no_sense_for_a_model_is_refused(basic_model, small_mnist):

@@ -19,6 +19,7 @@ from digitnet.language import catalogue
 from digitnet.metrics import Evaluation
 from digitnet.network.history import History
 from digitnet.report import fonts
+from digitnet.report.data_sheet import draw_sheet
 from digitnet.report.scores import Scores
 from digitnet.report.structure import learnt_part
 
@@ -101,17 +102,16 @@ def test_the_random_start_is_taken_out_of_the_weights(small_mnist):
 
 
 @pytest.mark.parametrize(
-    ("shape", "classes", "settings", "absent"),
+    ("shape", "classes", "settings"),
     [
-        ((6, 20), 100, {"hidden": [9] * 10, "activation": "tanh", "members": 2, "schedule": "linear"}, set()),
-        ((20, 3), 2, {"hidden": [], "validation": 0.2, "epochs": 1}, set()),
-        ((13,), 3, {"learning_rate": 10, "batch_size": 0}, {"samples", "mistakes"}),
+        ((6, 20), 100, {"hidden": [9] * 10, "activation": "tanh", "members": 2, "schedule": "linear"}),
+        ((20, 3), 2, {"hidden": [], "validation": 0.2, "epochs": 1}),
     ],
 )
-def test_other_shapes_of_model(tmp_path, shape, classes, settings, absent):
+def test_other_shapes_of_model(tmp_path, shape, classes, settings):
     data = generated(shape, [f"class {n}" for n in range(classes)])
     page = write_report(train(data, **settings), tmp_path / "page.html", data=data)
-    assert figures_in(page) == EVERY_FIGURE - absent
+    assert figures_in(page) == EVERY_FIGURE
 
 
 def test_an_imported_model_has_no_curves(basic_model):
@@ -136,12 +136,31 @@ def test_own_data_is_never_swapped_for_mnist(small_mnist, tmp_path, capsys):
 
 
 def test_a_fine_tuned_model_is_not_scored_on_the_rows_that_it_learnt(basic_model, mnist, tmp_path):
-    file, rows = tmp_path / "mine.npz", mnist.train.take(slice(100))
+    file, rows = tmp_path / "mine.npz", mnist.test.take(slice(100))
     np.savez(file, images=rows.images, labels=rows.labels)
     tuned = digitnet.train(data=file, from_model=basic_model, train_rows=90, epochs=1, verbose=False)
     page = write_report(tuned, tmp_path / "page.html", data=file).read_text(encoding="utf-8")
     assert "the 10 samples of mine.npz that training did not see" in page
-    assert tuned.evaluate("mnist").count == 10_000
+    assert tuned.evaluate("mnist").count == 10_000 - 90
+
+
+def test_a_score_on_training_data_says_so(basic_model, mnist, tmp_path):
+    seen = mnist.train.take(slice(40))
+    images = np.vstack([np.zeros((1, 784), np.uint8), seen.images[1:]])  # and a blank, which has no answer
+    page = write_report(basic_model, tmp_path / "page.html", data=(images, seen.labels)).read_text("utf-8")
+    assert "<dt>Accuracy on training data</dt>" in page and "<dt>Accuracy</dt>" not in page
+    assert "learnt from 39 of these 40" in page and ">blank</text>" in page
+
+
+def test_a_table_of_features_has_its_own_formula_and_names(tmp_path):
+    values = np.random.default_rng(0).normal(size=(80, 2)) * [1, 1000]
+    file = tmp_path / "table.csv"
+    file.write_text("height,income,label\n" + "".join(f"{a},{b},{'ab'[int(a > 0)]}\n" for a, b in values))
+    page = write_report(train(file), tmp_path / "page.html", data=file)
+    assert figures_in(page) == EVERY_FIGURE - {"samples", "mistakes"}
+    assert all(words in page.read_text("utf-8") for words in ("centre c and scale s", ">income</text>"))
+    with pytest.raises(DigitnetError, match="table of features"):
+        draw_sheet(digitnet.load_data(file))
 
 
 def test_a_slip_cannot_replace_the_model(basic_model, tmp_path):

@@ -110,6 +110,8 @@ def _run(
 
     with np.errstate(invalid="ignore"):
         result = score_test_split(model, test)
+        if result.left_out:  # too few samples are new to everyone, so all are scored
+            result = score_split(model, test, learnt=result.left_out)
     if not math.isfinite(result.loss):
         problem = msg("Training diverged: the outputs are not finite.")
         return number, RunResult(recipe.seed, history, problem=problem)
@@ -120,13 +122,5 @@ def _run(
         path = write_atomically(
             job.keep / kept_name(job.name, recipe.seed), model_bytes(model), overwrite=False
         )
-    return number, RunResult(
-        recipe.seed,
-        history,
-        result.guesses,
-        result.accuracy,
-        result.loss,
-        validation,
-        Outline.of(model),
-        path,
-    )
+    scores = result.guesses, result.accuracy, result.loss, result.on_training_data, validation
+    return number, RunResult(recipe.seed, history, *scores, Outline.of(model), path)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from digitnet.analysis.compare_runs import Job, jobs_for, kept_name, run_all
-from digitnet.api.compare_models import score_models
+from digitnet.api.compare_models import score_beside_recipes, score_models
 from digitnet.api.model import Model, load
 from digitnet.api.narrator import Narrator
 from digitnet.api.report import is_mnist_model, model_name
@@ -105,7 +105,7 @@ def compare(
     note = (Narrator() if verbose else Observer()).note
     data = "mnist" if data is None else data
     if not recipes:
-        return Comparison(**vars(score_models(models, data, reading, None)))
+        return Comparison(**vars(score_models(models, data, reading, note)))
     dataset = load_data(data, **reading)
     if not dataset.train or not dataset.test or dataset.test.labels is None:
         raise DigitnetError(
@@ -114,9 +114,7 @@ def compare(
                 data=dataset.name,
             )
         )
-    results = Results((), dataset.name, dataset.shape, dataset.classes, dataset.test)
-    if models:  # before the long work, as one may not fit the data
-        results = score_models(models, data, reading, dataset)
+    results = score_beside_recipes(models, dataset)  # before the long work, as a model may not fit the data
     adapted = [recipe_for(source, data, dataset) for source in recipes]
     changes = (
         adaptation_notes(source, *each, options) for source, each in zip(recipes, adapted, strict=True)
@@ -125,7 +123,9 @@ def compare(
         note(text)
 
     variants = expand([base.replace(**options) for base, _ in adapted], vary)
-    rows, interrupted = _train_all(variants, dataset, seeds, folder, choice, jobs, note)
+    rows, interrupted = _train_all(
+        variants, replace(dataset, test=results.test), seeds, folder, choice, jobs, note
+    )
     # In the user's order. Each recipe has the same number of variants.
     places = [place for place, one in enumerate(given) if not isinstance(one, Model)]
     order = {name: places[n * len(places) // len(variants)] for n, name in enumerate(variants)}

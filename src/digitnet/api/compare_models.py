@@ -1,7 +1,7 @@
-"""Models that are already trained, as variants of a comparison. All are scored on the same samples."""
+"""The one test set of a comparison, and the scores on it of the models that are already trained."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,64 +10,90 @@ import numpy as np
 from digitnet.api.model import Model
 from digitnet.api.predictions import Predictions
 from digitnet.api.report import data_name, model_name
-from digitnet.data.dataset import Dataset, Split
-from digitnet.data.loading import load_data
+from digitnet.data.dataset import Dataset
+from digitnet.data.split import learnt_from, unseen, were_learnt
 from digitnet.errors import DigitnetError
 from digitnet.language import msg
+from digitnet.metrics import NO_ANSWER
 from digitnet.training.compare import Outline, Results, RunResult, Variant, free_name
 
 
 def score_models(
-    models: Sequence[Model], data: Any, reading: dict[str, Any], dataset: Dataset | None
+    models: Sequence[Model], data: Any, reading: dict[str, Any], note: Callable[[str], None]
 ) -> Results:
-    """On the test set of `dataset` if recipes train on it, and otherwise on `data` as `eval` would."""
-    answers = [_predictions(model, data, reading, dataset) for model in models]
-    classes = tuple(dict.fromkeys(name for one in (dataset, *answers) if one for name in one.classes))
+    """On `data`, as `eval` would, but without the samples that any of them learnt from."""
+    options = dict(reading)
+    test_data = options.pop("test_data", None)
+    source = data if test_data is None else test_data
+    answers = [_predictions(model, source, options) for model in models]
+    for text in dict.fromkeys(text for one in answers for text in one.notes):
+        note(text)
+    first = answers[0]
+    test = Dataset(data_name(source), first.images.shape[1:], first.classes, None, first.source)
+    return _results(models, answers, test, data_name(data))
+
+
+def score_beside_recipes(models: Sequence[Model], dataset: Dataset) -> Results:
+    """On the test set of `dataset`, without what the models have learnt from or the recipes will."""
+    return _results(models, [_predictions(model, dataset, {}) for model in models], dataset, dataset.name)
+
+
+def _predictions(model: Model, source: Any, options: dict[str, Any]) -> Predictions:
+    try:
+        answers = model.predictions(source, **options)
+        replace(answers, rows=range(1)).evaluation()  # it needs labels
+    except DigitnetError as error:
+        raise DigitnetError(
+            msg("{name}: {problem}", name=model_name(model), problem=error.message)
+        ) from error
+    return answers
+
+
+def _results(
+    models: Sequence[Model], answers: Sequence[Predictions], dataset: Dataset, training_data: str
+) -> Results:
+    test = dataset.test
+    assert test is not None and test.labels is not None
+    classes = tuple(dict.fromkeys(dataset.classes + sum((model.classes for model in models), ())))
     numbers = {name: number for number, name in enumerate(classes)}
-    variants: dict[str, Variant] = {}
-    test = dataset and dataset.test
-    for model, answer in zip(models, answers, strict=True):
-        result, trained = model.score(answer), model.trained
-        renumbered = np.array([numbers[name] for name in model.classes], np.int32)
-        test = test or Split(answer.images.reshape(result.count, -1), renumbered[result.labels])
-        if test.labels is None or not np.array_equal(renumbered[result.labels], test.labels):
+    # From each model's own numbers for the classes. The last is for a blank image's guess, -1.
+    tables = [np.array([*(numbers[name] for name in one.classes), NO_ANSWER], np.int32) for one in models]
+
+    learnt = were_learnt(test, learnt_from(dataset)) if dataset.train else np.zeros(len(test), bool)
+    for model, answer, table in zip(models, answers, tables, strict=True):
+        if not np.array_equal(table[answer.labels], test.labels):
             raise DigitnetError(
                 msg(
-                    "{name} learnt from some of these samples, so it cannot be scored on the same ones as "
-                    "the others. Name test data that no model has seen.",
+                    "{name} reads other samples or labels from this data than the rest do.",
                     name=model_name(model),
                 )
             )
+        learnt = learnt | answer.learnt
+    kept = np.flatnonzero(unseen(learnt))
+
+    variants: dict[str, Variant] = {}
+    for model, answer, table in zip(models, answers, tables, strict=True):
+        result = replace(answer, rows=kept.tolist()).evaluation()
         run = RunResult(
-            trained.recipe.seed if trained.recipe else None,
-            trained.history,
-            renumbered[result.guesses],
-            result.accuracy,
-            result.loss,
-            _validation_accuracy(model) if trained.history.data == data_name(data) else None,
-            Outline.of(trained),
-            model.path,
+            seed=model.recipe.seed if model.recipe else None,
+            history=model.history,
+            guesses=table[result.guesses],
+            test_accuracy=result.accuracy,
+            test_loss=result.loss,
+            on_training_data=result.on_training_data,
+            validation_accuracy=_validation_accuracy(model) if model.history.data == training_data else None,
+            outline=Outline.of(model.trained),
+            path=model.path,
         )
         name = _variant_name(model)
         if name != model_name(model) and name in variants and _is_another_seed(model, variants[name]):
             variants[name] = replace(variants[name], runs=(*variants[name].runs, run))
         else:
             name = free_name(name, variants)
-            variants[name] = Variant(name, trained.recipe, model.parameters, (run,))
-    assert test
-    name, shape = (dataset.name, dataset.shape) if dataset else (data_name(data), answers[0].images.shape[1:])
-    return Results(tuple(variants.values()), name, shape, classes, test)
-
-
-def _predictions(model: Model, data: Any, reading: dict[str, Any], dataset: Dataset | None) -> Predictions:
-    try:
-        if dataset:
-            return model.predictions(load_data(data, model=model.trained, **reading))
-        return model.predictions(data, **reading).unseen()
-    except DigitnetError as error:
-        raise DigitnetError(
-            msg("{name}: {problem}", name=model_name(model), problem=error.message)
-        ) from error
+            variants[name] = Variant(name, model.recipe, model.parameters, (run,))
+    left_out = len(test) - len(kept)
+    scored = test.take(kept) if left_out else test
+    return Results(tuple(variants.values()), dataset.name, dataset.shape, classes, scored, left_out=left_out)
 
 
 def _variant_name(model: Model) -> str:

@@ -7,10 +7,8 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 from digitnet.api.predictions import Predictions
 from digitnet.data.loading import reads_mnist
-from digitnet.engines.predictor import Predictor
 from digitnet.files import PathLike, protecting_inputs
 from digitnet.language import current_language, msg, translate
-from digitnet.metrics import Evaluation
 from digitnet.network.trained import Trained
 from digitnet.report.cell import Frame, tell
 from digitnet.report.destination import check_destination, in_language, save_report
@@ -31,8 +29,6 @@ class Reportable(Protocol):
     path: Path | None
 
     def predictions(self, source: Any, **options: Any) -> Predictions: ...
-
-    def score(self, predictions: Predictions) -> Evaluation: ...
 
 
 def write_report(
@@ -56,7 +52,7 @@ def write_report(
     name = model_name(model)
     target = Path(f"{name}-report.html" if path is None else path)
     check_destination(target, png, language)
-    with protecting_inputs(), in_language(language):
+    with protecting_inputs(*filter(None, [model.path])), in_language(language):
         scores = _score(model, data, options, verbose=verbose)
         draw = partial(model_figures, model.trained, scores)
         compose = partial(model_document, name, model.trained, scores)
@@ -105,27 +101,24 @@ def is_mnist_model(trained: Trained) -> bool:
 
 
 def _score(model: Reportable, data: Any, options: dict[str, Any], *, verbose: bool) -> Scores | None:
-    def say(*notes: str) -> None:
-        for note in notes if verbose else ():
-            tell(note)
-
-    trained = model.trained
-    if data is None:
-        if not is_mnist_model(trained):
-            say(msg("This model did not learn from MNIST. To score it, name its test data with --data."))
-            return None
-        data = "mnist"
-    predictions = model.predictions(data, **options).unseen()
-    evaluation, held_out = model.score(predictions), predictions.left_out > 0
-    name, notes = data_name(data), (*predictions.notes, *evaluation.notes)
-    say(*notes)
+    if data is None and not is_mnist_model(model.trained):
+        if verbose:
+            tell(msg("This model did not learn from MNIST. To score it, name its test data with --data."))
+        return None
+    data = "mnist" if data is None else data
+    answers = model.predictions(data, **options).unseen()
+    evaluation, name, notes = answers.evaluation(), data_name(data), answers.notes
+    for note in (*notes, *evaluation.notes) if verbose else ():
+        tell(note)
     if isinstance(data, str | os.PathLike) and name:
         notes = tuple(translate(note).replace(str(Path(data)), name) for note in notes)
-
-    predictor, images = Predictor(trained), predictions.images
-    probe = images[:: -(-len(images) // _PROBE_SAMPLES)].reshape(-1, trained.preparation.features).copy()
-    hidden = predictor.networks[0].activations(predictor.deskewed(probe))[:-1]
-    inactive = inactive_fractions(trained.architecture, hidden)
     return Scores(
-        name, images, evaluation, predictions.confidences, inactive, predictions.rows, notes, held_out
+        name, answers.images, evaluation, answers.confidences, _inactive(answers), answers.rows, notes
     )
+
+
+def _inactive(answers: Predictions) -> list[float]:
+    predictor, images = answers.predictor, answers.images
+    probe = images[:: -(-len(images) // _PROBE_SAMPLES)]
+    layers = predictor.networks[0].activations(predictor.deskewed(probe.reshape(len(probe), -1).copy()))
+    return inactive_fractions(answers.model.architecture, layers[:-1])

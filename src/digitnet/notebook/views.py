@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from digitnet.language import msg, plural, sentences
+from digitnet.metrics import NO_ANSWER
 from digitnet.notebook import pictures
 from digitnet.report.answers import draw_answers, draw_confusion
 from digitnet.report.canvas import Canvas
 from digitnet.report.document import Block, Facts, FigureBlock, Paragraph, TableBlock, data_title
-from digitnet.report.model_content import class_table
+from digitnet.report.model_content import accuracy_fact, class_table, score_notes
 
 if TYPE_CHECKING:
     from digitnet.api.predictions import Predictions
@@ -26,8 +27,9 @@ _MOST_ROWS = 30  # of a table
 
 
 def evaluation_view(result: "Evaluation") -> Iterator[Block]:
-    scores = f"{result.accuracy:.2%}", f"{result.loss:#.3g}", f"{result.count:,}"
-    yield Facts(list(zip((msg("Accuracy"), msg("Loss"), msg("Samples")), scores, strict=True)))
+    others = (msg("Loss"), f"{result.loss:#.3g}"), (msg("Samples"), f"{result.count:,}")
+    yield Facts([accuracy_fact(result), *others])
+    yield from score_notes(result)
     with (canvas := Canvas()).drawing(result.classes):
         figure = draw_confusion(canvas, result)
     yield FigureBlock("confusion", figure, msg("Confusion matrix"))
@@ -44,11 +46,13 @@ def predictions_view(answers: "Predictions") -> Iterator[Block]:
                 canvas, "", classes, answers.images, guesses, confidences, labels, np.arange(count)
             )
         yield FigureBlock("answers", figure, msg("Some of the answers"))
-    first = range(min(count, 10))
+    first, names = range(min(count, 10)), answers.names
     columns: dict[str, list[str]] = {
-        msg("Sample"): [answers.names[n] if answers.names else str(answers.rows[n]) for n in first],
-        msg("Predicted class"): [classes[guesses[n]] for n in first],
-        msg("Confidence"): [f"{confidences[n]:.2%}" for n in first],
+        msg("Sample"): [names[n] if names else str(answers.rows[n]) for n in first],
+        msg("Predicted class"): [
+            msg("blank") if guesses[n] == NO_ANSWER else classes[guesses[n]] for n in first
+        ],
+        msg("Confidence"): ["-" if guesses[n] == NO_ANSWER else f"{confidences[n]:.2%}" for n in first],
     }
     if labels is not None:
         columns[msg("True class")] = [classes[labels[n]] for n in first]

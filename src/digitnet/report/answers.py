@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from digitnet.arrays import Floats, Labels
 from digitnet.language import msg, translate
-from digitnet.metrics import Evaluation
+from digitnet.metrics import NO_ANSWER, Evaluation
 from digitnet.report.canvas import BLUE, GREY, INK, ORANGE, Canvas, Figure, add_legend, finish, text_width
-from digitnet.report.scores import BINS, Scores
+from digitnet.report.scores import BINS, Scores, were_guessed
 from digitnet.report.tiles import Group, columns_for, draw_tiles, on_paper
 
 MOST_CLASSES = 20  # that a figure names one by one
@@ -39,6 +39,12 @@ def name_room(columns: int) -> int:
     return max(106 // columns - 7, 3)
 
 
+def class_label(canvas: Canvas, classes: tuple[str, ...], number: int, columns: int) -> str:
+    if number == NO_ANSWER:
+        return translate(msg("blank"))
+    return canvas.label(classes[number], number, name_room(columns))
+
+
 def _draw_scored(canvas: Canvas, title: str, scores: Scores, rows: NDArray[np.intp]) -> Figure:
     result = scores.evaluation
     return draw_answers(
@@ -60,14 +66,14 @@ def draw_answers(
     columns = answer_columns(images.shape[1:], classes)
     rows, captions = rows[: 2 * columns], []
 
-    def name(number: int) -> str:
-        return canvas.label(classes[number], number, name_room(columns))
-
     for row in rows:
         colour = INK if labels is None else BLUE if labels[row] == guesses[row] else ORANGE
-        captions.append([(f"{name(guesses[row])} · {confidences[row]:.0%}", colour)])
+        sureness = "" if guesses[row] == NO_ANSWER else f" · {confidences[row]:.0%}"
+        captions.append([(class_label(canvas, classes, guesses[row], columns) + sureness, colour)])
         if labels is not None:
-            captions[-1].append((msg("true: {name}", name=name(labels[row])), GREY))
+            captions[-1].append(
+                (msg("true: {name}", name=class_label(canvas, classes, labels[row], columns)), GREY)
+            )
     return draw_tiles(canvas, [Group(title, on_paper(images[rows]), captions)], columns)
 
 
@@ -87,7 +93,7 @@ def draw_confusion(canvas: Canvas, result: Evaluation) -> Figure:
     merged = -(-size // _MOST_CELLS)  # classes in a cell
     cells = -(-size // merged)
     places = result.labels.astype(np.int64) // merged * cells + result.guesses // merged
-    counts = np.bincount(places, minlength=cells**2).reshape(cells, cells)
+    counts = np.bincount(places[result.guesses != NO_ANSWER], minlength=cells**2).reshape(cells, cells)
     diagonal = np.eye(cells, dtype=bool)
     worst = max(counts[~diagonal].max(initial=0), 1)
     strength = np.where(diagonal, counts / np.maximum(counts.sum(axis=1), 1), 0.75 * (counts / worst) ** 0.7)
@@ -116,7 +122,7 @@ def draw_confusion(canvas: Canvas, result: Evaluation) -> Figure:
 
 def draw_classes(canvas: Canvas, scores: Scores) -> Figure:
     """Precision and recall of each class or, if there are many, of the weakest."""
-    result, guessed = scores.evaluation, scores.guessed
+    result, guessed = scores.evaluation, were_guessed(scores.evaluation)
     present = np.flatnonzero(guessed | (result.support > 0))
     weakest = np.argsort((result.precision + result.recall)[present], kind="stable")[:MOST_CLASSES]
     shown = present if len(present) <= MOST_CLASSES else present[weakest]

@@ -12,7 +12,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from digitnet.language import msg, translate
-from digitnet.report.answers import answer_columns, name_room
+from digitnet.report.answers import answer_columns, class_label
 from digitnet.report.canvas import (
     GREY,
     INK,
@@ -89,7 +89,10 @@ def _draw_accuracies(canvas: Canvas, variants: Sequence[Variant]) -> Figure:
     """A dot for each seed, and a bar at the mean."""
     names = _labels(canvas, variants)
     left = 0.3 + 0.095 * max(map(text_width, names))
-    figure, (axes,) = canvas.panels(1, 0.95 + 0.38 * len(variants), left=left, right=1.1, bottom=0.4)
+    flagged = any(variant.on_training_data for variant in variants)
+    figure, (axes,) = canvas.panels(
+        1, 0.95 + 0.38 * len(variants), left=left, right=1.1 + 0.9 * flagged, bottom=0.4
+    )
     for n, variant in enumerate(variants):
         colour = _look(n)["color"]
         if variant.accuracy is not None:
@@ -97,9 +100,12 @@ def _draw_accuracies(canvas: Canvas, variants: Sequence[Variant]) -> Figure:
                 variant.accuracies, [n] * len(variant.accuracies), "o", c=colour, ms=9, alpha=0.45, mew=0
             )
             axes.plot([variant.accuracy], [n], "|", c=colour, ms=20, mew=2.5)
-        mean = translate(msg("diverged")) if variant.accuracy is None else f"{variant.accuracy:.2%}"
+        mean = translate(variant.accuracy_text)
         axes.text(1.02, n, mean, transform=axes.get_yaxis_transform(), va="center", size=12)
-    axes.set(ylim=(len(variants) - 0.5, -0.5), title=translate(msg("Test accuracy")))
+    axes.set(
+        ylim=(len(variants) - 0.5, -0.5),
+        title=translate(msg("Accuracy") if flagged else msg("Test accuracy")),
+    )
     axes.set_yticks(range(len(variants)), names, parse_math=False, color=INK, size=11)
     axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
     axes.xaxis.set_major_formatter(PercentFormatter(1))
@@ -173,7 +179,7 @@ def _draw_disagreements(canvas: Canvas, results: Results) -> Figure | None:
             captions = []
             for row in rows[:columns]:
                 pair = results.usual_guess(wrong, row), int(labels[row])
-                guess, truth = (canvas.label(results.classes[n], n, name_room(columns)) for n in pair)
+                guess, truth = (class_label(canvas, results.classes, n, columns) for n in pair)
                 captions.append([(guess, ORANGE), (msg("true: {name}", name=truth), GREY)])
             if captions:
                 heading = msg(

@@ -27,8 +27,8 @@ _MOST_COLUMNS = 5  # of names or settings, that fit on paper side by side
 
 def comparison_document(results: Results, figures: Figures) -> Document:
     scored = plural(
-        "Each was scored on the same {count} test sample of {data}.",
-        "Each was scored on the same {count:,} test samples of {data}.",
+        "Each was scored on the same {count} sample of {data}.",
+        "Each was scored on the same {count:,} samples of {data}.",
         len(results.test),
         data=data_title(results.data),
     )
@@ -59,9 +59,9 @@ def _notices(results: Results) -> Iterator[Block]:
 
 def _result_table(results: Results) -> TableBlock:
     ranked, (header, rows) = results.ranked(), results.table()
-    best = results.variants.index(ranked[0]) if len(ranked) > 1 else None
+    best = results.variants.index(ranked[0]) if len(ranked) > 1 and not ranked[0].on_training_data else None
     words = [n for n, name in enumerate(header) if name in (msg("Recipe"), msg("Loss kind"))]
-    return TableBlock("results", msg("Scores on the test set"), header, rows, words, best)
+    return TableBlock("results", msg("The score of each experiment"), header, rows, words, best)
 
 
 def _results(results: Results, figures: Figures) -> Iterator[Block]:

@@ -36,7 +36,7 @@ def draw_curves(canvas: Canvas, history: History, recipe: Recipe | None) -> Figu
                     (legend[name],) = axes.plot(numbers, values, c=colour, marker=marker)
     last = max(epoch.number for epoch in history.epochs)
     for axes, value in ((loss, history.test_loss), (accuracy, history.test_accuracy)):
-        if value is not None and np.isfinite(value):
+        if value is not None and np.isfinite(value) and not history.test_on_training_data:
             (legend[msg("test set, at the end")],) = axes.plot([last], [value], "D", c=INK, ms=6)
     _plot_rates(rate, history, recipe, per_epoch)
 

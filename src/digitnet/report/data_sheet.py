@@ -14,6 +14,7 @@ from digitnet.data.find.formats import SHEET_MARK
 from digitnet.errors import DigitnetError
 from digitnet.files import PathLike, write_atomically
 from digitnet.language import msg
+from digitnet.network.input_format import FeatureFormat
 
 _COLUMNS, _MOST_ROWS, _CELL, _GAP = 16, 100, 56, 4
 _FONT_SIZE = 20
@@ -31,6 +32,14 @@ def save_sheet(dataset: Dataset, path: PathLike, *, overwrite: bool = True) -> P
 
 
 def draw_sheet(dataset: Dataset) -> Image.Image:
+    if isinstance(dataset.input_format, FeatureFormat):
+        raise DigitnetError(
+            msg(
+                "{name} is a table of features, so it has no images to draw. "
+                "If its rows are images, give their size with --shape.",
+                name=dataset.name,
+            )
+        )
     split = dataset.train or dataset.test
     if split is None:
         raise DigitnetError(msg("{name} has no samples.", name=dataset.name))

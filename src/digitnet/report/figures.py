@@ -12,7 +12,7 @@ def model_figures(model: Trained, scores: Scores | None, *, for_page: bool = Fal
     """By name. A figure is left out where the model or the data has nothing for it to show."""
     figures: dict[str, Figure] = {}
     canvas = Canvas(for_page=for_page)
-    with canvas.drawing(model.classes):
+    with canvas.drawing([*model.classes, *structure.column_names(model)]):
         figures["network"] = structure.draw_network(canvas, model.architecture)
         if model.history.epochs:
             figures["curves"] = curves.draw_curves(canvas, model.history, model.recipe)
@@ -23,7 +23,8 @@ def model_figures(model: Trained, scores: Scores | None, *, for_page: bool = Fal
                     figures["mistakes"] = answers.draw_mistakes(canvas, scores)
             figures["confusion"] = answers.draw_confusion(canvas, scores.evaluation)
             figures["classes"] = answers.draw_classes(canvas, scores)
-            figures["calibration"] = answers.draw_calibration(canvas, scores)
+            if scores.answered.any():
+                figures["calibration"] = answers.draw_calibration(canvas, scores)
         figures["weights"] = structure.draw_weights(canvas, model)
         if any(sample.member == 0 for sample in model.history.layers):
             figures["layers"] = curves.draw_layers(canvas, model.history, model.architecture)

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from digitnet.language import msg, sentences
 from digitnet.network.architecture import Architecture, Layer
 from digitnet.network.definitions import ACTIVATIONS, BATCHNORM_EPSILON, LOSSES, OPTIMIZERS
+from digitnet.network.input_format import FeatureFormat
 from digitnet.recipe import Recipe
 from digitnet.report.document import Block, Formula, Heading, Paragraph
 from digitnet.training.compare import Outline
@@ -52,16 +53,24 @@ def _activations(names: Sequence[str]) -> list[Block]:
 
 
 def _input(model: Outline) -> Iterator[Block]:
-    given = model.preparation
-    scaled = "x" if given.scale == 1 else f"x / {_number(given.scale)}"
+    given, form = model.preparation, model.input_format
+    shape = " × ".join(map(str, given.shape))
+    standardised = isinstance(form, FeatureFormat) and bool(form.scales)
+    scaled = "(x - c) / s" if standardised else "x"
+    if given.scale != 1:
+        scaled += f" / {_number(given.scale)}"
     if given.mean:
         scaled += f" {'-' if given.mean > 0 else '+'} {_number(abs(given.mean))}"
     if given.std != 1:
         scaled = rf"\frac{{{scaled}}}{{{_number(given.std)}}}"
     yield Paragraph(
         sentences(
-            msg("Each image is first made upright (deskewed).") if given.deskew else "",
-            msg("The input x has {shape} values, which are scaled:", shape=" × ".join(map(str, given.shape))),
+            msg("The input x has {shape} features.", shape=shape)
+            if isinstance(form, FeatureFormat)
+            else msg("The input x is an image of {shape} pixels, each from 0 to 255.", shape=shape),
+            msg("Each has its own centre c and scale s, from the training set.") if standardised else "",
+            msg("It is first made upright (deskewed).") if given.deskew else "",
+            msg("The first layer receives:"),
         )
     )
     yield Formula([f"a^{{(0)}} = {scaled}"])

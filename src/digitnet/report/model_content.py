@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+
 from digitnet.language import listing, msg, plural, sentences
 from digitnet.metrics import Evaluation
 from digitnet.network.trained import Trained
@@ -20,10 +22,11 @@ from digitnet.report.document import (
 )
 from digitnet.report.formulas import formula_blocks, layer_steps
 from digitnet.report.inactive import GRADIENT_SIZE, inactive_meaning, inactive_title
-from digitnet.report.scores import Scores
+from digitnet.report.scores import Scores, were_guessed
 from digitnet.report.settings import settings_in_use
 from digitnet.training.compare import Outline
 
+_MOST_CLASSES = 1000  # in a table
 _INTERRUPTED = Paragraph(msg("Training was stopped before its end."), "notice")
 
 
@@ -44,14 +47,33 @@ def model_summary(name: str, model: Trained) -> Iterator[Block]:
 
 
 def class_table(result: Evaluation) -> TableBlock:
-    guessed = set(result.guesses.tolist())  # a class that was never the answer has no precision
-    columns = zip(result.classes, result.support, result.precision, result.recall, strict=True)
+    guessed, counts, precision, recall = were_guessed(result), result.support, result.precision, result.recall
+    shown, title = np.arange(len(counts)), msg("Every class in numbers")
+    if len(shown) > _MOST_CLASSES:
+        shown = np.argsort(np.where(counts > 0, recall, 2), kind="stable")[:_MOST_CLASSES]
+        title = msg("The {count:,} classes with the lowest recall", count=_MOST_CLASSES)
     rows = [
-        [name, f"{count:,}", f"{precision:.2%}" if n in guessed else "-", f"{recall:.2%}" if count else "-"]
-        for n, (name, count, precision, recall) in enumerate(columns)
+        [
+            result.classes[n],
+            f"{counts[n]:,}",
+            f"{precision[n]:.2%}" if guessed[n] else "-",
+            f"{recall[n]:.2%}" if counts[n] else "-",
+        ]
+        for n in shown
     ]
-    header = [msg("Class"), msg("Samples"), msg("Precision"), msg("Recall")]
-    return TableBlock("every-class", msg("Every class in numbers"), header, rows)
+    return TableBlock(
+        "every-class", title, [msg("Class"), msg("Samples"), msg("Precision"), msg("Recall")], rows
+    )
+
+
+def accuracy_fact(result: Evaluation) -> tuple[str, str]:
+    name = msg("Accuracy on training data") if result.on_training_data else msg("Accuracy")
+    return name, f"{result.accuracy:.2%}"
+
+
+def score_notes(result: Evaluation) -> Iterator[Block]:
+    if result.notes:
+        yield Paragraph(sentences(*result.notes), "notice" if result.on_training_data else "body")
 
 
 def _description(model: Trained) -> str:
@@ -72,11 +94,16 @@ def _description(model: Trained) -> str:
 def _facts(model: Trained, scores: Scores | None) -> list[tuple[str, str]]:
     history, facts = model.history, list[tuple[str, str]]()
     if scores:
-        facts.append((msg("Accuracy"), f"{scores.evaluation.accuracy:.2%}"))
-        facts.append((msg("Mistakes"), f"{len(scores.mistakes):,}"))
+        facts.append(accuracy_fact(scores.evaluation))
+        facts.append((msg("Mistakes"), f"{np.count_nonzero(~scores.right):,}"))
         facts.append((msg("Loss"), f"{scores.evaluation.loss:#.3g}"))
     elif history.test_accuracy is not None:
-        facts.append((msg("Test accuracy after training"), f"{history.test_accuracy:.2%}"))
+        name = (
+            msg("Accuracy on training data")
+            if history.test_on_training_data
+            else msg("Test accuracy after training")
+        )
+        facts.append((name, f"{history.test_accuracy:.2%}"))
     facts.append((msg("Parameters"), f"{len(model.members) * model.architecture.parameters:,}"))
     if history.epochs:
         seconds = sum(epoch.seconds for epoch in history.epochs)
@@ -95,13 +122,15 @@ def _opening(model: Trained, scores: Scores | None) -> Iterator[Block]:
             "To add its mistakes and confusion matrix, name labelled test data with --data."
         )
         yield Paragraph(unscored, "notice")
-    elif scores.notes:
+        return
+    yield from score_notes(scores.evaluation)
+    if scores.notes:
         yield Paragraph(sentences(*scores.notes), "aside")
 
 
 def _what_was_scored(scores: Scores) -> str:
     count, data = scores.evaluation.count, data_title(scores.data)
-    if scores.held_out:
+    if scores.evaluation.left_out:
         return msg(
             "Scored here on the {count:,} samples of {data} that training did not see.",
             count=count,
@@ -186,7 +215,7 @@ def _answers(scores: Scores, figures: Figures) -> Iterator[Block]:
     yield from figure_block(figures, "samples", msg("Some of the answers"), explanation)
     title, result = msg("The most confident mistakes"), scores.evaluation
     if not len(scores.mistakes):
-        yield Paragraph(msg("There are no mistakes on this data."))
+        yield Paragraph(msg("It gives no wrong answer on this data."))
     elif "mistakes" in figures:
         explanation = msg("Some of these may be unclear to a person too, or have a wrong label.")
         yield from figure_block(figures, "mistakes", title, explanation)
@@ -225,6 +254,8 @@ def _classes(scores: Scores, figures: Figures) -> Iterator[Block]:
 
 
 def _calibration(scores: Scores, figures: Figures) -> Iterator[Block]:
+    if "calibration" not in figures:
+        return
     yield Heading(msg("Can its confidence be trusted?"))
     explanation = msg(
         "Answers given with 80% confidence should be right 80% of the time. Below the dashed line the "

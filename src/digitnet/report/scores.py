@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from digitnet.arrays import Floats
-from digitnet.metrics import Evaluation
+from digitnet.metrics import NO_ANSWER, Evaluation
 
 BINS = 10
 
@@ -36,26 +36,25 @@ class Scores:
     confidences: Floats
     inactive_fractions: list[float]  # for each hidden layer
     rows: Sequence[int]  # the samples' numbers in the data
-    notes: tuple[str, ...] = ()
-    held_out: bool = False  # the rows are the tenth of the data that training did not see
+    notes: tuple[str, ...] = ()  # how the data was read
 
     @cached_property
     def right(self) -> NDArray[np.bool_]:
         return np.asarray(self.evaluation.guesses == self.evaluation.labels)
 
     @cached_property
+    def answered(self) -> NDArray[np.bool_]:
+        """A blank image has no answer, and so no confidence."""
+        return np.asarray(self.evaluation.guesses != NO_ANSWER)
+
+    @cached_property
     def mistakes(self) -> NDArray[np.intp]:
-        """Rows, the most confident first."""
-        rows = np.flatnonzero(~self.right)
+        """The samples with a wrong answer, the most confident first."""
+        rows = np.flatnonzero(self.answered & ~self.right)
         return rows[np.argsort(-self.confidences[rows], kind="stable")]
 
-    @property
-    def guessed(self) -> NDArray[np.bool_]:
-        """For each class, whether it was ever the answer: if not, it has no precision."""
-        return np.bincount(self.evaluation.guesses, minlength=len(self.evaluation.classes)) > 0
-
     def samples(self, count: int) -> NDArray[np.intp]:
-        """Rows taken evenly through the data, which may be sorted by class."""
+        """Samples taken evenly through the data, which may be sorted by class."""
         return np.unique(np.linspace(0, len(self.right) - 1, count).astype(np.intp))
 
     def confusions(self, count: int) -> list[tuple[int, int, int]]:
@@ -67,7 +66,13 @@ class Scores:
 
     @cached_property
     def calibration(self) -> Calibration:
-        bins = np.minimum((self.confidences * BINS).astype(np.intp), BINS - 1)
+        confidences, right = self.confidences[self.answered], self.right[self.answered]
+        bins = np.minimum((confidences * BINS).astype(np.intp), BINS - 1)
         used, position, counts = np.unique(bins, return_inverse=True, return_counts=True)
-        confidence, accuracy = (np.bincount(position, v) / counts for v in (self.confidences, self.right))
+        confidence, accuracy = (np.bincount(position, values) / counts for values in (confidences, right))
         return Calibration(used, counts, confidence, accuracy)
+
+
+def were_guessed(result: Evaluation) -> NDArray[np.bool_]:
+    """For each class, whether it was ever the answer: if not, it has no precision."""
+    return np.isin(np.arange(len(result.classes)), result.guesses)

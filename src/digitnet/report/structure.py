@@ -1,6 +1,7 @@
 """Figures of the network itself: its layers, and what the first one has learnt."""
 
 import itertools
+from collections.abc import Sequence
 
 import numpy as np
 from matplotlib.collections import LineCollection
@@ -9,12 +10,13 @@ from digitnet.arrays import Floats
 from digitnet.language import msg, translate
 from digitnet.network.architecture import Architecture
 from digitnet.network.initial import initial_weights
+from digitnet.network.input_format import FeatureFormat
 from digitnet.network.trained import Trained
 from digitnet.report.canvas import BLUE, GREY, INK, ORANGE, WIDTH, Canvas, Figure, text_width
 from digitnet.report.tiles import SIGNED, Group, columns_for, draw_tiles, in_signed_colours
 from digitnet.training.feed import INITIAL, random_for
 
-_MOST_LABELS = 14
+_MOST_LABELS, _MOST_NAMES = 14, 40  # of layers, and of features
 _NOISY = 0.4  # a correlation with the initial weights at which they hide what was learnt
 
 
@@ -55,7 +57,7 @@ def draw_weights(canvas: Canvas, model: Trained) -> Figure:
     strengths = np.linalg.norm(weights if learnt is None else learnt, axis=1)
     units = np.arange(len(weights)) if by_class else np.argsort(-strengths, kind="stable")
     if len(shape) != 2:
-        return _draw_matrix(canvas, weights[units[:64]])
+        return _draw_matrix(canvas, weights[units[:64]], column_names(model))
 
     short = max(map(text_width, model.classes)) <= 9
     columns = columns_for(shape, 6 if by_class and not short else 10 if len(units) <= 20 or by_class else 12)
@@ -90,9 +92,17 @@ def learnt_part(model: Trained) -> Floats | None:
     return np.asarray(weights - left * start, np.float32)
 
 
-def _draw_matrix(canvas: Canvas, weights: Floats) -> Figure:
+def column_names(model: Trained) -> tuple[str, ...]:
+    """If there is room for them all."""
+    form = model.input_format
+    return form.names if isinstance(form, FeatureFormat) and len(form.names) <= _MOST_NAMES else ()
+
+
+def _draw_matrix(canvas: Canvas, weights: Floats, names: Sequence[str]) -> Figure:
     """For inputs that are not images: a row for each unit."""
-    figure, (axes,) = canvas.panels(1, 3.8)
+    labels = [canvas.label(name, number, 18) for number, name in enumerate(names)]
+    bottom = 0.6 + 0.085 * max(map(text_width, labels), default=0)
+    figure, (axes,) = canvas.panels(1, 3.2 + bottom, bottom=bottom)
     shown = weights[:, :: -(-weights.shape[1] // 2000)]
     size = float(np.quantile(np.abs(shown), 0.995)) or 1
     edges = (-0.5, weights.shape[1] - 0.5, len(shown) - 0.5, -0.5)
@@ -104,4 +114,6 @@ def _draw_matrix(canvas: Canvas, weights: Floats) -> Figure:
         yticks=[],
     )
     axes.locator_params("x", integer=True, min_n_ticks=1)
+    if labels:
+        axes.set_xticks(range(len(labels)), labels, rotation=90, parse_math=False)
     return figure

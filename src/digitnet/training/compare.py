@@ -15,12 +15,13 @@ from numpy.typing import NDArray
 from digitnet.arrays import Labels
 from digitnet.data.dataset import Split
 from digitnet.errors import DigitnetError
-from digitnet.language import listing, msg, translate
+from digitnet.language import listing, msg, plural, translate
 from digitnet.network.architecture import Architecture, Preparation
 from digitnet.network.history import History
+from digitnet.network.input_format import InputFormat
 from digitnet.network.trained import Trained
 from digitnet.recipe import SETTINGS, Recipe
-from digitnet.shell import table_lines
+from digitnet.shell import printable, table_lines
 
 MAX_VARIANTS = 200
 
@@ -33,10 +34,18 @@ class Outline(NamedTuple):
     recipe: Recipe | None
     members: int
     temperature: float
+    input_format: InputFormat
 
     @classmethod
     def of(cls, model: Trained) -> Self:
-        return cls(model.architecture, model.preparation, model.recipe, len(model.members), model.temperature)
+        return cls(
+            model.architecture,
+            model.preparation,
+            model.recipe,
+            len(model.members),
+            model.temperature,
+            model.input_format,
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +57,7 @@ class RunResult:
     guesses: Labels | None = None  # for the test set; None if it diverged
     test_accuracy: float | None = None
     test_loss: float | None = None
+    on_training_data: bool = False  # it learnt from some of the samples that it was scored on
     validation_accuracy: float | None = None  # of the weights that were kept
     outline: Outline | None = None
     path: Path | None = None  # of its model file, if there is one
@@ -86,6 +96,10 @@ class Variant:
         return len(self.runs) - len(self.finished)
 
     @property
+    def on_training_data(self) -> bool:
+        return any(run.on_training_data for run in self.runs)
+
+    @property
     def accuracies(self) -> list[float]:
         return self.each("test_accuracy")
 
@@ -97,6 +111,13 @@ class Variant:
     def spread(self) -> float | None:
         """The sample standard deviation of the accuracies."""
         return statistics.stdev(self.accuracies) if len(self.accuracies) > 1 else None
+
+    @property
+    def accuracy_text(self) -> str:
+        if self.accuracy is None:
+            return msg("diverged")
+        text = f"{self.accuracy:.2%}"
+        return msg("{accuracy} (training)", accuracy=text) if self.on_training_data else text
 
     def mean(self, score: str) -> float | None:
         """Of one of `RunResult.scores`."""
@@ -125,7 +146,23 @@ class Results:
     test: Split
     interrupted: bool = False  # by Ctrl-C: only the runs that had ended are here
     varied: tuple[str, ...] = ()  # the settings that were given values to try
-    notes: tuple[str, ...] = ()  # which samples were scored, if that needs saying
+    left_out: int = 0  # test samples that were not scored, because they are also training samples
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What a reader of the scores must know."""
+        left_out = plural(
+            "{count} sample is left out for all, because a model learnt from it.",
+            "{count:,} samples are left out for all, because a model learnt from them.",
+            self.left_out,
+        )
+        learnt = [variant.name for variant in self.variants if variant.on_training_data]
+        training = msg(
+            "These learnt from the samples that they are scored on, so on new samples they will score lower: "
+            "{names}. Name test data that is new to them with --data or --test-data.",
+            names=listing(learnt, 5),
+        )
+        return (left_out,) * bool(self.left_out) + (training,) * bool(learnt)
 
     def __getitem__(self, name: str) -> Variant:
         for variant in self.variants:
@@ -147,14 +184,21 @@ class Results:
         return statistics.mode(wrong if 2 * len(wrong) > len(guesses) else guesses)
 
     def ranked(self) -> list[Variant]:
-        """Those that have a score, the most accurate first: on the validation set, if they all had one."""
+        """Those that have a score, the most accurate first: on the validation set, if they all had one.
+
+        A score on training data counts for less than any other.
+        """
         scored = [variant for variant in self.variants if variant.finished]
         by = "validation_accuracy" if all(v.mean("validation_accuracy") for v in scored) else "test_accuracy"
-        return sorted(scored, key=lambda variant: -(variant.mean(by) or 0))
+        return sorted(scored, key=lambda variant: (variant.on_training_data, -(variant.mean(by) or 0)))
 
     def sweep(self) -> Sweep | None:
         """Over the varied settings or, if there are none, over those in which the variants differ."""
-        known = [(variant, variant.recipe) for variant in self.variants if variant.recipe]
+        known = [
+            (variant, variant.recipe)
+            for variant in self.variants
+            if variant.recipe and not variant.on_training_data
+        ]
         names = self.varied or [name for name in SETTINGS if name != "seed"]
         settings = tuple(name for name in names if len({getattr(r, name) for _, r in known}) > 1)
         if len(settings) not in (1, 2):
@@ -184,7 +228,7 @@ class Results:
         rows: list[dict[str, str]] = [
             {
                 msg("Recipe"): v.name,
-                msg("Accuracy"): _text(v.accuracy, ".2%") or msg("diverged"),
+                msg("Accuracy"): v.accuracy_text,
                 msg("Spread"): _text(v.spread, ".2%"),
                 msg("Validation"): _text(v.mean("validation_accuracy"), ".2%"),
                 msg("Loss"): _text(loss := v.mean("test_loss"), ".4f" if (loss or 0) < 1e4 else ".1e"),
@@ -202,13 +246,15 @@ class Results:
 
     def __repr__(self) -> str:
         header, rows = self.table()
-        return "\n".join(table_lines([translate(name).lower() for name in header], rows, left=[0]))
+        lines = table_lines([translate(name).lower() for name in header], rows, left=[0])
+        return "\n".join([*lines, *(printable(translate(note)) for note in self.notes)])
 
     def rows(self) -> list[dict[str, Any]]:
         """One for each run; `pandas.DataFrame` takes them as they are."""
         saved = any(run.path for variant in self.variants for run in variant.runs)
         return [
             {"recipe": variant.name, **run.scores(), "parameters": variant.parameters}
+            | {"on_training_data": run.on_training_data}
             | ({"model": run.path and str(run.path)} if saved else {})
             for variant in self.variants
             for run in variant.runs
@@ -219,6 +265,7 @@ class Results:
             {
                 "name": v.name,
                 **{s: v.mean(s) for s in ("test_accuracy", "test_loss", "validation_accuracy", "seconds")},
+                "on_training_data": v.on_training_data,
                 "spread": v.spread,
                 "parameters": v.parameters,
                 "diverged": v.diverged,
@@ -234,6 +281,7 @@ class Results:
         return {
             "data": self.data,
             "count": len(self.test),
+            "left_out": self.left_out,
             "interrupted": self.interrupted,
             "recipes": variants,
         }
