@@ -79,9 +79,14 @@ TUNED = (
     _TUNED.replace(
         name="quick",
         about=msg("A good model in about a second."),
-        hidden=(256,),
-        learning_rate=0.01,
-        batch_size=128,
+        hidden=(192, 64),
+        activation="gelu",
+        batchnorm=True,
+        even_width=0.5,
+        learning_rate=0.02,
+        momentum=0.8,
+        locality=10,
+        batch_size=256,
         epochs=2,
     ),
     _TUNED.replace(
