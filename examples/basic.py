@@ -33,7 +33,7 @@ class Network(nn.Module):
         self.fc2 = nn.Linear(128, 10)
 
     def forward(self, x: Tensor) -> Tensor:
-        x = (x.flatten(1) / SCALE - MEAN) / STD
+        x = (x.flatten(1).float() / SCALE - MEAN) / STD
         x = nn.functional.relu(self.fc1(x))
         x = self.fc2(x)
         return x

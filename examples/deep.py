@@ -49,7 +49,7 @@ class Network(nn.Module):
                 nn.init.constant_(layer.bias, INIT_BIAS)
 
     def forward(self, x: Tensor) -> Tensor:
-        x = (x.flatten(1) / SCALE - MEAN) / STD
+        x = (x.flatten(1).float() / SCALE - MEAN) / STD
         x = self.dropout(nn.functional.relu(self.bn1(self.fc1(x))))
         x = self.dropout(nn.functional.relu(self.bn2(self.fc2(x))))
         x = self.dropout(nn.functional.relu(self.bn3(self.fc3(x))))

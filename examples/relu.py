@@ -34,7 +34,7 @@ class Network(nn.Module):
         self.fc3 = nn.Linear(100, 10)
 
     def forward(self, x: Tensor) -> Tensor:
-        x = (x.flatten(1) / SCALE - MEAN) / STD
+        x = (x.flatten(1).float() / SCALE - MEAN) / STD
         x = nn.functional.relu(self.fc1(x))
         x = nn.functional.relu(self.fc2(x))
         x = self.fc3(x)

@@ -16,7 +16,6 @@ from digitnet.api.exchange import export, import_model
 from digitnet.augment.distortion import draw_distortions, elastic_fields
 from digitnet.augment.warp import Warper
 from digitnet.data import mnist as mnist_package
-from digitnet.data.dataset import Dataset, Split
 from digitnet.interop import script_trainer
 from digitnet.interop.script import model_script, recipe_script
 from digitnet.metrics import least_loss
@@ -162,19 +161,22 @@ def test_without_digitnet_a_script_downloads_mnist_once(mnist, tmp_path, monkeyp
 
 @pytest.mark.parametrize("kind", ["images", "features"])
 def test_the_script_of_a_model_of_other_data_trains_on_that(kind, small_mnist, tmp_path, monkeypatch, capsys):
-    images, labels = small_mnist.train.images.reshape(-1, 28, 28)[:, ::2, ::2], small_mnist.train.labels % 2
-    rows = images.reshape(2000, -1)
-    x = images if kind == "images" else rows
-    np.savez(
-        tmp_path / "data.npz", x_train=x[:1500], y_train=labels[:1500], x_test=x[1500:], y_test=labels[1500:]
-    )
-    features = Dataset("table", (196,), ("0", "1"), Split(rows, labels), None, {"kind": "features"})
-    data = tmp_path / "data.npz" if kind == "images" else features
-    model = digitnet.train("basic", data, epochs=2, verbose=False)
+    x, labels = small_mnist.train.images.reshape(-1, 28, 28)[:, ::2, ::2], small_mnist.train.labels % 2
+    if kind == "features":  # on scales that no single division would suit
+        x = np.random.default_rng(0).normal(labels[:, None], 0.5, (2000, 3)) * [1e-3, 1, 1e4] + [0, 1.7e9, 0]
     monkeypatch.chdir(tmp_path)
+    np.savez("data.npz", x_train=x[:1500], y_train=labels[:1500], x_test=x[1500:], y_test=labels[1500:])
+    model = digitnet.train("basic", "data.npz", epochs=3, verbose=False)
     monkeypatch.setattr(sys, "argv", ["script.py", "data.npz"])
-    loaded(export(model, "script.py").read_text(encoding="utf-8"), tmp_path)["main"]()
-    assert float(capsys.readouterr().out.split("Test accuracy ")[1].split("%")[0]) > 78
+    script = loaded(export(model, "script.py").read_text(encoding="utf-8"), tmp_path)
+    script["main"]()
+    assert float(capsys.readouterr().out.split("Test accuracy ")[1].split("%")[0]) > 80
+
+    network, samples = script["Network"](), digitnet.load_data("data.npz").test
+    network.load_state_dict({name: torch.tensor(tensor) for name, tensor in model.trained.members[0].items()})
+    np.testing.assert_allclose(
+        network(torch.tensor(samples.images)).detach(), model.outputs(samples), atol=1e-4
+    )
 
 
 def test_the_uncut_script_is_the_default_recipes(tmp_path):

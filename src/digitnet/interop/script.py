@@ -1,6 +1,7 @@
 """A recipe as a stand-alone PyTorch script, with only the parts that the recipe uses."""
 
 import re
+from typing import Any
 
 from digitnet.errors import DigitnetError
 from digitnet.imaging.measures import MNIST_SHAPE
@@ -20,7 +21,7 @@ _DIGITS = tuple("0123456789")
 
 def recipe_script(recipe: Recipe) -> str:
     """The script that trains by this recipe on MNIST."""
-    return _script(recipe, MNIST_SHAPE, len(_DIGITS), "mnist")
+    return _script(recipe, MNIST_SHAPE, len(_DIGITS), {"data": "mnist"})
 
 
 def model_script(model: Trained) -> str:
@@ -32,11 +33,13 @@ def model_script(model: Trained) -> str:
         members=len(model.members),
     )
     on_mnist = (inputs.shape, model.classes) == (MNIST_SHAPE, _DIGITS) and model.history.data in ("mnist", "")
-    data = "mnist" if on_mnist else "features" if isinstance(model.input_format, FeatureFormat) else "images"
+    data: dict[str, Any] = {"data": "mnist" if on_mnist else "images"}
+    if isinstance(form := model.input_format, FeatureFormat):
+        data = {"data": "features", "centres": form.centres, "spreads": form.scales}
     return _script(recipe, inputs.shape, network.outputs, data)
 
 
-def _script(recipe: Recipe, shape: tuple[int, ...], classes: int, data: str) -> str:
+def _script(recipe: Recipe, shape: tuple[int, ...], classes: int, data: dict[str, Any]) -> str:
     if recipe.members > 1:
         raise DigitnetError(
             msg(
@@ -46,8 +49,8 @@ def _script(recipe: Recipe, shape: tuple[int, ...], classes: int, data: str) -> 
             )
         )
     network = Architecture.from_recipe(recipe, Preparation.from_recipe(recipe, shape).features, classes)
-    values = recipe.settings() | {
-        "data": data,
+    values = recipe.settings() | {"centres": ()} | data
+    values |= {
         "shape": shape,
         "validation": recipe.validation or EARLY_STOPPING_FRACTION * (recipe.patience > 0),
         "least_loss": round(least_loss(classes, recipe.loss, recipe.label_smoothing), 6),
@@ -65,7 +68,7 @@ def _script(recipe: Recipe, shape: tuple[int, ...], classes: int, data: str) -> 
         assert before in source, before
         source = source.replace(before, after)
     source = with_constants(source, {name.upper(): value for name, value in values.items()})
-    return _docstring(recipe, network, data) + stand_alone(source)
+    return _docstring(recipe, network, data["data"]) + stand_alone(source)
 
 
 def _own_lines(recipe: Recipe, network: Architecture) -> tuple[str, str, str]:

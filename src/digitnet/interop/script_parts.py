@@ -8,7 +8,6 @@ import math
 from importlib.util import find_spec
 from pathlib import Path
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -43,8 +42,8 @@ def load_mnist(split: str, device: str) -> tuple[Tensor, Tensor]:
     return images.reshape(-1, 28, 28), labels.long()
 
 
-def load_images(path: str, device: str) -> list[tuple[Tensor, Tensor]]:
-    """Images and labels for training, and for testing. Only this function needs digitnet."""
+def load_own_data(path: str, device: str) -> list[tuple[Tensor, Tensor]]:
+    """Samples and labels for training, and for testing. Only this function needs digitnet."""
     from digitnet.data.loading import load_data
 
     data = load_data(path)
@@ -52,15 +51,6 @@ def load_images(path: str, device: str) -> list[tuple[Tensor, Tensor]]:
         (torch.tensor(split.images, device=device), torch.tensor(split.labels, device=device).long())
         for split in (data.train, data.test)
         if split
-    ]
-
-
-def load_features(path: str, device: str) -> list[tuple[Tensor, Tensor]]:
-    """From an .npz file: x_train and x_test (samples, features), and y_train and y_test, counting from 0."""
-    arrays = {name: torch.tensor(array) for name, array in np.load(path).items()}
-    return [
-        (arrays[f"x_{split}"].float().to(device), arrays[f"y_{split}"].long().to(device))
-        for split in ("train", "test")
     ]
 
 

@@ -18,9 +18,8 @@ from digitnet.interop.script_parts import (
     Focus,
     distort,
     first_layer_decays,
-    load_features,
-    load_images,
     load_mnist,
+    load_own_data,
 )
 from digitnet.training.feed import ENDING_FRACTION, ENDING_STRENGTH
 
@@ -52,6 +51,8 @@ DATA = "mnist"
 SHAPE = (28, 28)
 DESKEW = False
 EVEN_WIDTH = 0.0
+CENTRES = ()  # of each feature, from the data that the model was trained on
+SPREADS = ()
 SCALE = 255.0
 MEAN = 0.0
 STD = 1.0
@@ -87,7 +88,10 @@ class Network(nn.Module):
         if DISTORTION:
             if self.training:
                 x = distort(x.reshape(-1, 1, *SHAPE).float(), self.distortion)
-        x = (x.flatten(1) / SCALE - MEAN) / STD
+        if CENTRES:
+            x = x.double()  # or a timestamp would lose its last digits
+            x = (x - x.new_tensor(CENTRES)) / x.new_tensor(SPREADS)
+        x = (x.flatten(1).float() / SCALE - MEAN) / STD
         x = nn.functional.relu(self.fc1(x))
         x = self.fc2(x)
         return x
@@ -214,13 +218,17 @@ def accuracy_of(network: Network, images: Tensor, labels: Tensor) -> float:
 def save(network: Network, path: Path) -> None:
     """An ordinary state_dict. With it go some made-up inputs and their outputs, for `digitnet import`."""
     state = network.cpu().eval().state_dict()
-    if DATA == "features":
+    if CENTRES:
+        pixels = torch.tensor(CENTRES) + torch.tensor(SPREADS) * torch.randn(8, *SHAPE)
+    elif DATA == "features":
         pixels = SCALE * (MEAN + STD * torch.randn(8, *SHAPE))
     else:
         pixels = torch.randint(256, (8, *SHAPE), dtype=torch.uint8).tril()
     check = {"pixels": pixels, "outputs": network(pixels), "scale": SCALE, "mean": MEAN, "std": STD}
     if DESKEW:
         check |= {"deskew": True, "even_width": EVEN_WIDTH}
+    if CENTRES:
+        check |= {"centres": CENTRES, "scales": SPREADS}
     vars(state)["_metadata"][""]["digitnet_check"] = check
     torch.save(state, path)
     print(f"Saved {path}")
@@ -232,10 +240,7 @@ def main() -> None:
     else:
         if len(sys.argv) != 2:
             sys.exit(f"Usage: python {sys.argv[0]} DATA")
-        if DATA == "images":
-            (images, labels), test = load_images(sys.argv[1], DEVICE)
-        else:
-            (images, labels), test = load_features(sys.argv[1], DEVICE)
+        (images, labels), test = load_own_data(sys.argv[1], DEVICE)
     if TRAIN_ROWS:
         images, labels = images[:TRAIN_ROWS], labels[:TRAIN_ROWS]
     torch.manual_seed(SEED)
