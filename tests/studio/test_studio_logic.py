@@ -1,5 +1,7 @@
 """The Python calls that the studio is built on."""
 
+import re
+
 import numpy as np
 import pytest
 import torch
@@ -92,11 +94,16 @@ def test_saved_drawings_are_a_data_set_and_none_is_replaced(tmp_path, mnist, bas
     assert (evaluation.count, evaluation.accuracy) == (5, 1)
 
 
-@pytest.mark.parametrize("label", ["", "..", "../7", "a/b", "a\\b", "C:", "nul", "COM1.x", "7.", ".7", "7\n"])
-def test_a_label_must_be_one_ordinary_folder(tmp_path, mnist, label):
-    with pytest.raises(DigitnetError, match="folder's name"):
-        digitnet.save_drawing(enlarged(mnist.test.images[0]), label, tmp_path / "digits")
-    assert not list(tmp_path.iterdir())
+def test_any_label_makes_one_ordinary_folder_inside_the_chosen_one(tmp_path, mnist):
+    labels = ["..", "../7", "a/b", "a\\b", "C:", "nul", "COM1.x", "7.", ".7", "7\n"]
+    paths = [
+        digitnet.save_drawing(enlarged(mnist.test.images[0]), label, tmp_path / "digits") for label in labels
+    ]
+    assert {path.resolve().parent.parent for path in paths} == {(tmp_path / "digits").resolve()}
+    names = {path.parent.name for path in paths}
+    assert len(names) == len(labels) and not any(
+        re.search(r"^\.|\.$|[\\:\n]|^(nul|COM1)", name) for name in names
+    )
 
 
 def test_a_blank_drawing_is_not_saved(tmp_path):

@@ -12,9 +12,7 @@ from PIL import Image
 from playwright.sync_api import expect
 
 import digitnet
-from digitnet.language import translate
 from digitnet.network.definitions import ACTIVATIONS, OPTIMIZERS
-from digitnet.recipe import SETTINGS
 from digitnet.studio import readings
 
 SEVEN = [(0.25, 0.25), (0.5, 0.25), (0.75, 0.25), (0.6, 0.55), (0.45, 0.85)]
@@ -94,7 +92,7 @@ def test_chinese_is_everywhere_is_remembered_and_fits_a_phone(visit, studio, kno
     page.click("#language")
     expect(page).to_have_title("digitnet 工作室")
     page.goto(f"{studio.address}?seed=-1#train")  # which does not name the language
-    expect(page.locator("#problem")).to_contain_text(f"“{translate(SETTINGS['seed'].title, 'zh')}”须为")
+    expect(page.locator("#problem")).to_contain_text("“随机种子”须为")
     page.click("#tab-read")
     choose_files(page, {"1.png": known_reading, "2.png": b"no"})
     expect(page.locator("#read-summary")).to_contain_text("待核对")
@@ -109,12 +107,13 @@ def test_chinese_is_everywhere_is_remembered_and_fits_a_phone(visit, studio, kno
         "softmax",
         "batchnorm",
         "dropout",
+        "rmsprop α",
     }
     for tab in ("draw", "train", "read"):
         page.click(f"#tab-{tab}")
         assert page.evaluate("document.documentElement.scrollWidth") == 360
         lines = page.locator(
-            f"#{tab} :is(h2, h3, p:not(#recipe-about, #blocked), button, th, summary):visible"
+            f"#{tab} :is(h2, h3, p, .field > span, button, th, summary):visible"
         ).all_inner_texts()
         english = [line for line in lines if not re.search("[一-鿿]", line) and re.search("[a-z]{4}", line)]
         assert [line for line in english if line.lower() not in names] == []
@@ -315,7 +314,18 @@ def test_a_table_is_mended_copied_and_saved_and_outlasts_a_reload_and_a_removal(
     assert [row[2:] for row in loose.values][1:] == [(41, 42), (43, None)]
     expect(page.locator("#toasts")).to_contain_text("left out: notes.txt")
     listed = list(csv.DictReader(io.StringIO(downloaded(page, "#save-csv").read_text("utf-8-sig"))))
-    assert [row["text"].lstrip("'") for row in listed] == [text for row in rows for text in row if text]
+    assert [row["text"] for row in listed] == [
+        "12",
+        "'7,700",
+        "5",
+        "8",
+        "'=1+1",
+        "'007",
+        "3.5",
+        "41",
+        "42",
+        "43",
+    ]
     assert [int(listed[-3][side]) for side in ("left", "top")] == pytest.approx([30, 150], abs=2)
 
 

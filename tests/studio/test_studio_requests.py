@@ -2,6 +2,7 @@
 
 import base64
 import csv
+import dataclasses
 import io
 import mimetypes
 import re
@@ -216,6 +217,20 @@ def test_no_path_is_taken_from_the_browser(client, tmp_path, known_reading):
     assert client.post("/readings?name=../../a.png", content=known_reading).is_success
     assert not list(tmp_path.rglob("a.png"))
     assert client.get("http://127.0.0.1:8765/studio/%2e%2e/app.py").status_code == 404
+
+
+def test_a_drawing_of_any_class_is_kept_under_its_name(new_client, basic_model, mnist, tmp_path):
+    classes = ("T-shirt/top", "o", "O", *"3456789")
+    client, png = (
+        new_client(digitnet.Model(dataclasses.replace(basic_model.trained, classes=classes))),
+        io.BytesIO(),
+    )
+    Image.fromarray(255 - mnist.test.images[0].reshape(28, 28)).resize((140, 140)).save(png, "PNG")
+    paths = [
+        client.post(f"/models/0/drawings?label={n}", content=png.getvalue()).json()["path"] for n in range(3)
+    ]
+    assert len({path.lower() for path in paths}) == 3  # as Windows compares them
+    assert set(digitnet.load_data(tmp_path / "我的数字").classes) == set(classes[:3])
 
 
 def test_a_bad_request_gets_a_message(client):

@@ -18,6 +18,7 @@ from digitnet.network.architecture import Layer
 from digitnet.network.definitions import ACTIVATIONS, BATCHNORM_EPSILON
 from digitnet.network.input_format import ImageFormat
 from digitnet.network.trained import Trained
+from digitnet.shell import printable
 
 _MOST_EXAMPLES, _MOST_EXAMPLE_PIXELS = 1600, 1600 * 28 * 28  # about 350 kB of MNIST
 _STRONGEST = 8  # examples that are shown for a neuron
@@ -49,7 +50,7 @@ def describe(model: Trained, examples: Split | None = None) -> dict[str, Any]:
     if from_mnist:
         examples = load_mnist(train=False).test
     return {
-        "classes": model.classes,
+        "classes": [printable(name) for name in model.classes],
         "shape": preparation.shape,
         "framing": _framing(model),
         "deskew": preparation.deskew,

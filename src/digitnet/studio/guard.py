@@ -68,8 +68,9 @@ class Guard:
             return RequestError(
                 msg("The upload is over {limit} MB. Send a smaller one.", limit=limit // 10**6), 413
             )
-        # A page from before a restart knows another model. Only its corrections still hold.
-        if headers.get("x-studio", self._identity) != self._identity and request.method != "PUT":
+        # A page from before a restart knows another model. Only its pictures and corrections still hold.
+        is_stale = headers.get("x-studio", self._identity) != self._identity
+        if is_stale and not path.startswith("/api/readings"):
             return RequestError(msg("The studio has started again. Reload the page."), 409)
         return None
 

@@ -137,7 +137,9 @@ class Run(CurveRecorder):
         if held_out := self._held_out:
             right = model.outputs(held_out).argmax(axis=1) == held_out.labels
             self.record.validation_accuracy = float(right.mean())
-        self.record.test_accuracy, self.record.has_model = model.history.test_accuracy, True
+        if not model.history.test_on_training_data:
+            self.record.test_accuracy = model.history.test_accuracy
+        self.record.has_model = True
         model.save(self._folder / _MODEL_FILE)
         file = io.BytesIO()
         np.save(file, np.asarray(self._pictures))

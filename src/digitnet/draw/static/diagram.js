@@ -1,6 +1,6 @@
 // The diagram: the input, each hidden layer, the scores, and lines for the products that count most.
 
-import { make, makeSvg, percent } from "./dom.js";
+import { make, makeSvg, percent, setText } from "./dom.js";
 import { LayerGrid } from "./layer.js";
 import { largest, neuronOf } from "./mathematics.js";
 import { BLUE, ORANGE, inkOnNight, paint, toShades } from "./shades.js";
@@ -8,6 +8,7 @@ import { msg } from "./text.js";
 
 const MOST_SCORES = 10; // of more classes, the likeliest are shown
 const [LINKS, FOLLOWED] = [30, 3]; // lines drawn into a layer; how many of them are followed further back
+const STRENGTHS = 6; // widths of line
 
 /** The largest products, from a neuron back to the pixels. A link's strength runs from -1 to 1. */
 function strongestLinks(model, trace, neuron) {
@@ -100,10 +101,10 @@ export class Diagram {
       .sort((a, b) => a - b);
     this.scores.forEach((row, n) => {
       const unit = this.shown[n];
-      const [name, bar, share] = row.children;
-      name.textContent = classes[unit];
+      const [name, bar, figure] = row.children;
+      setText(name, classes[unit]);
       bar.style.setProperty("--chance", percent(chance(unit)));
-      share.textContent = trace ? percent(chance(unit)) : "";
+      setText(figure, trace ? percent(chance(unit)) : "");
       row.classList.toggle("answer", unit === trace?.answer);
       row.setAttribute("aria-pressed", unit === selectedClass);
     });
@@ -128,35 +129,53 @@ export class Diagram {
     this.show(this.#trace, this.#neuron);
   }
 
+  /** Lines of about one strength make one path, which costs the browser far less than a path for each. */
   #drawLines() {
     if (!this.element.clientWidth) return;
-    const origin = this.lines.getBoundingClientRect();
-    const isUpright = (this.isUpright = getComputedStyle(this.element).flexDirection === "column");
-    const place = (layer, unit) => this.#place(layer, unit).map((at, n) => at - [origin.left, origin.top][n]);
-    const links = this.#trace ? strongestLinks(this.model, this.#trace, this.#neuron) : [];
-    const lines = links.map(({ layer, source, unit, strength }) => {
-      const [[x0, y0], [x1, y1]] = [place(layer - 1, source), place(layer, unit)];
+    const isUpright = getComputedStyle(this.element).flexDirection === "column";
+    const places = this.#places(isUpright);
+    const paths = new Map();
+    for (const link of this.#trace ? strongestLinks(this.model, this.#trace, this.#neuron) : []) {
+      const [[x0, y0], [x1, y1]] = [places[link.layer - 1](link.source), places[link.layer](link.unit)].map(
+        (point) => point.map(Math.round),
+      );
       const [x, y] = [(x0 + x1) / 2, (y0 + y1) / 2];
-      return makeSvg("path", {
-        d: `M${x0},${y0} C${isUpright ? [x0, y, x1, y] : [x, y0, x, y1]} ${x1},${y1}`,
+      const strength =
+        (Math.sign(link.strength) * Math.ceil(Math.abs(link.strength) * STRENGTHS)) / STRENGTHS;
+      const curve = `M${x0},${y0} C${isUpright ? [x0, y, x1, y] : [x, y0, x, y1]} ${x1},${y1}`;
+      paths.set(strength, (paths.get(strength) ?? "") + curve);
+    }
+    const line = ([strength, d]) =>
+      makeSvg("path", {
+        d,
         stroke: `rgb(${strength < 0 ? ORANGE : BLUE})`,
-        "stroke-width": 0.4 + 2.2 * Math.abs(strength) ** 1.5,
+        "stroke-width": 0.4 + 2 * Math.abs(strength) ** 1.5,
         "stroke-opacity": 0.15 + 0.45 * Math.abs(strength),
       });
-    });
-    this.lines.replaceChildren(...lines);
+    this.lines.replaceChildren(...[...paths].map(line));
   }
 
-  /** Where a unit is in the window. Layer 0 is the input. */
-  #place(layer, unit) {
-    if (this.grids[layer - 1]) return this.grids[layer - 1].place(unit);
-    if (layer > 0) {
-      const box = this.scores[this.shown.indexOf(unit)].firstChild.getBoundingClientRect();
-      return this.isUpright ? [box.left + box.width / 2, box.top] : [box.left, box.top + box.height / 2];
-    }
-    const [height, width] = this.model.shape;
-    const box = this.input.getBoundingClientRect();
-    const [x, y] = [((unit % width) + 0.5) / width, (Math.floor(unit / width) + 0.5) / height];
-    return [box.left + x * box.width, box.top + y * box.height];
+  /** For each layer, from the input on, a function that gives a unit's place among the lines. */
+  #places(isUpright) {
+    const origin = this.lines.getBoundingClientRect();
+    const boxOf = (element) => {
+      const { x, y, width, height } = element.getBoundingClientRect();
+      return { x: x - origin.x, y: y - origin.y, width, height };
+    };
+    const [rows, columns] = this.model.shape;
+    const input = boxOf(this.input);
+    const pixel = (unit) => [
+      input.x + (((unit % columns) + 0.5) * input.width) / columns,
+      input.y + ((Math.floor(unit / columns) + 0.5) * input.height) / rows,
+    ];
+    const neurons = this.grids.map((grid) => {
+      const { x, y } = boxOf(grid.canvas);
+      return (unit) => grid.centre(unit).map((at, axis) => at + [x, y][axis]);
+    });
+    const score = (unit) => {
+      const { x, y, width, height } = boxOf(this.scores[this.shown.indexOf(unit)].firstChild);
+      return isUpright ? [x + width / 2, y] : [x, y + height / 2];
+    };
+    return [pixel, ...neurons, score];
   }
 }

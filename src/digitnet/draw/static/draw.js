@@ -15,6 +15,7 @@ const REST_MILLISECONDS = 60; // what needs many passes through the network wait
 export class Draw {
   #selected = null; // {layer, unit}; with none, the answer's neuron is shown
   #strongestOf;
+  #detected = {};
   #frame;
   #rest;
 
@@ -121,6 +122,8 @@ export class Draw {
     const units = trace ? largest(trace.layers[0].outputs, DETECTORS) : [];
     this.detectors.forEach((button, n) => {
       const unit = units[n];
+      button.ariaPressed = neuron?.layer === 1 && neuron.unit === unit;
+      if (model === this.#detected.model && unit === this.#detected.units[n]) return;
       button.disabled = unit === undefined;
       const shades = button.disabled
         ? new Int8Array(model.widths[0])
@@ -128,8 +131,8 @@ export class Draw {
       paint(button.firstChild, shades, model.shape);
       button.lastChild.textContent = unit ?? "";
       button.ariaLabel = msg("neuron {unit}", { unit: unit ?? "" });
-      button.ariaPressed = neuron?.layer === 1 && neuron.unit === unit;
       button.onclick = () => this.#select({ layer: 1, unit });
     });
+    this.#detected = { model, units };
   }
 }

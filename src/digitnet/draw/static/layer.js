@@ -66,7 +66,7 @@ export class LayerGrid {
     for (let unit = 0; unit < this.units; unit++) {
       const value = values?.[unit] ?? 0;
       if (!dots.has(value)) dots.set(value, new Path2D());
-      const [x, y] = this.#centre(unit);
+      const [x, y] = this.centre(unit);
       if (radius < 3) dots.get(value).rect(x - radius, y - radius, 2 * radius, 2 * radius);
       else dots.get(value).roundRect(x - radius, y - radius, 2 * radius, 2 * radius, radius);
     }
@@ -77,18 +77,12 @@ export class LayerGrid {
     if (selected === null) return;
     Object.assign(context, { strokeStyle: "#14213a", lineWidth: 2.5 });
     context.beginPath();
-    context.arc(...this.#centre(selected), Math.max(radius, 4), 0, 2 * Math.PI);
+    context.arc(...this.centre(selected), Math.max(radius, 4), 0, 2 * Math.PI);
     context.stroke();
   }
 
-  /** Where a unit is in the window. */
-  place(unit) {
-    const { left, top } = this.canvas.getBoundingClientRect();
-    const [x, y] = this.#centre(unit);
-    return [left + x, top + y];
-  }
-
-  #centre(unit) {
+  /** Where a unit is on the canvas. */
+  centre(unit) {
     return [((unit % this.columns) + 0.5) * this.cell, (Math.floor(unit / this.columns) + 0.5) * this.cell];
   }
 }
