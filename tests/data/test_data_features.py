@@ -50,6 +50,15 @@ def test_a_data_sets_own_rows_are_not_scaled_twice(model, wine):
     assert np.mean(model.predict(test.images) == test.labels) == model.history.test_accuracy
 
 
+@pytest.mark.parametrize(("delimiter", "group", "mark"), [(",", ",", "."), (";", ".", ","), ("\t", " ", ",")])
+def test_grouped_thousands_are_read_as_written(folder, delimiter, group, mark):
+    values = np.c_[np.arange(40) * 77 + 500, np.arange(40) * 300.25]
+    rows = [[f"{a:,.0f}", f"{b:,.2f}", str(n % 2)] for n, (a, b) in enumerate(values)]
+    rows = [[f'"{cell}"'.translate({ord(","): group, ord("."): mark}) for cell in row] for row in rows]
+    (folder / "a.csv").write_text("\n".join(map(delimiter.join, [["count", "price", "label"], *rows])))
+    assert np.array_equal(digitnet.load_data(folder / "a.csv").train.images, values)
+
+
 def test_a_quantity_is_not_taken_for_classes():
     with pytest.raises(DigitnetError, match=r"continuous.*DenseRegressor"):
         digitnet.load_data(load_diabetes(as_frame=True).frame)

@@ -63,7 +63,7 @@ WRITERS = {
     "columns.mat": lambda path, x, y: scipy.io.savemat(path, {"data": x.reshape(len(x), -1).T, "label": y}),
     "pages.mat": lambda path, x, y: scipy.io.savemat(path, {"images": np.moveaxis(x, 0, 2), "labels": y}),
     "a.h5": hdf5,
-    "mnist.pkl.gz": lambda path, x, y: path.write_bytes(gzip.compress(pickle.dumps([(x / np.float32(255), y)] * 3, 2))),
+    "mnist.pkl.gz": lambda path, x, y: path.write_bytes(gzip.compress(pickle.dumps([(x / 255, y)] * 3, 2))),
     "a.pkl": lambda path, x, y: path.write_bytes(pickle.dumps({"test_img": x, "test_label": y.tolist()})),
     "a.csv.bz2": lambda path, x, y: path.write_bytes(bz2.compress(table(x, y).to_csv().encode("gbk"))),
     "a.csv.xz": lambda path, x, y: path.write_bytes(lzma.compress(table(x, y).to_csv().encode(), preset=0)),

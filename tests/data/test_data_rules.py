@@ -69,7 +69,11 @@ def test_values_that_show_no_scale_are_asked_about_and_never_clipped(digits, sma
     model = digitnet.train("quick", small_mnist, hidden=(32,), epochs=1, verbose=False)  # it deskews
     rows = digits[0].reshape(-1, 784) / 255
     noisy = rows + np.random.default_rng(0).normal(0, 0.3, rows.shape)
-    for values in (noisy, (rows - rows.mean(axis=0)) / (rows.std(axis=0) + 1e-9)):
+    for values in (
+        noisy,
+        rows / np.linalg.norm(rows, axis=1, keepdims=True),
+        (rows - rows.mean(axis=0)) / (rows.std(axis=0) + 1e-9),
+    ):
         with pytest.raises(digitnet.DigitnetError, match="--pixel-range"):
             model.predict(values)
     expected = model.to_torch()(torch.tensor(255 * noisy, dtype=torch.float32)).detach()

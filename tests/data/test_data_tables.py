@@ -59,6 +59,9 @@ FORMS = {
     "a remark with a line break": lambda rows: joined(
         [["label", *TITLES, "notes"], [*rows[0], '"odd, and\nsmudged"'], *rows[1:]]
     ),
+    "shuffled columns": lambda rows: joined(
+        np.array([["label", *TITLES], *rows])[:, np.random.default_rng(0).permutation(785)]
+    ),
     "no last newline": lambda rows: joined(rows).strip(),
 }
 

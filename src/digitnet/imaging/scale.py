@@ -12,7 +12,7 @@ import numpy as np
 
 from digitnet.arrays import Array, Mask
 
-FAINT = 16  # of 255: an image that is nowhere brighter is more likely on a smaller scale
+FAINT = 16  # whole numbers that go no higher may be on a smaller scale than bytes
 ON_A_STEP = 0.03  # of a step: what four decimals in a text file keep
 
 
@@ -48,7 +48,7 @@ class KnownScale(NamedTuple):
 
     scale: Scale
     extent: tuple[float, float]  # its least and greatest value
-    has_faint: bool  # some of its images were faint
+    dimmest: float  # the brightest value of its dimmest image, from 0 to 1
     has_paper: bool
 
 
@@ -56,8 +56,8 @@ def find_scales(images: Array, known: KnownScale | None = None) -> Array:
     """(n, 3): the `Scale` of each of (n, pixels), or NaN where its values do not show one."""
     judge, own = _Judge(images), known and known.scale
     if known and own:
-        # The model's own scale comes first, unless the image would be all but black on it.
-        bright = known.has_faint | (judge.top(own) > FAINT / 255) | (judge.most == own.black)
+        # The model's own scale comes first, unless the image is far dimmer on it than any in training.
+        bright = (judge.top(own) > known.dimmest / 2) | (judge.most == own.black)
         if own.steps:
             judge.accept(own, judge.within(own) & bright, judge.on_steps)
         else:
@@ -75,9 +75,16 @@ def find_scales(images: Array, known: KnownScale | None = None) -> Array:
         # Whole numbers lie on the steps of every wider scale too, so they must fill much of this one.
         needed = 0.25 if scale.steps > 255 else 0.5 if scale.steps < 255 else 0
         judge.accept(scale, judge.within(scale) & (judge.top(scale) >= needed), judge.on_steps)
+    if own and own.steps:
+        judge.accept(own, judge.within(own), judge.on_steps)
     judge.accept_standardised()
+    faintest = 0.25 if known and known.has_paper else -1  # fainter ink is more likely on some other scale
     for scale in sorted({*_COMMON, own or BYTES}, key=lambda scale: (scale.span, scale != own)):
-        judge.accept(scale._replace(steps=0), judge.within(scale, 0.5), judge.is_picture)
+        judge.accept(
+            scale._replace(steps=0),
+            judge.within(scale, 0.5) & (judge.most - judge.least > faintest * scale.span),
+            judge.is_picture,
+        )
     if known and own:
         judge.accept(own, judge.within(Scale(*known.extent), 0 if own.steps else 0.25) & (not own.steps))
     return judge.scales
@@ -89,6 +96,10 @@ def scale_of_all(values: Array, least: float, most: float) -> Scale:
     black, white, steps = find_scales(values[None])[0]
     if black == black:
         return Scale(float(black), float(white), int(steps))
+    for scale in _COMMON:  # under strong noise, the paper and the ink still show
+        paper, ink = (np.quantile(values, (0.5, 0.98)) - scale.black) / scale.span
+        if least < scale.black and abs(paper) < 0.12 and 0.75 < ink < 1.6:
+            return scale._replace(steps=0)
     black = 0.0 if 0 < least < most / 2 else least
     usual = float(np.quantile(values[values > black], 0.999)) if most > black else most
     white = usual if most - black > 2 * (usual - black) else most  # a few wild values must not dim the rest

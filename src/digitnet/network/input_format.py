@@ -25,7 +25,7 @@ class ImageFormat:
     # What the training images were like:
     scale: Scale = BYTES
     extent: tuple[float, float] = (0.0, 255.0)  # their least and greatest value
-    has_faint: bool = False  # some were all but black
+    dimmest: float = 1.0  # the brightest value of the dimmest, from 0 to 1
     inverted: bool = False  # they were dark on light
     cropped: bool = False  # they were raw handwriting, and were cropped and centred
     blank_class: bool = False  # blank ones made a class, so a blank has an answer
@@ -39,7 +39,12 @@ class ImageFormat:
         object.__setattr__(self, "extent", (float(self.extent[0]), float(self.extent[1])))
         known = self.content == "plain" or (self.content in ("mnist", "writing") and len(self.shape) == 2)
         spans = self.scale.span, self.extent[1] - self.extent[0]
-        if not (known and 0.01 < self.fill <= 1 and all(1e-30 < span < math.inf for span in spans)):
+        if not (
+            known
+            and 0.01 < self.fill <= 1
+            and 0 <= self.dimmest <= 1
+            and all(1e-30 < span < math.inf for span in spans)
+        ):
             raise ValueError("its input format is impossible")
 
     @property
@@ -124,6 +129,7 @@ def format_from_loading(
         bool(loading["paper"]),
         Scale(black, white, steps),
         (black, white),
+        dimmest=0.125,
         inverted=bool(loading["inverted"]),
         cropped=bool(loading["prepared"]),
         blank_class=not all(map(str.isalnum, classes)) or max(map(len, classes)) > 1,  # such as "empty"

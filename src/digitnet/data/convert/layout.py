@@ -71,9 +71,9 @@ def training_scale(name: str, values: Array, pixel_range: tuple[float, float] | 
             if pixel_range
             else scale_of_all(sample, least, most)
         )
-    tops = (values.max(axis=tuple(range(1, values.ndim))).astype(np.float64) - scale.black) * 255 / scale.span
+    tops = (values.max(axis=tuple(range(1, values.ndim))).astype(np.float64) - scale.black) / scale.span
     extent = min(least, scale.black), max(most, scale.white)
-    return KnownScale(scale, extent, has_faint=bool(((tops > 0) & (tops <= FAINT)).any()), has_paper=False)
+    return KnownScale(scale, extent, float(tops[tops > 0].min(initial=1)), has_paper=False)
 
 
 def to_shades(
@@ -88,7 +88,7 @@ def to_shades(
     shades, seen = np.empty((len(values), values[0].size), np.uint8), set()
     for rows in chunks(values, 2**18):
         part = values[rows].reshape(-1, shades.shape[1])
-        if part.dtype.kind == "f" and not np.abs(part).max() < 1e30:
+        if part.dtype.kind == "f" and not float(np.abs(part).max()) < 1e30:
             check_finite(name, values)
         scales = (
             np.array([scale] * len(part))
@@ -135,7 +135,7 @@ def _as_floats(shades: Array, filled: int) -> Array:
 
 def _scales(name: str, images: Array, expected: ImageFormat, first: int) -> Array:
     scales = find_scales(
-        images, KnownScale(expected.scale, expected.extent, expected.has_faint, expected.paper)
+        images, KnownScale(expected.scale, expected.extent, expected.dimmest, expected.paper)
     )
     if (unknown := np.isnan(scales[:, 0])).any():
         row = int(unknown.argmax())

@@ -47,7 +47,7 @@ def convert(labelled: Labelled, options: Options, target: InputFormat | None) ->
         notes = _describe(name, values, scales, labelled.transposed)
         chosen = target or _choose(images, labelled, options)
         if known:
-            chosen = replace(chosen, scale=known.scale, extent=known.extent, has_faint=known.has_faint)
+            chosen = replace(chosen, scale=known.scale, extent=known.extent, dimmest=known.dimmest)
         if labelled.loaded and images.shape[1:] == chosen.shape:
             return Converted(images.reshape(len(images), -1), chosen, tuple(notes))
     fitted = fit_images(labelled.name, images, chosen, options.style)

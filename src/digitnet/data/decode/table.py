@@ -1,6 +1,8 @@
 """A table, held a column at a time, each in the smallest type that loses nothing."""
 
 import math
+import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -16,6 +18,10 @@ LABEL_TITLES = frozenset(
 )
 _LONGEST_CELL = 200  # no label is longer, and NumPy pads every cell to the longest
 _BLOCK_ROWS = 4096
+_GROUPED = {  # by the decimal mark
+    ".": re.compile(r"-?[1-9]\d{0,2}([, ']\d{3})+(\.\d+)?"),
+    ",": re.compile(r"-?[1-9]\d{0,2}([. ']\d{3})+(,\d+)?"),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +31,7 @@ class Table:
     columns: list[Array]  # uint8; float64, with NaN for an empty cell; or text
     lines: Array | None = None  # each row's line in the file
     images: Array | list[Any] | None = None  # a column that holds a whole image in each cell
+    decimal_mark: str = "."
 
     def __len__(self) -> int:
         return len(self.columns[0] if self.images is None else self.images)
@@ -46,7 +53,9 @@ class Table:
         if (cells := self.columns[column]).dtype.kind != "U":
             return cells
         different, rows = np.unique(cells, return_inverse=True)
-        return narrowed(np.array([parse_number(cell) for cell in different.tolist()]))[rows]
+        return narrowed(np.array([parse_number(cell, self.decimal_mark) for cell in different.tolist()]))[
+            rows
+        ]
 
     def matrix(self, columns: Sequence[int], rows: Any = slice(None)) -> Array:
         """These columns as one array of finite numbers."""
@@ -72,12 +81,19 @@ class Table:
         return matrix
 
 
-def parse_number(cell: str) -> float:
-    """The number in a cell, written with a decimal point or comma, or NaN."""
+def parse_number(cell: str, decimal_mark: str = ".") -> float:
+    """The number in a cell, or NaN. A mark that cannot be grouping thousands is a decimal mark."""
+    cell = cell if cell.isascii() else unicodedata.normalize("NFKC", cell).replace("−", "-")
+    if _GROUPED[decimal_mark].fullmatch(cell):
+        cell = re.sub(f"[^-\\d{decimal_mark}]", "", cell)
     try:
         return math.nan if "_" in cell or cell.endswith(",") else float(cell.replace(",", "."))
     except ValueError:
         return math.nan
+
+
+def has_decimal_comma(cell: str) -> bool:
+    return bool(re.fullmatch(r"-?[\d. ]*\d,\d+([eE][-+]?\d+)?", cell)) and not _GROUPED["."].fullmatch(cell)
 
 
 def narrowed(numbers: Array) -> Array:

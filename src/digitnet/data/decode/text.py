@@ -13,7 +13,14 @@ import pyarrow as pa
 import pyarrow.csv
 
 from digitnet.arrays import Array
-from digitnet.data.decode.table import LABEL_TITLES, Table, from_arrow, joined, parse_number
+from digitnet.data.decode.table import (
+    LABEL_TITLES,
+    Table,
+    from_arrow,
+    has_decimal_comma,
+    joined,
+    parse_number,
+)
 from digitnet.data.find.entries import Entry, encoding_of, undecodable
 from digitnet.data.limits import MAX_COLUMNS, MAX_LINES, check_count
 from digitnet.errors import DigitnetError
@@ -80,7 +87,9 @@ def parse_lines(name: str, lines: Iterator[Line]) -> tuple[Table, tuple[str, ...
         msg("Line {line} is taken for a title: {text!r}.", line=n, text=line.strip()[:40])
         for n, line in above
     )
-    return Table(name, dialect.titles, columns, np.concatenate(numbers)), notes
+    return Table(
+        name, dialect.titles, columns, np.concatenate(numbers), decimal_mark=dialect.decimal_mark
+    ), notes
 
 
 def _lines(name: str, text: io.TextIOWrapper) -> Iterator[Line]:
@@ -105,7 +114,7 @@ def _cells(line: str, delimiter: str) -> list[str]:
 
 
 def _is_number(cell: str) -> bool:
-    return not math.isnan(parse_number(cell))
+    return not math.isnan(parse_number(cell, "," if has_decimal_comma(cell) else "."))
 
 
 def _find_dialect(name: str, head: list[Line]) -> tuple[_Dialect, list[Line]]:
@@ -132,7 +141,9 @@ def _find_dialect(name: str, head: list[Line]) -> tuple[_Dialect, list[Line]]:
         titles = [""] * (len(titles) == width - 1) + titles  # R leaves out the title of its row names
         if len(titles) < width:
             raise _wrong_width(name, head[start][0], len(titles), width)
-    comma = delimiter != "," and not any("." in line for _, line in head[start + bool(titles) :])
+    body = "".join(line for _, line in head[start + bool(titles) :])
+    comma = "," in body and delimiter == ";" and "." not in body
+    comma = comma or any(has_decimal_comma(cell) for row in rows[start:] for cell in row if "," in cell)
     return _Dialect(delimiter, "," if comma else ".", len(titles) or width, tuple(titles), header), head[
         :start
     ]
@@ -183,8 +194,12 @@ def _parse(dialect: _Dialect, content: bytes) -> list[Array]:
     titled = (
         name for name, title in zip(names, dialect.titles, strict=False) if title.casefold() in LABEL_TITLES
     )
+    buffer = pa.allocate_buffer(
+        len(content)
+    )  # Arrow's threads may outlive Python, so must not hold its bytes
+    memoryview(buffer).cast("B")[:] = content
     table = pyarrow.csv.read_csv(
-        pa.py_buffer(content),
+        buffer,
         pyarrow.csv.ReadOptions(block_size=max(len(content) // 4, _LONGEST_LINE * 4), column_names=names),
         pyarrow.csv.ParseOptions(delimiter=dialect.delimiter),
         pyarrow.csv.ConvertOptions(

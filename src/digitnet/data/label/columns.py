@@ -199,12 +199,12 @@ class _Judge:
         return [column for column in columns if _is_text(self.table, column)]
 
     def in_order(self, columns: list[int]) -> list[int]:
-        """pixel10 may have been sorted before pixel2."""
+        """Pixels go by their titles: pixel10 may have been sorted before pixel2."""
         titles = [self.table.title(column) for column in columns]
-        if titles != sorted(titles) or len(set(map(_pattern, titles))) != 1 or not titles[0]:
+        if len(set(map(_pattern, titles))) != 1 or not titles[0]:
             return columns
         natural = sorted(columns, key=lambda column: natural_order(self.table.title(column)))
-        return natural if self._are_pixels(natural) else columns
+        return natural if natural == columns or self._are_pixels(natural) else columns
 
     def unmarked_label(self, columns: list[int], labelled: bool) -> list[int]:
         """Where only the number of columns and their values can tell."""
