@@ -19,6 +19,7 @@ from digitnet.reading.region import rotation
 from digitnet.reading.result import Box, Number, Reading, Table
 from digitnet.reading.tables.entries import Draft, Entry, place
 from digitnet.reading.tables.page import read_ruled
+from digitnet.reading.tables.unruled import find_unruled
 
 MOST_ELONGATED = 200  # the longer side over the shorter
 _SMALLEST_TABLE = 40  # pixels on a picture's shorter side
@@ -41,7 +42,7 @@ def read_picture(picture: Pixels, length: int | None = None, classifier: Classif
                 most=MOST_ELONGATED,
             )
         )
-    exhaustive, ruled = length is not None, None
+    exhaustive, grey, ruled = length is not None, None, None
     if min(shape) >= _SMALLEST_TABLE:
         grey = dark_on_light(picture, invert=darkness_of_ink(picture) < 0)
         ruled = read_ruled(grey, EXHAUSTIVE if exhaustive else USUAL)
@@ -50,19 +51,21 @@ def read_picture(picture: Pixels, length: int | None = None, classifier: Classif
     else:
         attempt = best_attempt(picture, exhaustive=exhaustive)
     degrees = attempt.rotation
-    blocks: list[_Block] = [*_lines(attempt, shape)]
-    for draft in ruled.drafts if ruled else ():
+    drafts: list[Draft] = []
+    loose = _entries(attempt, shape)
+    if grey is not None:
+        drafts, loose = find_unruled(loose, attempt, grey)
+    blocks: list[_Block] = [list(line) for _, line in groupby(loose, lambda entry: entry.region.row)]
+    for draft in drafts + (ruled.drafts if ruled else []):
         _insert(blocks, draft, degrees, shape)
     numbers, tables = _decide(blocks, shape, length, classifier, turned=degrees != 0)
     skipped = [place(region, line.ink, word, shape) for region, line in attempt.lines for word in line.words]
     return Reading(tuple(numbers), width, height, degrees, tuple(skipped), tuple(tables))
 
 
-def _lines(attempt: Attempt, shape: tuple[int, ...]) -> list[list[Entry]]:
+def _entries(attempt: Attempt, shape: tuple[int, ...]) -> list[Entry]:
     entries = [Entry(region, line.ink, rivals) for region, line in attempt.lines for rivals in line.numbers]
-    if len(attempt.lines) > 1:
-        entries = _without_repeats(entries, shape)
-    return [list(line) for _, line in groupby(entries, lambda entry: entry.region.row)]
+    return _without_repeats(entries, shape) if len(attempt.lines) > 1 else entries
 
 
 def _without_repeats(entries: list[Entry], shape: tuple[int, ...]) -> list[Entry]:

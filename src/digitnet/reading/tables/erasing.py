@@ -41,7 +41,7 @@ def table_ink(grey: Pixels, grid: Grid, paper_lines: float) -> tuple[Ink, Pixels
             joined = _morph(view[rows], cv2.MORPH_CLOSE, thickness + 2 | 1, 3)
             np.maximum(view[rows], np.minimum(np.minimum(joined, whole[rows]), rule), out=view[rows])
     if paper_lines:
-        most = int(-2 * _UNITS * np.log(1 - min(paper_lines, 0.5)))
+        most = int(-1.1 * _UNITS * np.log(1 - min(paper_lines, 0.5)))
         length = int(0.8 * pitch) | 1
         for across, along in (((3, 1), (1, length)), ((1, 3), (length, 1))):
             lines = _morph(_morph(ink, cv2.MORPH_DILATE, *across), cv2.MORPH_OPEN, *along)
@@ -85,7 +85,7 @@ def _find_rules(ink: Pixels, on_rules: Pixels, grid: Grid, pitch: float) -> list
 
 
 def _invert_dark_cells(ink: Pixels, grey: Pixels, grid: Grid, widest_stroke: int) -> None:
-    """Headers are often light on dark. Most of such a cell is near its darkest, and its light is thin."""
+    """Headers are often light on dark. Most of such a cell is near its darkest, not its lightest."""
     inset = round(2 + 0.06 * min(grid.pitch, 100))
     rows, columns = (
         [(int(start) + inset, int(end) - inset + 1) for (_, start), (end, _) in pairwise(rules.spans)]
@@ -99,8 +99,9 @@ def _invert_dark_cells(ink: Pixels, grey: Pixels, grid: Grid, widest_stroke: int
         darkest, lightest, *_ = cv2.minMaxLoc(cell)
         if lightest - usual < max(1.3 * (usual - darkest), 0.25 * usual, 20):
             continue
-        padded = np.pad(cell, widest_stroke, "edge")
-        if _morph(padded, cv2.MORPH_TOPHAT, widest_stroke, widest_stroke).max() > 0.7 * (lightest - usual):
+        if (
+            cell[[0, 0, -1, -1], [0, -1, 0, -1]].max() < (usual + lightest) / 2
+        ):  # a shadow leaves a corner lit
             ink[top - inset : bottom + inset, left - inset : right + inset] = 0
             ink[top:bottom, left:right] = _density(int(lightest) - cell + int(darkest), widest_stroke)
 

@@ -16,7 +16,7 @@ from digitnet.reading.strip import Floats
 from digitnet.reading.tables.flat import Flat
 from digitnet.reading.tables.grid import Grid, find_grids
 from digitnet.reading.tables.mesh import crossing_groups, fit_mesh, slant
-from digitnet.reading.tables.paper import DARKER, is_paper, paper_lines
+from digitnet.reading.tables.paper import is_paper, paper_lines
 from digitnet.reading.tables.tracing import Traces, trace
 
 _WORKING_PIXELS = 1_400_000
@@ -29,7 +29,7 @@ _MARGIN = 24  # pixels around a flat table
 class Found:
     flat: Flat
     grid: Grid
-    paper_lines: float  # the darkness of lined or squared paper beneath; 0 for plain paper
+    paper_lines: float  # the lines of the paper beneath are fainter than this; 0 for plain paper
 
     @property
     def outline(self) -> Floats:
@@ -51,7 +51,7 @@ def find_ruled(grey: Pixels) -> list[Found]:
         flat = Flat(mesh, to_picture, left - _MARGIN, top - _MARGIN, *size)
         seeds = mesh.rows.levels - flat.top, mesh.columns.levels - flat.left
         extents = (_MARGIN, flat.height - _MARGIN), (_MARGIN, flat.width - _MARGIN)
-        grids = find_grids(flat.cut(small, grey.shape[1]), seeds, extents, DARKER * paper)
+        grids = find_grids(flat.cut(small, grey.shape[1])[0], seeds, extents, paper)
         found += [Found(flat, grid, paper) for grid in grids if not is_paper(flat, grid, grey.shape)]
     return _without_overlaps(found)
 
@@ -60,7 +60,7 @@ def _drawings(grey: Pixels) -> Iterator[tuple[Traces, Traces, float]]:
     """The groups of crossing curves, each with the darkness of the paper's lines beneath it."""
     for across, down in crossing_groups(trace(cast(Pixels, cv2.transpose(grey))), trace(grey)):
         if paper := paper_lines(across, down):
-            groups = crossing_groups(across.darker_than(DARKER * paper), down.darker_than(DARKER * paper))
+            groups = crossing_groups(across.darker_than(paper), down.darker_than(paper))
             if groups:
                 yield from ((*group, paper) for group in groups)
                 continue

@@ -7,6 +7,7 @@ from typing import cast
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from digitnet.imaging.ink import resize
 from digitnet.imaging.pictures import Pixels
@@ -46,8 +47,8 @@ class Flat:
         points = np.stack([x, y], axis=-1) + 0.5  # matrices count from a pixel's corner
         return cast(Floats, (points @ self.to_picture[:2, :2].T + self.to_picture[:2, 2]).astype(np.float32))
 
-    def cut(self, grey: Pixels, picture_width: int) -> Pixels:
-        """Return the window's pixels from the picture, or from a smaller copy of it."""
+    def cut(self, grey: Pixels, picture_width: int) -> tuple[Pixels, NDArray[np.bool_]]:
+        """Return the window's pixels from the picture or a smaller copy, and which lie beyond it."""
         # One more point all round, as resizing does not interpolate beyond the outermost.
         xs, ys = (
             ((np.arange(-1, size // _COARSE + 2) + 0.5) * _COARSE - 0.5).astype(np.float32)
@@ -56,4 +57,7 @@ class Flat:
         coarse = self.locate(xs, ys[:, None]) * np.float32(grey.shape[1] / picture_width) - np.float32(0.5)
         places = resize(coarse, len(xs) * _COARSE, len(ys) * _COARSE)[_COARSE:, _COARSE:]
         places = places[: self.height, : self.width]
-        return cast(Pixels, cv2.remap(grey, places, None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE))
+        beyond = cv2.inRange(places, np.array([-1.0, -1.0]), np.array(grey.shape[::-1], float)) == 0
+        return cast(
+            Pixels, cv2.remap(grey, places, None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
+        ), beyond

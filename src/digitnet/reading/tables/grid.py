@@ -6,7 +6,7 @@ Rules that run down are found in the transposed picture, so here "along" is x an
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from functools import cached_property
 from typing import cast
 
@@ -40,12 +40,16 @@ class Rules:
 
     def opened(self) -> Rules:
         """Writing goes on beyond the ends of the rules: give each open cell the room that the others have."""
-        spans, room = self.spans.copy(), 1.1 * np.median(np.diff(self.levels))
+        spans, sizes = self.spans.copy(), np.diff(self.levels)
+        room = 1.1 * np.median(sizes)
         if not self.darkness[0]:
-            spans[0] = min(spans[0, 0], spans[1, 0] - room)
+            spans[0] = spans[1, 0] - np.clip(room, sizes[0], 1.4 * sizes[0])
         if not self.darkness[-1]:
-            spans[-1] = max(spans[-1, 1], spans[-2, 1] + room)
+            spans[-1] = spans[-2, 1] + np.clip(room, sizes[-1], 1.4 * sizes[-1])
         return replace(self, spans=spans)
+
+    def without(self, dropped: NDArray[np.bool_]) -> Rules:
+        return Rules(*(values[~dropped] for values in astuple(self)))
 
     def with_more(self, levels: Floats) -> Rules:
         """With borders that are not drawn, but that the writing keeps to."""
@@ -76,6 +80,11 @@ class Grid:
     @property
     def transposed(self) -> Grid:
         return Grid(self.columns, self.rows)
+
+    def without_rows(self, dropped: NDArray[np.bool_]) -> Grid:
+        """Drop some of the inner rules."""
+        drawn = np.maximum.reduceat(self.columns.drawn, np.flatnonzero(~dropped)[:-1], axis=1)
+        return Grid(self.rows.without(dropped), replace(self.columns, drawn=drawn))
 
     def with_more_rows(self, levels: Floats) -> Grid:
         rows = self.rows.with_more(levels)
@@ -121,7 +130,8 @@ def _fit(lines: tuple[Lines, Lines], seeds: tuple[Floats, Floats], extents: Exte
             for start, end in ((first, min(first, extents[way][0])), (last, max(last, extents[way][1])))
         )
         spans[way] = _with_open_ends(
-            _doubles(chosen[way], max(_NARROWEST, 0.25 * pitch)), (first - before, last + after)
+            _doubles(chosen[way], np.clip(0.25 * pitch, _NARROWEST, 2 * _NARROWEST)),
+            (first - before, last + after),
         )
     if len(spans[1]) < 2:
         return None
@@ -147,9 +157,27 @@ def _choose(lines: Lines, levels: Levels, crossings: Floats) -> Levels:
     partial = (longest > half_drawn) & (longest > np.where(most_cells > 1, 70, 150))
     partial &= (alone * whole) @ lengths > 0.5 * (whole @ lengths)
     like_the_rest = darkness > 0.4 * np.median(darkness[full]) if full.any() else True
-    return cast(
-        Levels, levels[full | (partial | broken) & like_the_rest | lines.is_dotted(levels, crossings)]
-    )
+    solid = full | (partial | broken) & like_the_rest
+    dottedness = lines.dottedness(levels, crossings)
+    dotted = dottedness > 0.45
+    # Where evenly spaced rules leave one out, less evidence will do.
+    weak = (even @ weights > 0.45) & (meets.mean(axis=1) > 0.45) | (dottedness > 0.1) & (
+        dotted & ~solid
+    ).any()
+    return cast(Levels, levels[solid | dotted | weak & _is_expected(levels, levels[solid | dotted])])
+
+
+def _is_expected(levels: Levels, rules: Levels) -> NDArray[np.bool_]:
+    """Whether each level parts a gap between two rules into the spacing that others have."""
+    gaps = np.diff(rules)
+    if (gaps > _NARROWEST).sum() < 2:
+        return np.zeros(len(levels), bool)
+    index = (np.searchsorted(rules, levels) - 1).clip(0, len(gaps) - 1)
+    step = np.quantile(gaps[gaps > _NARROWEST], 0.3, method="lower")
+    parts = np.maximum(np.round(gaps[index] / step), 1)
+    place = (levels - rules[index]) / gaps[index] * parts
+    fits = (abs(gaps[index] / parts / step - 1) < 0.15) & (abs(place - place.round()) < 0.08)
+    return cast("NDArray[np.bool_]", fits & (place > 0.5) & (place < parts - 0.5))
 
 
 def _doubles(levels: Levels, nearest: float) -> Floats:
@@ -166,9 +194,10 @@ def _with_open_ends(spans: Floats, extent: tuple[float, float]) -> Floats:
 
 
 def _rules(lines: Lines, levels: Levels, spans: Floats, crossings: Floats) -> Rules:
-    dark, even, *_, darkness = lines.measure(levels, crossings)
+    dark, even, _, meets, darkness = lines.measure(levels, crossings)
     drawn = np.minimum(dark, 1.6 * even)
-    dotted = lines.is_dotted(levels, crossings) & (drawn.mean(axis=1) < 0.7)
+    drawn[(meets == 0) & (drawn < 0.85)] *= 0.45  # it is writing, in the middle of a merged cell
+    dotted = (lines.dottedness(levels, crossings) > 0.1) & (drawn.mean(axis=1) < 0.7)
     drawn[dotted] = 0.9
     is_edge = lines.is_edge(levels, crossings)
     members = [(levels >= first) & (levels <= last) for first, last in spans]
@@ -198,15 +227,14 @@ def _joined_parts(grid: Grid) -> list[tuple[Levels, Levels]]:
 
 def _links(rules: Rules, crossing: Rules) -> NDArray[np.bool_]:
     """Which sides join two crossings of one table."""
-    links: NDArray[np.bool_] = rules.drawn > np.minimum(0.8, 0.75 * np.quantile(rules.drawn, 0.4) + 0.1).clip(
-        0.6
-    )
+    is_ruled = rules.drawn[rules.darkness > 0].mean(axis=0) > 0.4  # then a gap in one rule is only a break
+    links: NDArray[np.bool_] = rules.drawn > np.where(is_ruled, 0.4, 0.8)
     lines = links & ~rules.is_edge[:, None]
     if lines.any():
         # A stray line or a crease may bridge the gap between two tables. A frame or a box is no stray.
         first, *_, last = np.flatnonzero(lines[:, lines.sum(axis=0).argmax()]).repeat(2)
         is_boxed = (lines[first] & lines[last]) | (lines[1:] & lines[:-1]).any(axis=0)
-        links &= is_boxed | (links.sum(axis=0) >= 0.5 * links.sum(axis=0).max())
+        links &= is_ruled | is_boxed | (links.sum(axis=0) >= 0.5 * links.sum(axis=0).max())
     for end in (0, -1):
         if not crossing.darkness[end]:  # an open border is where most rules end, but some stop short
             links[:, end] = rules.darkness > 0

@@ -104,7 +104,8 @@ class Lines:
         )
         contrast = self._contrast[self._rows(levels, np.arange(-3, 4))].max(axis=1)
         dark = contrast[:, along] > np.maximum(self._floor, 0.3 * np.median(contrast, axis=1))[:, None]
-        reaches = np.cumsum(np.where(dark, 1, -2), axis=1).argmax(axis=1)
+        reaches = np.cumsum(np.where(dark, 1, -4), axis=1)
+        reaches = np.where(np.minimum.accumulate(reaches, axis=1) < -25, 0, reaches).argmax(axis=1)
         return float(np.sort(reaches)[len(reaches) // 2])
 
     def is_edge(self, levels: Levels, crossings: Floats) -> NDArray[np.bool_]:
@@ -118,24 +119,27 @@ class Lines:
     def _rows(self, levels: Levels, offsets: ArrayLike) -> Levels:
         return np.clip(np.add(levels[:, None], offsets), 0, len(self._grey) - 1)
 
-    def is_dotted(self, levels: Levels, crossings: Floats) -> NDArray[np.bool_]:
-        """Whether a level is thinly dark on average, nearly all along: a dotted or a very faint rule."""
+    def dottedness(self, levels: Levels, crossings: Floats) -> Floats:
+        """The fraction of each level that is a thin line on average: a dotted or a very faint rule.
+
+        Writing may lie beside it or on it, but with stretches of bare paper the answer is 0.
+        """
         start = int(crossings[0, 1])
         count = (int(crossings[-1, 0]) - start) // _CHUNK
         if count < 10:
-            return np.zeros(len(levels), bool)
+            return np.zeros(len(levels), np.float32)
         rows = self._rows(levels, (-8, -6, -4, -1, 0, 1, 4, 6, 8))
         around = self._grey[rows, start : start + count * _CHUNK].reshape(*rows.shape, count, _CHUNK)
         above, middle, below = np.split(around.mean(axis=3, dtype=np.float32), 3, axis=1)
-        paper = np.minimum(above.min(axis=1), below.min(axis=1))
+        paper = np.minimum(above[:, 1:].max(axis=1), below[:, :2].max(axis=1))
         depth = (paper - middle.min(axis=1)) / (paper + 24)
         clutter = np.maximum(np.ptp(above, axis=1), np.ptp(below, axis=1)) / (paper + 24)
         usual = np.sort(depth)[:, count // 2, None]
-        is_clear = (depth > 0.4 * usual) & (depth < 2 * usual) & (depth > clutter)
-        # Writing may lie beside it or on it, but there is no bare paper.
+        is_clear = (depth > 0.4 * usual) & (depth < 2 * usual) & (depth > 1.5 * clutter)
         is_bare = (depth < 0.3 * usual) & (clutter < usual)
-        found = (usual[:, 0] > self._faintest) & (is_clear.mean(axis=1) > 0.4) & (is_bare.mean(axis=1) < 0.12)
-        return cast("NDArray[np.bool_]", found)
+        return cast(
+            Floats, is_clear.mean(axis=1) * (usual[:, 0] > self._faintest) * (is_bare.mean(axis=1) < 0.12)
+        )
 
 
 def _down(size: int) -> Pixels:

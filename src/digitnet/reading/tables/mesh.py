@@ -109,8 +109,13 @@ def _sample(curves: Floats, which: NDArray[np.intp], along: Floats) -> Floats:
 
 
 def _long(traces: Traces) -> Traces:
-    """The longest curves, with lines before edges, as a shadow has edges too."""
-    lengths = traces.lengths * np.where(traces.is_edge, 0.5, 1)
+    """The longest curves. A shadow has edges too, so an edge counts only if it ends by where the lines do."""
+    is_long_line = ~traces.is_edge & (traces.lengths > 0.4 * traces.lengths.max())
+    fits = np.ones(len(traces), bool)
+    if is_long_line.sum() > 1:
+        starts, ends = traces.ends
+        fits = (starts > starts[is_long_line].min() - 5 * STEP) & (ends < ends[is_long_line].max() + 5 * STEP)
+    lengths = traces.lengths * np.where(traces.is_edge, 0.5 * fits, 1)
     order = np.argsort(-lengths, kind="stable")
     return traces[order[lengths[order] >= _SHORTEST_GUIDE * lengths.max()]]
 

@@ -13,9 +13,8 @@ from digitnet.imaging.pictures import Pixels
 from digitnet.reading.hypotheses import Effort
 from digitnet.reading.tables.entries import Draft
 from digitnet.reading.tables.finding import find_ruled
+from digitnet.reading.tables.grid import Grid
 from digitnet.reading.tables.ruled import RuledTable
-
-_MOST_CUT = 0.4  # of the ink may lie across rules; with more, the writer took no notice of them
 
 
 @dataclass(frozen=True)
@@ -33,12 +32,8 @@ def read_ruled(grey: Pixels, effort: Effort) -> RuledPage | None:
         return None
     tables = _upright(tables)
     quarters = tables[0].quarters
-    read = [
-        (table, table.read(effort))
-        for table in tables
-        if table.contents.writing and table.contents.cut < _MOST_CUT
-    ]
-    read = [(table, draft) for table, draft in read if _is_table(draft)]
+    read = [(table, table.read(effort)) for table in tables if table.could_be_one]
+    read = [(table, draft) for table, draft in read if _is_table(draft, table.grid)]
     if not read:
         return None
     return RuledPage(
@@ -49,24 +44,27 @@ def read_ruled(grey: Pixels, effort: Effort) -> RuledPage | None:
 def _upright(tables: list[RuledTable]) -> list[RuledTable]:
     """Some digits look like others when turned, so the page stays as it is unless that is clearly worse."""
 
-    def legible(turned: list[RuledTable]) -> float:
-        return sum(table.legibility**2 * len(table.contents.writing) for table in turned)
+    def clear_digits(turned: list[RuledTable]) -> float:
+        return sum(table.legibility[1] for table in turned)
 
     as_it_is = [table.turned(0) for table in tables]
-    if legible(as_it_is) > 0.55 * sum(len(table.contents.writing) for table in as_it_is):
+    clear, cells = np.array([(table.legibility[0], len(table.contents.writing)) for table in as_it_is]).T
+    if clear @ cells > 0.6 * cells.sum():
         return as_it_is
-    best = max(([table.turned(quarters) for table in tables] for quarters in (1, 2, 3)), key=legible)
-    return best if legible(best) > 1.4 * legible(as_it_is) + 0.5 else as_it_is
+    best = max(([table.turned(quarters) for table in tables] for quarters in (1, 2, 3)), key=clear_digits)
+    return best if clear_digits(best) > 1.4 * clear_digits(as_it_is) + 1 else as_it_is
 
 
-def _is_table(draft: Draft) -> bool:
+def _is_table(draft: Draft, grid: Grid) -> bool:
     """Wood grain and window frames make grids too, but no clear numbers except for 1s."""
-    if len(draft.table.cells[0]) < 2:
-        return False
     if len(draft.entries) < 2 and sum(map(len, draft.table.cells)) < 12:
         return False
     clear = [entry.rivals[0] for entry in draft.entries if entry.rivals[0].probability > 0.7]
-    return any(best.digits.strip("1") for best in clear) or len(clear) > 0.5 * len(draft.entries) > 1
+    is_neat = min(grid.shape) > 1 and all(
+        rules.drawn[1:-1].mean() > 0.9 for rules in (grid.rows, grid.columns)
+    )
+    fair = sum(bool(best.digits.strip("1")) for best in clear) > 0.1 * len(draft.entries)
+    return fair or (is_neat and len(clear) > 0.5 * len(draft.entries) > 1)
 
 
 def _painted_out(grey: Pixels, tables: list[RuledTable]) -> Pixels:

@@ -8,13 +8,14 @@ from digitnet.reading.tables.flat import Flat
 from digitnet.reading.tables.grid import Grid, Rules
 from digitnet.reading.tables.tracing import Traces
 
-DARKER = 2.2  # how many times darker than the paper's lines a pen is
+_DARKER = 2.2  # how many times darker than the paper's lines a pen is
 _SHORTEST_LINE = 10  # strips; shorter curves may be writing
+_WIDEST_MARGIN = 0.22  # of a lined sheet
 _MOST_SQUARES = 16  # each way, in a table of equal squares; a sheet of squared paper has more
 
 
 def paper_lines(across: Traces, down: Traces) -> float:
-    """The darkness of the paper's own lines, if a group is a table drawn over them; or else 0.
+    """If a group is a table drawn over the paper's own lines: a darkness between the two. Or else 0.
 
     A printed table may have faint rules between dark ones too, but they end where the dark ones do.
     """
@@ -22,17 +23,18 @@ def paper_lines(across: Traces, down: Traces) -> float:
     if max(map(len, long)) < 7 or not min(map(len, long)):
         return 0.0
     paper = float(np.quantile(np.concatenate([one.contrast[one.seen] for one in long]), 0.15))
-    drawn = [one.darker_than(DARKER * paper) for one in long]
+    drawn = [one.darker_than(_DARKER * paper) for one in long]
     if not len(drawn[0]) or not len(drawn[1]):
         return 0.0
     run_on = []
     for traces, dark, crossing in zip(long, drawn, drawn[::-1], strict=True):
-        faint = traces[(traces.seen & (traces.contrast < DARKER * paper)).sum(axis=1) > _SHORTEST_LINE]
+        faint = traces[(traces.seen & (traces.contrast < _DARKER * paper)).sum(axis=1) > _SHORTEST_LINE]
         if len(faint) >= 4:
             start = min(np.median(dark.ends[0]), np.mean(crossing.range, axis=0).min())
             end = max(np.median(dark.ends[1]), np.mean(crossing.range, axis=0).max())
             run_on.append(((faint.ends[0] < start - 40) | (faint.ends[1] > end + 40)).mean() > 0.55)
-    return paper if run_on and all(run_on) else 0.0
+    pen = np.median(np.concatenate([one.darkness for one in drawn]))
+    return max(_DARKER * paper, float(np.sqrt(1.3 * paper * pen))) if run_on and all(run_on) else 0.0
 
 
 def is_paper(flat: Flat, grid: Grid, shape: tuple[int, ...]) -> bool:
@@ -44,7 +46,16 @@ def is_paper(flat: Flat, grid: Grid, shape: tuple[int, ...]) -> bool:
         return min(grid.shape) > _MOST_SQUARES or _sides_off_the_picture(flat, grid, shape) >= 3 - (
             grid.shape[0] * grid.shape[1] > 150
         )
-    return False
+    return any(
+        step and _has_only_a_margin(rules)
+        for step, rules in zip(steps, (grid.columns, grid.rows), strict=True)
+    )
+
+
+def _has_only_a_margin(rules: Rules) -> bool:
+    levels = rules.levels
+    drawn = (levels[(rules.darkness > 0) & ~rules.is_edge] - levels[0]) / np.ptp(levels)
+    return bool((drawn < _WIDEST_MARGIN).all() or (drawn > 1 - _WIDEST_MARGIN).all())
 
 
 def _even_step(rules: Rules) -> float:

@@ -21,11 +21,12 @@ from digitnet.reading.tables.finding import Found
 from digitnet.reading.tables.flat import Flat
 from digitnet.reading.tables.grid import Grid
 from digitnet.reading.tables.likeness import weigh_by_neighbours
-from digitnet.reading.tables.splitting import GLANCE, split_by_writing
+from digitnet.reading.tables.splitting import GLANCE, split_by_writing, without_false_rules
 from digitnet.reading.tables.strokes import Indices, find_strokes
 from digitnet.reading.tables.writing import Writing, gather
 
 _LARGEST_PITCH = 80  # pixels; more detail is of no use to the networks
+_MOST_CUT = 0.4  # of the ink may lie across rules
 _PROBES = 16  # cells read to tell which way up a table is
 
 
@@ -36,10 +37,13 @@ class RuledTable:
         self._shape = grey.shape
         self._flat, self.grid = _close_up(found.flat, found.grid)
         scale = self._flat.zoom / self._flat.picture_scale
-        self._view = self._flat.cut(shrink(grey, scale) if scale < 0.6 else grey, grey.shape[1])
-        self._strokes = find_strokes(*table_ink(self._view, self.grid, found.paper_lines), self.grid)
+        self._view, beyond = self._flat.cut(shrink(grey, scale) if scale < 0.6 else grey, grey.shape[1])
+        ink, on_rules = table_ink(self._view, self.grid, found.paper_lines)
+        ink[beyond] = 0
+        self._strokes = find_strokes(ink, on_rules, self.grid)
+        self.grid = without_false_rules(self._strokes, self.grid)
         self.contents = gather(self._strokes, self.grid)
-        self.quarters = 0
+        self.quarters, self._ruled_shape = 0, self.grid.shape
 
     def turned(self, quarters: int) -> RuledTable:
         """The table as it is if so many quarter turns anticlockwise bring it upright."""
@@ -47,6 +51,12 @@ class RuledTable:
         table.quarters = quarters
         table.grid, table.contents = split_by_writing(self._strokes, self.grid, self.contents, quarters)
         return table
+
+    @property
+    def could_be_one(self) -> bool:
+        """Whether rules part its columns, and the writer kept to them."""
+        has_columns = self._ruled_shape[1 - self.quarters % 2] > 1
+        return has_columns and bool(self.contents.writing) and self.contents.cut < _MOST_CUT
 
     @cached_property
     def _corners(self) -> Floats:
@@ -68,16 +78,24 @@ class RuledTable:
         ]
 
     @cached_property
-    def legibility(self) -> float:
-        """About what fraction of the cells read as clear numbers, judged on a sample."""
+    def legibility(self) -> tuple[float, float]:
+        """Judged on a sample: the fraction of the cells that are clear numbers, and the digits in all."""
         writings = list(self.contents.writing.values())
         if not writings:
-            return 0.0
+            return 0.0, 0.0
         sample = [
             writings[index] for index in np.unique(np.linspace(0, len(writings) - 1, _PROBES).astype(int))
         ]
         readings = read_cells([writing.upright(self.quarters)[0] for writing in sample], GLANCE)
-        return sum((1 - one.other) * best.probability for one in readings for best in one.best) / len(sample)
+        clear = [
+            (((1 - reading.other) * best.probability) ** 2, len(best.digits))
+            for writing, reading in zip(sample, readings, strict=True)
+            for best in reading.best
+            if writing.could_be(best.text, self.quarters)
+        ]
+        return sum(chance for chance, _ in clear) / len(sample), sum(
+            chance * digits for chance, digits in clear
+        ) * len(writings) / len(sample)
 
     def read(self, effort: Effort) -> Draft:
         writings, quarters = self.contents.writing, self.quarters
@@ -134,19 +152,20 @@ class RuledTable:
         return (
             self._is_faint(writing)
             or writing.is_cut
+            or not writing.could_be(best.text, self.quarters)
             or any(boxes[1:, 0] - boxes[:-1, 2] > 1.2 * reading.height)
         )
 
     def _units_in_use(self) -> Indices:
-        """The positions, counted row by row, but for blank rows and columns beyond the outermost rules."""
-        units = np.arange(self.contents.owners.size).reshape(self.grid.shape)
+        """The positions, counted row by row, but for blank rows and columns around what is ruled."""
         inked = np.isin(self.contents.owners, list(self.contents.writing))
-        top, bottom, left, right = (
-            int((rules.is_edge[end] or not rules.darkness[end]) and not lines[end].any())
-            for rules, lines in ((self.grid.rows, inked), (self.grid.columns, inked.T))
-            for end in (0, -1)
-        )
-        return units[top : len(units) - bottom, left : units.shape[1] - right]
+        in_use = []
+        for grid, has_ink in ((self.grid, inked.any(axis=1)), (self.grid.transposed, inked.any(axis=0))):
+            is_line = (grid.rows.darkness > 0) & ~grid.rows.is_edge
+            is_crossed = (grid.columns.drawn[grid.columns.darkness > 0] > 0.5).mean(axis=0) > 0.4
+            used = np.flatnonzero(has_ink | is_line[:-1] & is_line[1:] & is_crossed)
+            in_use.append(slice(used[0], used[-1] + 1))
+        return np.arange(inked.size).reshape(inked.shape)[*in_use]
 
     def _cell(self, first: int, last: int) -> Cell:
         """An empty cell that reaches from one position to another."""

@@ -1,4 +1,4 @@
-"""Add the rows and columns that only the writing shows, as under a header with no rules below it."""
+"""Correct a grid by its writing: some lines are no rules, and some rows and columns have none."""
 
 from __future__ import annotations
 
@@ -18,6 +18,23 @@ _MOST_GLANCES = 24  # for one row or column
 _SHORTEST_LINE = 8  # pixels
 
 _Run = tuple[int, int, Writing]  # where a piece of writing starts and ends across the rules, and the piece
+
+
+def without_false_rules(strokes: Strokes, grid: Grid) -> Grid:
+    """Drop a line that runs through the middle of the writing: it is a crease, or crosses a row out."""
+    lows, highs = strokes.boxes
+    large = (highs - lows).min(axis=1) > 0.15 * grid.pitch
+    lows, highs = lows[large], highs[large]
+    for across in (1, 0):
+        levels, along = grid.rows.levels, (lows + highs)[:, 1 - across] / 2
+        cell = np.searchsorted(grid.columns.levels[1:-1], along)
+        depth = (levels[:, None] - lows[:, across]) / (highs - lows)[:, across]
+        through = (abs(depth - 0.5) < 0.25) & (grid.rows.drawn[:, cell] > 0.4)
+        band = np.searchsorted(levels, (lows + highs)[:, across] / 2) - np.arange(len(levels))[:, None]
+        dropped = through.sum(axis=1) > np.maximum(1, 0.55 * ((band == 0) | (band == 1)).sum(axis=1))
+        dropped[[0, -1]] = False
+        grid = (grid.without_rows(dropped) if dropped.any() else grid).transposed
+    return grid
 
 
 def split_by_writing(
@@ -64,9 +81,19 @@ def _cuts(writings: list[Writing], axis: int, into_lines: bool, quarters: int) -
         return []
     sample = np.unique(np.linspace(0, len(runs) - 1, _MOST_GLANCES).astype(int))
     readings = read_cells([runs[index][2].upright(quarters)[0] for index in sample], GLANCE)
-    is_number = np.array([one.other < 0.4 and one.hypotheses[0].probability > 0.5 for one in readings])
-    with_numbers = np.unique(np.searchsorted(cuts, middles[sample][is_number]))
-    return cuts.tolist() if len(with_numbers) > 1 and is_number.mean() > 0.35 else []
+    is_number = np.array(
+        [
+            one.other < 0.4
+            and one.hypotheses[0].text != "1"
+            and one.hypotheses[0].probability > 0.6
+            and runs[index][2].could_be(one.hypotheses[0].text, quarters)
+            for index, one in zip(sample, readings, strict=True)
+        ]
+    )
+    parts = np.searchsorted(cuts, middles[sample])
+    of_numbers = np.bincount(parts, is_number) > 0.4 * np.bincount(parts)
+    is_full = np.bincount(np.searchsorted(cuts, middles))[: len(of_numbers)] >= 0.6 * len(parted)
+    return cuts.tolist() if (of_numbers & is_full).sum() > 1 else []
 
 
 def _runs(writing: Writing, axis: int, into_lines: bool) -> list[_Run]:
@@ -85,5 +112,7 @@ def _runs(writing: Writing, axis: int, into_lines: bool) -> list[_Run]:
     runs = []
     for start, end in zip(starts[large].tolist(), ends[large].tolist(), strict=True):
         piece, offset = ink[max(0, start - 2) : end + 2], writing.left if axis else writing.top
+        used = np.flatnonzero((piece > 0.4 * writing.contrast).any(axis=0))
+        piece = piece[:, max(0, used[0] - 2) : used[-1] + 3]
         runs.append((offset + start, offset + end, replace(writing, ink=piece.T if axis else piece)))
     return runs

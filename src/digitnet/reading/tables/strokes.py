@@ -31,6 +31,14 @@ class Strokes:
     grain: float
     contrast: float  # of the usual writing
 
+    @property
+    def boxes(self) -> tuple[Indices, Indices]:
+        """Each stroke's least and greatest (x, y)."""
+        order = np.argsort(self.labels, kind="stable")
+        starts = np.flatnonzero(np.diff(self.labels[order], prepend=-1))
+        points = np.stack([self.xs[order], self.ys[order]], axis=1)
+        return np.minimum.reduceat(points, starts), np.maximum.reduceat(points, starts) + 1
+
 
 def find_strokes(ink: Ink, on_rules: Pixels, grid: Grid) -> Strokes:
     smooth = cast(Ink, cv2.GaussianBlur(ink, (5, 5), np.clip(grid.pitch / 70, 0.6, 1.1)))
@@ -54,10 +62,13 @@ def find_strokes(ink: Ink, on_rules: Pixels, grid: Grid) -> Strokes:
     count, image = cv2.connectedComponents(mask.view(np.uint8))
     ys, xs = np.divmod(np.flatnonzero(mask), mask.shape[1])
     labels, values = image[ys, xs].astype(np.intp), clear[ys, xs]
-    is_clear = np.bincount(labels, values > grain + floor, count) >= 3
-    off_rules = np.bincount(labels, values > 0, count) / np.bincount(labels, minlength=count).clip(1)
-    kept = (is_clear & (off_rules > 0.4))[labels]
-    hidden = cast(Pixels, cv2.dilate(mask.view(np.uint8), np.ones((3, 3), np.uint8))) | on_rules
+    sizes = np.bincount(labels, minlength=count)
+    is_scrap = np.bincount(labels, values > 0, count) < 0.4 * sizes
+    kept = ((np.bincount(labels, values > grain + floor, count) >= 3) & ~is_scrap)[labels]
+    # What is too faint or small to be sure of stays in view: it may be a decimal point.
+    shown = ~kept & ~(is_scrap & (sizes > (0.12 * grid.pitch) ** 2 + 10))[labels]
+    mask[ys[shown], xs[shown]] = False
+    hidden = cast(Pixels, cv2.dilate(mask.view(np.uint8), np.ones((3, 3), np.uint8)))
     return Strokes(
         ink, hidden, ys[kept], xs[kept], labels[kept], smooth[ys, xs][kept] - np.float32(grain), grain, usual
     )

@@ -31,9 +31,28 @@ class Writing:
     def box(self) -> Box:
         return Box(self.left, self.top, self.left + self.ink.shape[1], self.top + len(self.ink))
 
+    def could_be(self, text: str, quarters: int) -> bool:
+        """The networks find some digit in a word on its side, or in two lines. Its outline gives it away."""
+        height, width = np.subtract(self._main_line(quarters)[0].shape, 3)
+        return bool(
+            width < 1.7 * len(text) * height and (text == "1" or width > 0.3 * len(text) ** 0.7 * height)
+        )
+
+    def _main_line(self, quarters: int) -> tuple[Ink, int]:
+        """The turned ink without a tick, a speck or an underline well away from it, and its first row."""
+        ink = np.rot90(self.ink, quarters)
+        profile = (ink > 0.3 * self.contrast).sum(axis=1)
+        rows = np.flatnonzero(profile)
+        if len(rows) and len(breaks := np.flatnonzero(np.diff(rows) > 2 + 0.12 * len(rows))):
+            line = max(np.split(rows, breaks + 1), key=lambda line: profile[line].sum())
+            if profile[line].sum() > 0.66 * profile.sum():
+                first = max(int(line[0]) - 2, 0)
+                return ink[first : line[-1] + 3], first
+        return ink, 0
+
     def upright(self, quarters: int) -> tuple[Ink, Matrix]:
         """The ink turned anticlockwise, with paper around it, and the way from there to the flat table."""
-        ink = np.rot90(self.ink, quarters)
+        ink, skipped = self._main_line(quarters)
         height = max(len(ink) - 4, min(0.3 * ink.shape[1], 30), 8)  # a dash must not be magnified
         above, beside = round(0.35 * height), round(0.7 * height)
         padded = np.zeros((len(ink) + 2 * above, ink.shape[1] + 2 * beside), np.float32)
@@ -41,7 +60,7 @@ class Writing:
         to_flat = shift(self.left, self.top)
         if quarters:
             to_flat = to_flat @ np.linalg.inv(turn(self.ink.shape, 90 * quarters)[0])
-        to_flat = to_flat @ shift(-beside, -above)
+        to_flat = to_flat @ shift(-beside, skipped - above)
         if len(padded) <= TALLEST_REGION:
             return padded, to_flat
         small = resize(padded, padded.shape[1] * TALLEST_REGION / len(padded), TALLEST_REGION)
@@ -61,7 +80,7 @@ def gather(strokes: Strokes, grid: Grid) -> Contents:
     row = np.searchsorted(grid.rows.levels, np.arange(len(strokes.ink)))[strokes.ys]
     column = np.searchsorted(grid.columns.levels, np.arange(strokes.ink.shape[1]))[strokes.xs]
     numbering = np.pad(np.arange(outside).reshape(rows, columns), 1, constant_values=outside)
-    owners = _merges(grid, strokes.labels, numbering[row, column])
+    owners = _merges(grid, strokes, numbering[row, column])
     places = np.append(owners.ravel(), outside)[numbering[row, column]]
     given, is_cut = _share_out(strokes, places, row, outside + 1, grid.pitch)
     inside = given < outside
@@ -78,7 +97,7 @@ def gather(strokes: Strokes, grid: Grid) -> Contents:
     return Contents(owners, writing, float(astray[inside].mean()) if inside.any() else 0.0)
 
 
-def _merges(grid: Grid, marks: Indices, places: Indices) -> Indices:
+def _merges(grid: Grid, strokes: Strokes, places: Indices) -> Indices:
     """Cells with no rule between them are one, if they make a rectangle and are not filled in one by one."""
     own = np.arange(grid.shape[0] * grid.shape[1]).reshape(grid.shape)
     below, beside = grid.rows.drawn[1:-1] < 0.4, grid.columns.drawn[1:-1].T < 0.4
@@ -86,14 +105,20 @@ def _merges(grid: Grid, marks: Indices, places: Indices) -> Indices:
         return own
     ones, others = np.r_[own[:-1][below], own[:, :-1][beside]], np.r_[own[1:][below], own[:, 1:][beside]]
     owners = connected(own.size, ones, others).reshape(own.shape)
-    pairs, sizes = np.unique(marks * (own.size + 1) + places, return_counts=True)
-    pair_marks, pair_places = np.divmod(pairs[sizes > 0.15 * grid.pitch], own.size + 1)
+    is_inked = np.bincount(places, minlength=own.size + 1) > grid.pitch
+    pixel_owners = np.append(owners.ravel(), -1)[places]
     for owner in np.flatnonzero(np.bincount(owners.ravel()) > 1):
         members = owners == owner
-        is_rectangle = members.sum() == members.any(axis=0).sum() * members.any(axis=1).sum()
-        within = np.isin(pair_places, own[members])
-        straddled = len(set(pair_marks[within])) < within.sum()
-        if not is_rectangle or (len(set(pair_places[within])) > 1 and not straddled):
+        rows, columns = np.flatnonzero(members.any(axis=1)), np.flatnonzero(members.any(axis=0))
+        within = pixel_owners == owner
+        runs_across = any(
+            (abs(positions[within, None] - levels) < 0.1 * grid.pitch).any()
+            for positions, levels in (
+                (strokes.ys, grid.rows.levels[rows[1:]]),
+                (strokes.xs, grid.columns.levels[columns[1:]]),
+            )
+        )
+        if members.sum() < len(rows) * len(columns) or (is_inked[own[members]].sum() > 1 and not runs_across):
             owners[members] = own[members]
     return owners
 
@@ -141,7 +166,7 @@ def _crop(strokes: Strokes, pixels: Indices, pitch: float, is_cut: bool) -> Writ
     right, bottom = (highs[kept].max(axis=0) + 2).tolist()
     ink = strokes.ink[top:bottom, left:right]
     own = np.zeros(ink.shape, np.uint8)
-    xs, ys = points[np.repeat(kept, np.diff(starts, append=len(pixels)))].T
+    xs, ys = points[((points >= (left, top)) & (points < (right, bottom))).all(axis=1)].T
     own[ys - top, xs - left] = 1
     visible = cv2.dilate(own, np.ones((3, 3), np.uint8)) >= strokes.hidden[top:bottom, left:right]
     return Writing(np.maximum(ink - np.float32(strokes.grain), 0) * visible, left, top, contrast, is_cut)
