@@ -194,6 +194,21 @@ def test_a_chinese_phone_draws_by_touch_upright_and_on_its_side(offline, basic_m
     expect(page.locator("#clear")).to_have_text("Clear")
 
 
+def test_huge_outputs_are_worked_out_in_numbers_that_fit(offline, basic_model):
+    page = offline(digitnet.Model(dataclasses.replace(basic_model.trained, temperature=0.002)))
+    page.click("#clear")
+    draw(page, SEVEN)
+    for score, chance in [(7, 100), (4, 0)]:
+        page.locator(".score").nth(score).click()
+        expect(page.locator("#neuron-title")).to_contain_text(f"for {score}")
+        assert dict(working(page))["probability"] == chance and dict(working(page))["all classes"] == 1
+    for width in (1000, 360):
+        page.set_viewport_size({"width": width, "height": 800})
+        assert page.eval_on_selector_all(
+            ".card", "cards => cards.every((it) => it.scrollWidth <= it.clientWidth)"
+        )
+
+
 def test_the_file_works_by_keyboard_in_a_sandboxed_frame_and_names_stay_text(visit, basic_model, tmp_path):
     trained = dataclasses.replace(basic_model.trained, classes=tuple(f"{MARKUP}{n}" for n in range(10)))
     text = draw_page(trained, MARKUP)

@@ -62,7 +62,7 @@ function activationLines({ layer, unit }, model, trace) {
 function probabilityLines({ unit }, { temperature }, { votes, outputs, probabilities, answer }) {
   const vote = `(${votes.map((each, n) => (n ? added : figure)(each[unit])).join(" ")}) ÷ ${votes.length}`;
   const scaled = outputs.map((output) => output / temperature);
-  const shift = Math.abs(scaled[answer]) > 500 ? scaled[answer] : 0; // or the powers would overflow
+  const shift = Math.abs(scaled[answer]) > 20 ? scaled[answer] : 0; // the same fraction, in short numbers
   const powers = scaled.map((value) => Math.exp(value - shift));
   const power = `exp(${figure(scaled[unit])}${shift ? ` ${added(-shift)}` : ""})`;
   return [
@@ -123,7 +123,7 @@ export function showStrongest(neuron, model, pick) {
       "button",
       { onclick: () => pick(image), title: msg("Put this example on the pad") },
       paint(make("canvas", { class: "picture" }), image, model.shape, inkOnNight),
-      output.toFixed(2).replace("-", "−"),
+      output.toFixed(Math.abs(output) < 100 ? 2 : 0).replace("-", "−"),
     );
   byId("strongest").replaceChildren(...active.map(button));
 }
