@@ -12,7 +12,10 @@ from benchmarks.peers import scaled
 from digitnet.data.dataset import Dataset
 from digitnet.recipe import Recipe
 
-ACTIVATIONS = {"relu": jax.nn.relu, "sigmoid": jax.nn.sigmoid, "tanh": jnp.tanh, "none": lambda z: z}
+ACTIVATIONS = {
+    name: getattr(jax.nn, name) for name in ("relu", "leaky_relu", "elu", "silu", "sigmoid", "tanh")
+}
+ACTIVATIONS["none"] = lambda z: z
 
 
 class Trainer:
@@ -28,8 +31,14 @@ class Trainer:
             for layer, units in zip(parameters, recipe.hidden, strict=False):
                 layer |= {"scale": np.ones(units, np.float32), "shift": np.zeros(units, np.float32)}
                 statistics.append((np.zeros(units, np.float32), np.ones(units, np.float32)))
-        momentum = recipe.momentum if recipe.optimizer == "momentum" else None
-        self.optimizer = optax.adam(1.0) if recipe.optimizer == "adam" else optax.sgd(1.0, momentum)
+        self.optimizer = {
+            "sgd": optax.sgd(1.0),
+            "momentum": optax.sgd(1.0, recipe.momentum),
+            "nesterov": optax.sgd(1.0, recipe.momentum, nesterov=True),
+            "adagrad": optax.adagrad(1.0, initial_accumulator_value=0.0),
+            "rmsprop": optax.rmsprop(1.0, recipe.rmsprop_alpha),
+            "adam": optax.adam(1.0),
+        }[recipe.optimizer]
         self.state = parameters, statistics, jax.jit(self.optimizer.init)(parameters)
         self.compiled, self.epochs = jax.jit(self.run_epoch, donate_argnums=0), 0
 

@@ -11,7 +11,11 @@ from digitnet.recipe import Recipe
 
 class Trainer:
     def __init__(self, recipe: Recipe, data: Dataset, device: str) -> None:
-        if recipe.batchnorm or recipe.dropout or device != "cpu":
+        lacking = recipe.activation in ("leaky_relu", "elu", "silu") or recipe.optimizer in (
+            "adagrad",
+            "rmsprop",
+        )
+        if lacking or recipe.batchnorm or recipe.dropout or device != "cpu":
             raise UnsupportedError
         sklearn.set_config(assume_finite=True)
         (self.images, self.targets), self.test = (
@@ -28,8 +32,8 @@ class Trainer:
             alpha=0,
             batch_size=recipe.batch_size or len(self.images),
             learning_rate_init=recipe.learning_rate,
-            momentum=recipe.momentum * (recipe.optimizer == "momentum"),
-            nesterovs_momentum=False,
+            momentum=recipe.momentum * (recipe.optimizer != "sgd"),
+            nesterovs_momentum=recipe.optimizer == "nesterov",
             shuffle=recipe.batch_size > 0,
             random_state=np.random.RandomState(recipe.seed),
         )

@@ -8,15 +8,17 @@ from torch import Tensor, nn
 
 from benchmarks.peers import scaled
 from digitnet.data.dataset import Dataset
+from digitnet.network.definitions import ACTIVATIONS, OPTIMIZERS
 from digitnet.recipe import Recipe
 
 
 def build(recipe: Recipe, inputs: int, classes: int) -> nn.Sequential:
-    activations = {"relu": lambda: nn.ReLU(inplace=True), "sigmoid": nn.Sigmoid, "tanh": nn.Tanh}
+    activation = getattr(nn, ACTIVATIONS[recipe.activation].torch)
+    options = {"inplace": True} if recipe.activation in ("relu", "leaky_relu", "elu") else {}
     widths, parts = (inputs, *recipe.hidden), []
     for fan_in, units in itertools.pairwise(widths):
         parts += [nn.Linear(fan_in, units), *[nn.BatchNorm1d(units)] * recipe.batchnorm]
-        parts += [activations[recipe.activation]()] if recipe.activation != "none" else []
+        parts += [activation(**options)] if recipe.activation != "none" else []
         parts += [nn.Dropout(recipe.dropout)] * (recipe.dropout > 0)
     network = nn.Sequential(*parts, nn.Linear(widths[-1], classes))
     for part in network:
@@ -33,12 +35,13 @@ class Trainer:
         torch.manual_seed(recipe.seed)
         self.recipe, self.classes, self.device = recipe, len(data.classes), device
         self.network = build(recipe, data.train.images.shape[1], self.classes).to(device)
-        options = {"lr": recipe.learning_rate, "fused": self.fused or None}
-        if recipe.optimizer == "adam":
-            self.optimizer = torch.optim.Adam(self.network.parameters(), **options)
-        else:
-            momentum = recipe.momentum * (recipe.optimizer == "momentum")
-            self.optimizer = torch.optim.SGD(self.network.parameters(), momentum=momentum, **options)
+        kind = OPTIMIZERS[recipe.optimizer].torch
+        options = recipe.optimizer_arguments() | (
+            {"foreach": self.fused} if kind == "RMSprop" else {"fused": self.fused or None}
+        )
+        self.optimizer = getattr(torch.optim, kind)(
+            self.network.parameters(), recipe.learning_rate, **options
+        )
         cosine = torch.optim.lr_scheduler.CosineAnnealingLR
         self.schedule = cosine(self.optimizer, recipe.epochs) if recipe.schedule == "cosine" else None
         self.load(data)

@@ -6,13 +6,13 @@ from digitnet.compiler.language import inline, kernel
 from digitnet.compiler.memory import append_nonzero, load, prefetch
 from digitnet.compiler.records import CACHE_LINE
 from digitnet.compiler.target import LANES
-from digitnet.engines.numba.layout import BY_PIXEL, BY_ROW, Batch, Job, KernelStep, Lists
+from digitnet.engines.numba.layout import BY_PIXEL, BY_ROW, Batch, KernelJob, KernelStep, Lists
 
 _ROWS_AHEAD = 2  # shuffled rows come from main memory; asking for one all at once would stall
 
 
 @kernel
-def load_batch(job: Job, step: KernelStep, batch: Batch) -> None:
+def load_batch(job: KernelJob, step: KernelStep, batch: Batch) -> None:
     if len(job.pixels):
         _load_rows(job, step, batch, job.pixels, 1)
     else:
@@ -22,7 +22,7 @@ def load_batch(job: Job, step: KernelStep, batch: Batch) -> None:
 
 
 @inline
-def _load_rows(job: Job, step: KernelStep, batch: Batch, images: Any, item_size: int) -> None:
+def _load_rows(job: KernelJob, step: KernelStep, batch: Batch, images: Any, item_size: int) -> None:
     for row in range(step.rows):
         place = step.start + row
         image = upcoming = images[job.rows[place] if len(job.rows) else place]

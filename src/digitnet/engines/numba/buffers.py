@@ -13,7 +13,7 @@ from digitnet.compiler.target import LANES
 from digitnet.compiler.threads import on_threads
 from digitnet.engines.interface import Targets, is_regression
 from digitnet.engines.numba import layout
-from digitnet.engines.numba.layout import BACKWARD, FORWARD, OUTPUT, Batch, Job, KernelStep, Lists
+from digitnet.engines.numba.layout import BACKWARD, FORWARD, OUTPUT, Batch, KernelJob, KernelStep, Lists
 from digitnet.network.architecture import Layer
 
 KERNEL = "digitnet.engines.numba.run"
@@ -62,7 +62,7 @@ class Buffers:
             threads, rows // layout.OUTPUT_ROWS + 1, *(vectors_for(n.units) for n in self._layers)
         )
         self._counters = zeros(1 + most_tasks, CACHE_LINE // 8, dtype=np.int64)
-        self.job = Job(
+        self.job = KernelJob(
             layers=self._layers,
             phases=np.array(phases, np.int32),
             batches=[self._batch(learns) for _ in range(threads)],

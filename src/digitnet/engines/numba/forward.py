@@ -33,7 +33,7 @@ class Forward:
         ]
         self._idle: dict[bool, list[Buffers]] = {True: [], False: []}  # by sparseness
         self._idle_backward: dict[bool, list[Buffers]] = {True: [], False: []}
-        self._idle_singles: list[tuple[layout.Job, Floats, Floats]] = []
+        self._idle_singles: list[tuple[layout.KernelJob, Floats, Floats]] = []
 
     def outputs(self, images: Rows) -> Floats:
         if len(images) == 1:
@@ -75,7 +75,7 @@ class Forward:
         self._idle_singles.append((job, row, results))
         return outputs
 
-    def _new_single(self) -> tuple[layout.Job, Floats, Floats]:
+    def _new_single(self) -> tuple[layout.KernelJob, Floats, Floats]:
         row, results = zeros(1, self._layers[0].inputs), self._results(1)
         job = self._buffers(1, row.size <= LIST_LIMIT).job
         job.update(features=row, results=results, steps=consecutive_steps(1, 1))

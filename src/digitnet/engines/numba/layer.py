@@ -17,7 +17,7 @@ from digitnet.engines.numba.layout import (
     SCALE,
     SHIFT,
     Batch,
-    Job,
+    KernelJob,
     KernelLayer,
     KernelStep,
 )
@@ -33,7 +33,7 @@ from digitnet.network.definitions import BATCHNORM_EPSILON, BATCHNORM_MOMENTUM
 
 
 @kernel
-def forward(job: Job, step: KernelStep, batch: Batch, number: int, panel: int) -> None:
+def forward(job: KernelJob, step: KernelStep, batch: Batch, number: int, panel: int) -> None:
     layer = job.layers[number]
     weighted_sums(job, batch, number, panel, 0, step.rows)
     if layer.batchnorm:
@@ -57,7 +57,7 @@ def forward(job: Job, step: KernelStep, batch: Batch, number: int, panel: int) -
 
 
 @kernel
-def backward(job: Job, step: KernelStep, batch: Batch, number: int, panel: int) -> None:
+def backward(job: KernelJob, step: KernelStep, batch: Batch, number: int, panel: int) -> None:
     """Find the panel's deltas. Learn its biases, and the weights that leave it, which no one needs again."""
     layer = job.layers[number]
     deltas, scratch, learning = layer.deltas[panel], batch.scratch, step.keeps or step.applies
@@ -86,7 +86,7 @@ def backward(job: Job, step: KernelStep, batch: Batch, number: int, panel: int) 
 
 
 @inline
-def _measure(job: Job, layer: KernelLayer, panel: int, rows: int) -> None:
+def _measure(job: KernelJob, layer: KernelLayer, panel: int, rows: int) -> None:
     """Set the mean and deviation that BatchNorm uses: the batch's in training, else the running ones."""
     statistics, sums = layer.statistics[panel], layer.sums[panel]
     mean, variance = layer.running[panel, RUNNING_MEAN], layer.running[panel, RUNNING_VARIANCE]
@@ -109,7 +109,9 @@ def _normalised(layer: KernelLayer, panel: int, row: int) -> Vector:
 
 
 @inline
-def _back_through_batchnorm(job: Job, layer: KernelLayer, panel: int, rows: int) -> tuple[Vector, Vector]:
+def _back_through_batchnorm(
+    job: KernelJob, layer: KernelLayer, panel: int, rows: int
+) -> tuple[Vector, Vector]:
     """Turn the deltas of BatchNorm's output into those of its input. Returns ∂L/∂scale and ∂L/∂shift."""
     deltas = layer.deltas[panel]
     by_scale, by_shift = full(0), column_sums(deltas, rows)

@@ -86,7 +86,7 @@ class KernelStep(Record):
     shrink: float  # decoupled weight decay
 
 
-class Job(Record):
+class KernelJob(Record):
     layers: Annotated[Any, ArrayOf(KernelLayer, 1)]  # 0 stands for the input
     phases: Ints2  # (kind, layer), in the order that a step takes them
     batches: Annotated[Any, ArrayOf(Batch, 1)]  # one for each thread

@@ -6,14 +6,14 @@ from digitnet.compiler.language import inline, kernel
 from digitnet.compiler.records import Floats1
 from digitnet.compiler.target import LANES
 from digitnet.compiler.vector import exp, lane_numbers, largest, to_floats, total, where
-from digitnet.engines.numba.layout import CODES, Batch, Job, KernelLayer, KernelStep
+from digitnet.engines.numba.layout import CODES, Batch, KernelJob, KernelLayer, KernelStep
 from digitnet.engines.numba.products import filled, weighted_sums
 
 CROSS_ENTROPY, SQUARED_ERROR, LABELS_OUTPUT = CODES["cross-entropy"], CODES["mse"], CODES["output"]
 
 
 @kernel
-def output(job: Job, step: KernelStep, batch: Batch, first: int, end: int) -> None:
+def output(job: KernelJob, step: KernelStep, batch: Batch, first: int, end: int) -> None:
     number = len(job.layers) - 1
     layer = job.layers[number]
     for panel in range(len(layer.sums)):
@@ -55,7 +55,7 @@ def _highest(layer: KernelLayer, row: int) -> tuple[float, int]:
 
 
 @inline
-def _loss(job: Job, layer: KernelLayer, row: int, label: int, weight: float, top: float) -> float:
+def _loss(job: KernelJob, layer: KernelLayer, row: int, label: int, weight: float, top: float) -> float:
     """One row's loss. Its deltas are its gradient, times the row's weight in the update."""
     normaliser = loss = 0.0
     if job.loss == CROSS_ENTROPY:

@@ -7,14 +7,16 @@ import math
 from digitnet.compiler.language import inline
 from digitnet.compiler.records import Vector, Vectors2
 from digitnet.compiler.vector import clip, sqrt, where
-from digitnet.engines.numba.layout import CODES, Job, KernelLayer, KernelStep
+from digitnet.engines.numba.layout import CODES, KernelJob, KernelLayer, KernelStep
 
 SGD, MOMENTUM, NESTEROV = CODES["sgd"], CODES["momentum"], CODES["nesterov"]
 ADAGRAD, RMSPROP, ADAM, ADAMW = CODES["adagrad"], CODES["rmsprop"], CODES["adam"], CODES["adamw"]
 
 
 @inline
-def learn(job: Job, step: KernelStep, layer: KernelLayer, panel: int, index: int, gradient: Vector) -> None:
+def learn(
+    job: KernelJob, step: KernelStep, layer: KernelLayer, panel: int, index: int, gradient: Vector
+) -> None:
     """Store the gradient of layer.parameters[panel, index], or apply it, or both."""
     if step.adds:
         gradient += layer.gradients[panel, index]
@@ -35,7 +37,13 @@ def learn(job: Job, step: KernelStep, layer: KernelLayer, panel: int, index: int
 
 @inline
 def _direction(
-    job: Job, step: KernelStep, firsts: Vectors2, seconds: Vectors2, panel: int, index: int, gradient: Vector
+    job: KernelJob,
+    step: KernelStep,
+    firsts: Vectors2,
+    seconds: Vectors2,
+    panel: int,
+    index: int,
+    gradient: Vector,
 ) -> Vector:
     """Bring the optimiser's moments up to date, and return the step that it takes at a rate of 1."""
     rule = job.optimizer

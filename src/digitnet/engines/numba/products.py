@@ -15,7 +15,7 @@ from digitnet.engines.numba.layout import (
     BY_ROW,
     WEIGHTS,
     Batch,
-    Job,
+    KernelJob,
     KernelLayer,
     KernelStep,
     Lists,
@@ -53,7 +53,7 @@ def _sparse_product(lists: Lists, index: int, block: Vectors1) -> Vector:
 
 
 @kernel
-def weighted_sums(job: Job, batch: Batch, number: int, panel: int, first: int, end: int) -> None:
+def weighted_sums(job: KernelJob, batch: Batch, number: int, panel: int, first: int, end: int) -> None:
     """z = x W + b, for rows `first` to `end`."""
     layer = job.layers[number]
     weights, bias, sums = layer.parameters[panel][WEIGHTS:], layer.parameters[panel, BIAS], layer.sums[panel]
@@ -85,7 +85,7 @@ def pass_back(above: KernelLayer, source: int, deltas: Vectors1, rows: int, scra
 
 @kernel
 def learn_weights(
-    job: Job,
+    job: KernelJob,
     step: KernelStep,
     layer: KernelLayer,
     panel: int,
@@ -108,14 +108,16 @@ def learn_weights(
 
 @kernel
 def learn_block(
-    job: Job, step: KernelStep, layer: KernelLayer, panel: int, first: int, block: Vectors1, count: int
+    job: KernelJob, step: KernelStep, layer: KernelLayer, panel: int, first: int, block: Vectors1, count: int
 ) -> None:
     for index in range(count):
         learn(job, step, layer, panel, first + index, block[index])
 
 
 @kernel
-def learn_sparse_weights(job: Job, step: KernelStep, layer: KernelLayer, panel: int, batch: Batch) -> None:
+def learn_sparse_weights(
+    job: KernelJob, step: KernelStep, layer: KernelLayer, panel: int, batch: Batch
+) -> None:
     """The same gradient for the first layer, from the rows where each pixel has ink."""
     deltas = layer.deltas[panel]
     common = job.offset * column_sums(deltas, step.rows)

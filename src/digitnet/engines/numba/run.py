@@ -12,12 +12,12 @@ from digitnet.compiler.team import (
 )
 from digitnet.engines.numba.batch import load_batch
 from digitnet.engines.numba.layer import backward, forward
-from digitnet.engines.numba.layout import FORWARD, OUTPUT, OUTPUT_ROWS, Job
+from digitnet.engines.numba.layout import FORWARD, OUTPUT, OUTPUT_ROWS, KernelJob
 from digitnet.engines.numba.loss import output
 
 
 @kernel
-def run(job: Job, thread: int) -> None:
+def run(job: KernelJob, thread: int) -> None:
     float_mode = swap_float_mode(FLUSH_DENORMALS)
     batch, threads, counters = job.batches[thread], len(job.batches), job.counters
     goal = 0  # tasks that are finished when this phase is
