@@ -33,7 +33,7 @@ else:
 print(seconds, peak)
 """
 OURS = TIMED.format(
-    imports="import digitnet.data.assembly, digitnet.data.formats.text, digitnet.data.pictures\n"
+    imports="import digitnet.data.pipeline, digitnet.data.decode.text, digitnet.data.convert.pictures\n"
     "import pyarrow.parquet; from digitnet.data.loading import load_data",
     work="load_data(path)",
 )

@@ -80,7 +80,7 @@ def test_a_table_as_people_save_it(folder, rows, model_of, form):
 
 
 def test_blocks_join_up_and_keep_their_line_numbers(folder, model_of, monkeypatch):
-    monkeypatch.setattr(text, "_BLOCK_CELLS", 500)
+    monkeypatch.setattr(text, "_BLOCK_CHARACTERS", 500)
     rows = np.random.default_rng(0).integers(0, 256, (900, 17)).tolist()
     rows = [[row[0] % 3, *row[1:]] for row in rows]
     rows[500][5] = f"{rows[500][5]}.0"

@@ -4,10 +4,10 @@ import zlib
 
 import numpy as np
 
-from digitnet.arrays import Labels, Mask, spread_sample
+from digitnet.arrays import Array, Labels, Mask, spread_sample
 from digitnet.data.dataset import Dataset, Split, stratified_rows
 from digitnet.data.mnist import training_digests
-from digitnet.network.learnt import Learnt, digests_of
+from digitnet.network.learnt import Digests, Learnt, digests_of
 
 FEWEST_SCORED = 5  # samples; a figure from fewer says nothing
 
@@ -15,15 +15,24 @@ FEWEST_SCORED = 5  # samples; a figure from fewer says nothing
 def held_out(split: Split) -> Mask:
     """A stratified tenth, the same on every run; or none, if that is too few. Copies stay together."""
     assert split.labels is not None
-    _, first, copy_of = np.unique(digests_of(split.images), return_index=True, return_inverse=True)
+    first, copy_of = first_copies(digests_of(split.images))
     originals, held = np.sort(first), np.zeros(len(split), bool)
     held[originals] = tenth_of(split.labels[originals])
     return held[first[copy_of]] & (np.count_nonzero(held) >= FEWEST_SCORED)
 
 
+def first_copies(digests: Digests) -> tuple[Array, Array]:
+    """Where each different sample first comes, and which of them each sample is."""
+    different, copy_of = np.unique(digests, return_inverse=True)
+    first = np.full(len(different), len(digests))
+    np.minimum.at(first, copy_of, np.arange(len(digests)))  # quicker than the stable sort of return_index
+    return first, copy_of
+
+
 def tenth_of(labels: Labels) -> Mask:
     """The first sample of each class stays, so that each class is learnt."""
     spare, held = np.ones(len(labels), bool), np.zeros(len(labels), bool)
+    labels = labels.astype(np.int16)  # which NumPy sorts five times as fast
     spare[np.unique(labels, return_index=True)[1]] = False
     count = min(max(round(len(labels) / 10), 1), int(spare.sum()))
     held[spare] = stratified_rows(labels[spare], count, np.random.default_rng(0))

@@ -11,6 +11,7 @@ from digitnet.data.dataset import Dataset, Split
 from digitnet.data.label.attach import Expected
 from digitnet.data.options import Options
 from digitnet.data.pipeline import load_as_found
+from digitnet.data.split import first_copies
 from digitnet.network.input_format import ImageFormat
 from digitnet.network.learnt import digests_of
 
@@ -58,7 +59,7 @@ def summarise_data(source: Any = "mnist", **options: Any) -> Summary:
 
 
 def _summarise(split: Split, digests: Array, classes: tuple[str, ...]) -> SplitSummary:
-    _, first, copy_of = np.unique(digests, return_index=True, return_inverse=True)
+    first, copy_of = first_copies(digests)
     counts, conflicts = None, 0
     if split.labels is not None:
         counts = dict(zip(classes, np.bincount(split.labels, minlength=len(classes)).tolist(), strict=True))

@@ -11,7 +11,8 @@ from digitnet.arrays import Array, Rows, spread_positions
 from digitnet.data.convert.choice import choose_format
 from digitnet.data.convert.features import choose_feature_format
 from digitnet.data.convert.images import are_blank, fit_images
-from digitnet.data.convert.layout import arrange, check_finite, size_text, to_grey, to_shades, training_scale
+from digitnet.data.convert.layout import arrange, size_text, to_grey
+from digitnet.data.convert.shades import check_finite, to_shades, training_scale
 from digitnet.data.decode.table import narrowed
 from digitnet.data.label.attach import Labelled
 from digitnet.data.options import Options
@@ -53,8 +54,12 @@ def convert(labelled: Labelled, options: Options, target: InputFormat | None) ->
     fitted = fit_images(labelled.name, images, chosen, options.style)
     rows = fitted.images.reshape(len(fitted.images), -1)
     if target is None and labelled.labels is not None and chosen.is_writing:
-        blanks = np.bincount(labelled.labels, are_blank(rows)) / np.bincount(labelled.labels)
-        chosen = replace(chosen, blank_class=bool(blanks.max() > 0.5))
+        some = spread_positions(len(rows), 20 * len(labelled.classes) + _JUDGED_IMAGES)
+        labels = labelled.labels[some]
+        chosen = replace(
+            chosen,
+            blank_class=bool((2 * np.bincount(labels, are_blank(rows[some])) > np.bincount(labels)).any()),
+        )
     return Converted(rows, chosen, (*notes, *fitted.notes()))
 
 
@@ -79,7 +84,7 @@ def _choose(images: Array | list[Any], labelled: Labelled, options: Options) -> 
     return choose_format(sample, labels, options, pictures=isinstance(images, list))
 
 
-def _describe(name: str, values: Array, scales: set[tuple[float, float]], transposed: bool) -> list[Message]:
+def _describe(name: str, values: Array, scales: list[tuple[float, float]], transposed: bool) -> list[Message]:
     shape = size_text(values.shape[1:3])
     notes = [
         plural(
@@ -88,9 +93,7 @@ def _describe(name: str, values: Array, scales: set[tuple[float, float]], transp
             len(values),
             name=name,
             shape=msg("{shape} in colour, made grey", shape=shape) if values.ndim == 4 else shape,
-            scales=listing(
-                (msg("from {black:.5g} to {white:.5g}", black=b, white=w) for b, w in sorted(scales)), 2
-            ),
+            scales=listing((msg("from {black:.5g} to {white:.5g}", black=b, white=w) for b, w in scales), 2),
         )
     ]
     return notes + [msg("EMNIST stores its images transposed; they are turned upright.")] * transposed

@@ -2,6 +2,7 @@
 
 import math
 import tokenize
+from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from digitnet.errors import DigitnetError
 from digitnet.language import msg
 
 _IDX_TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
-_READ_BYTES = 2**20  # unzipping makes a copy of each piece, so pieces are kept small
+_READ_BYTES = 2**18  # unzipping makes a copy of each piece, so pieces are kept small
 
 
 def read_idx(entry: Entry) -> Array:
@@ -23,7 +24,7 @@ def read_idx(entry: Entry) -> Array:
         if not known or len(sizes := stream.read(4 * magic[3])) < 4 * magic[3]:
             raise damaged(str(entry), msg("its header cannot be read"))
         shape = tuple(np.frombuffer(sizes, ">u4").tolist())
-        return _read_values(str(entry), stream, np.dtype(_IDX_TYPES[magic[2]]), shape)
+        return _read_values(entry, stream, np.dtype(_IDX_TYPES[magic[2]]), shape)
 
 
 def read_npy(entry: Entry) -> Array:
@@ -45,20 +46,23 @@ def read_npy(entry: Entry) -> Array:
                     type=msg("pickled objects, which are never opened") if dtype.hasobject else str(dtype),
                 )
             )
-        values = _read_values(str(entry), stream, dtype, shape[::-1] if fortran else shape)
+        values = _read_values(entry, stream, dtype, shape[::-1] if fortran else shape)
         return values.T if fortran else values
 
 
-def _read_values(name: str, stream: IO[bytes], dtype: np.dtype[Any], shape: tuple[int, ...]) -> Array:
+def _read_values(entry: Entry, stream: IO[bytes], dtype: np.dtype[Any], shape: tuple[int, ...]) -> Array:
+    name, stored = str(entry), entry.member_size if entry.open_member else Path(str(entry)).stat().st_size
     size, promise = math.prod(shape) * dtype.itemsize, "×".join(map(str, shape))
     if min((*shape, dtype.itemsize)) < 1:
         raise DigitnetError(msg("{name} is empty.", name=name))
     check_count(name, math.prod(shape))
     check_bytes(name, size)
-    content = bytearray()  # grows with what is really there, whatever the header says
-    while len(content) < size and (piece := stream.read(min(size - len(content), _READ_BYTES))):
-        content += piece
-    if len(content) < size or stream.read(1):  # also makes gzip and zip check their sums
+    # The header is believed only as far as the file's size bears it out; then the room grows as it is needed.
+    content, filled = np.empty(min(size, max(stored, _READ_BYTES)), np.uint8), 0
+    while filled < size and (count := stream.readinto(content[filled : filled + _READ_BYTES].data)):  # type: ignore[attr-defined]
+        if (filled := filled + count) == len(content) < size:
+            content.resize(min(2 * filled, size), refcheck=False)
+    if filled < size or stream.read(1):  # also makes gzip and zip check their sums
         raise damaged(name, msg("it does not hold the {shape} values that its header gives", shape=promise))
-    values = np.frombuffer(content, dtype).reshape(shape)
+    values = content.view(dtype).reshape(shape)
     return values if dtype.isnative else values.byteswap(inplace=True).view(dtype.newbyteorder())

@@ -17,7 +17,7 @@ LABEL_TITLES = frozenset(
     "label labels class target targets digit y category species outcome 标签 类别 数字 分类".split()  # noqa: SIM905
 )
 _LONGEST_CELL = 200  # no label is longer, and NumPy pads every cell to the longest
-_BLOCK_ROWS = 4096
+_BLOCK_ROWS = 1000
 _GROUPED = {  # by the decimal mark
     ".": re.compile(r"-?[1-9]\d{0,2}([, ']\d{3})+(\.\d+)?"),
     ",": re.compile(r"-?[1-9]\d{0,2}([. ']\d{3})+(,\d+)?"),
@@ -57,7 +57,7 @@ class Table:
             rows
         ]
 
-    def matrix(self, columns: Sequence[int], rows: Any = slice(None)) -> Array:
+    def matrix(self, columns: Sequence[int]) -> Array:
         """These columns as one array of finite numbers."""
         numbers = [self.numbers(column) for column in columns]
         for column, values in zip(columns, numbers, strict=True):
@@ -73,7 +73,6 @@ class Table:
                         "{place}: {cell!r} is not a number. Fix it or remove the row.", place=place, cell=cell
                     )
                 )
-        numbers = [values[rows] for values in numbers]
         matrix = np.empty((len(numbers[0]), len(numbers)), np.result_type(*{each.dtype for each in numbers}))
         for start in range(0, len(matrix), _BLOCK_ROWS):  # turned a block at a time, which stays in the cache
             block = slice(start, start + _BLOCK_ROWS)
@@ -97,7 +96,9 @@ def has_decimal_comma(cell: str) -> bool:
 
 
 def narrowed(numbers: Array) -> Array:
-    """A copy as bytes, if that loses nothing, and otherwise as float64."""
+    """As bytes, if that loses nothing, and otherwise as float64."""
+    if numbers.dtype == np.uint8:
+        return numbers
     with np.errstate(invalid="ignore"):
         as_bytes = numbers.astype(np.uint8)
     return as_bytes if (as_bytes == numbers).all() else numbers.astype(np.float64)
@@ -107,11 +108,11 @@ def from_arrow(column: Any) -> Array:
     """An Arrow column as a `Table` holds it. Arrow's own conversion would import pandas."""
     from pyarrow import types
 
-    column = column.combine_chunks() if hasattr(column, "chunks") else column
-    if types.is_integer(column.type) or types.is_floating(column.type):
-        return narrowed(np.array(column.to_pylist(), float) if column.null_count else np.from_dlpack(column))
+    pieces = getattr(column, "chunks", [column])
+    if (types.is_integer(column.type) or types.is_floating(column.type)) and not column.null_count:
+        return narrowed(np.concatenate([np.from_dlpack(piece) for piece in pieces]))
     cells = column.to_pylist()
-    if types.is_boolean(column.type):
+    if types.is_boolean(column.type) or types.is_integer(column.type) or types.is_floating(column.type):
         return narrowed(np.array(cells, float))
     return np.array(["" if cell is None else str(cell).strip()[:_LONGEST_CELL] for cell in cells], str)
 

@@ -2,13 +2,12 @@
 
 import io
 import re
-from collections.abc import Iterator
 from typing import Any
 
 from python_calamine import CalamineError, CalamineWorkbook
 
 from digitnet.data.decode.table import Table
-from digitnet.data.decode.text import Line, parse_lines
+from digitnet.data.decode.text import parse_text
 from digitnet.data.find.entries import Entry, damaged, list_zip
 from digitnet.data.find.names import split_named
 from digitnet.data.limits import MAX_CELLS, check_count
@@ -41,8 +40,8 @@ def read_workbook(entry: Entry) -> tuple[dict[str, Table], tuple[str, ...]]:
         chosen = {"train": max(sheets, key=lambda title: min(sheets[title].height, sheets[title].width) > 1)}
     tables, notes = {}, ()
     for split, title in chosen.items():
-        tables[split], more = parse_lines(
-            f"{name} [{title}]" if len(sheets) > 1 else name, _lines(sheets[title])
+        tables[split], more = parse_text(
+            f"{name} [{title}]" if len(sheets) > 1 else name, _as_text(sheets[title])
         )
         notes += more  # type: ignore[assignment]
     if unread := [title for title in sheets if title not in chosen.values()]:
@@ -50,14 +49,13 @@ def read_workbook(entry: Entry) -> tuple[dict[str, Table], tuple[str, ...]]:
     return tables, notes
 
 
-def _lines(sheet: Any) -> Iterator[Line]:
+def _as_text(sheet: Any) -> io.StringIO:
     def text(cell: object) -> str:
         if isinstance(cell, float | int):
             return repr(float(cell)).removesuffix(".0")
         return '"' + " ".join(str(cell).replace('"', '""').split()) + '"' if cell != "" else ""
 
-    for number, row in enumerate(sheet.iter_rows(), 1):
-        yield number, ";".join(map(text, row)) + "\n"
+    return io.StringIO("".join(";".join(map(text, row)) + "\n" for row in sheet.iter_rows()))
 
 
 def _check_extent(name: str, part: Entry) -> None:

@@ -1,0 +1,114 @@
+"""From values on any scale to shades from 0 to 255."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from digitnet.arrays import Array, chunks, spread_sample
+from digitnet.errors import DigitnetError
+from digitnet.imaging.scale import (
+    BYTES,
+    FAINT,
+    ON_A_STEP,
+    KnownScale,
+    Scale,
+    find_scales,
+    scale_of_all,
+    with_steps,
+)
+from digitnet.language import msg
+from digitnet.network.input_format import ImageFormat
+
+_JUDGED_VALUES, _JUDGED_IMAGES = 50_000, 2_000
+
+
+class Shades(NamedTuple):
+    images: Array  # bytes if all the shades are whole and in range, and otherwise float32
+    scales: list[tuple[float, float]]  # those that the samples were on
+
+
+def training_scale(name: str, values: Array, pixel_range: tuple[float, float] | None) -> KnownScale:
+    """One scale for the whole training set."""
+    tops = spread_sample(values, _JUDGED_IMAGES).reshape(-1, values[0].size).max(axis=1).astype(np.float64)
+    if values.dtype == np.uint8 and tops.max() > FAINT and not pixel_range:
+        scale, extent = BYTES, BYTES[:2]
+    else:
+        least, most = check_finite(name, values)
+        sample = np.append(spread_sample(values, _JUDGED_VALUES // values[0].size + 1), (least, most))
+        scale = with_steps(sample, *pixel_range) if pixel_range else scale_of_all(sample, least, most)
+        extent = min(least, scale.black), max(most, scale.white)
+    tops = (tops - scale.black) / scale.span
+    return KnownScale(scale, extent, float(tops[tops > 0].min(initial=1)), has_paper=False)
+
+
+def to_shades(name: str, values: Array, scale: Scale | ImageFormat, *, rounded: bool = False) -> Shades:
+    """Given a model's format in place of a scale, each sample's scale is found from its own values."""
+    if values.dtype == np.uint8 and isinstance(scale, Scale) and scale[:2] == BYTES[:2]:
+        return Shades(np.ascontiguousarray(values), [BYTES[:2]])
+    images, seen = np.empty((len(values), values[0].size), np.uint8), set()
+    for rows in chunks(values):
+        part = values[rows].reshape(-1, images.shape[1])
+        scales = np.array([scale]) if isinstance(scale, Scale) else _scales(name, part, scale, rows.start)
+        seen |= {*map(tuple, scales[:, :2].tolist())}
+        shades = _shades(part, scales[:1] if len(seen) == 1 else scales, rounded)
+        if shades.dtype != np.uint8:
+            check_finite(name, shades, rows.start)
+            images = images.astype(np.float32, copy=False)
+        images[rows] = shades
+    return Shades(images.reshape(values.shape), sorted(seen))
+
+
+def check_finite(name: str, values: Array, first: int = 0) -> tuple[float, float]:
+    """`first` is the first sample's number. Returns the least and the greatest value."""
+    least, most = float(values.min()), float(values.max())
+    if not max(-least, most) < 1e30:  # also true of NaN
+        row = next(row for row, each in enumerate(values) if not np.abs(each.astype(float)).max() < 1e30)
+        raise DigitnetError(
+            msg(
+                "Sample {row} of {name} holds NaN or an infinite value. Fix it or remove it.",
+                row=first + row,
+                name=name,
+            )
+        )
+    return least, most
+
+
+def _shades(values: Array, scales: Array, rounded: bool) -> Array:
+    """A sample that was bytes once becomes bytes again. Any other is neither rounded nor clipped."""
+    if values.dtype == np.uint8 and (scales[:, :2] == BYTES[:2]).all():
+        return values
+    floats = np.result_type(values.dtype, np.float32)
+    with np.errstate(all="ignore"):
+        exact = np.subtract(values, scales[:, :1].astype(floats))
+        exact *= (255 / (scales[:, 1:2] - scales[:, :1])).astype(floats)
+        whole = exact + floats.type(0.501)  # sends a half the same way, whatever the scale was
+        as_bytes: Array = (whole.clip(0, 255) if rounded else whole).astype(np.uint8)
+        errors = np.abs(np.subtract(exact, as_bytes, out=whole), out=whole)
+    if errors.max() < (np.inf if rounded else ON_A_STEP):
+        return as_bytes
+    return np.where(errors.max(axis=1, keepdims=True) < ON_A_STEP, as_bytes, exact)
+
+
+def _scales(name: str, images: Array, expected: ImageFormat, first: int) -> Array:
+    scales = find_scales(
+        images, KnownScale(expected.scale, expected.extent, expected.dimmest, expected.paper)
+    )
+    if (unknown := np.isnan(scales[:, 0])).any():
+        check_finite(name, images, first)
+        row = int(unknown.argmax())
+        raise DigitnetError(
+            msg(
+                "The values of sample {row} of {name} run from {least:.4g} to {most:.4g}, which does not "
+                "show their "
+                "scale. Say which values are black and white, as in --pixel-range 0,1 (in Python, "
+                "pixel_range=(0, 1)). "
+                "The model learnt from values from {black:.4g} to {white:.4g}.",
+                row=first + row,
+                name=name,
+                least=float(images[row].min()),
+                most=float(images[row].max()),
+                black=expected.scale.black,
+                white=expected.scale.white,
+            )
+        )
+    return scales
