@@ -268,7 +268,7 @@ def test_enter_goes_through_the_doubts_of_all_pages_and_a_slip_is_no_check(visit
     expect(page.locator("#pages li")).to_have_count(3)
 
 
-def test_a_table_is_mended_copied_and_saved_and_outlasts_a_reload_and_a_removal(visit, studio, known_reading):
+def test_a_table_is_fixed_copied_and_saved_and_outlasts_a_reload_and_a_removal(visit, studio, known_reading):
     page = visit(studio.address, "#read")
     choose_files(page, {f"{MARKUP}.png": known_reading, "notes.txt": b"not a picture"})
     page.locator("#viewer .cell").nth(3).click()
@@ -344,8 +344,9 @@ def test_a_folder_and_a_pasted_picture_are_read_and_nothing_is_saved_halfway(
         drag.send("Input.dispatchDragEvent", {"type": kind, "x": 300, "y": 300, "data": data})
     names = ["scans/9.png", "scans/10.png", "scans/more/1.png"]
     expect(page.locator("#pages span")).to_have_text(names)
+    expect(page.locator("#read-summary")).to_contain_text("3 pages are left")
     expect(page.locator("#save-xlsx")).to_be_disabled()
-    assert "not read yet: 3" in studio.api.get("/export/xlsx").json()["error"]
+    assert "3 pages are not read yet" in studio.api.get("/export/xlsx").json()["error"]
     go_on.set()
 
     page.evaluate(

@@ -281,5 +281,6 @@ def test_every_message_of_the_scripts_has_its_chinese():
     calls = re.findall(r'\bmsg\(\s*(?:"(.*?)"|\S)', scripts)
     words = script_words("zh", app.HOME)
     assert len(calls) > 50 and set(calls) - words.keys() == set()
+    assert words["Reading… {count:,} pages are left."] == words["Reading… {count:,} page is left."]
     for english, chinese in words.items():
         assert set(re.findall(r"{.*?}", english)) == set(re.findall(r"{.*?}", chinese))

@@ -12,7 +12,7 @@ from typing import Any
 from digitnet.api.read import read
 from digitnet.errors import DigitnetError
 from digitnet.files import write_atomically
-from digitnet.language import msg
+from digitnet.language import msg, plural
 from digitnet.reading.pages import Page, list_pages
 from digitnet.shell import printable
 from digitnet.studio.limits import RequestError, gone
@@ -99,7 +99,12 @@ class Readings:
         pages = list(self.pages())
         if waiting := sum((upload.number, page) not in self._summaries for upload, page in pages):
             raise RequestError(
-                msg("Pages that are not read yet: {count}. Wait for them.", count=waiting), 409
+                plural(
+                    "{count} page is not read yet. Wait for it.",
+                    "{count} pages are not read yet. Wait for them.",
+                    waiting,
+                ),
+                409,
             )
         return pages
 

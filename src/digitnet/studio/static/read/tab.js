@@ -2,7 +2,7 @@
 // The server keeps the pages and their corrections, so they outlast this page.
 
 import { byId, make, setText } from "../../draw/dom.js";
-import { msg } from "../../draw/text.js";
+import { msg, plural } from "../../draw/text.js";
 import { copy, download, toast } from "../notices.js";
 import { ask, beforeReload, coalesced, facts, inOwnLanguage, repeating } from "../server.js";
 import { Editor } from "./editor.js";
@@ -200,13 +200,13 @@ export class ReadTab {
 
   #showList() {
     const [pages, waiting] = [this.#pages, this.#waiting];
-    const counts = { count: sum(pages, "numbers"), doubts: sum(pages, "doubts"), waiting };
+    const counts = { count: sum(pages, "numbers"), doubts: sum(pages, "doubts") };
     byId("drop").classList.toggle("compact", pages.length + waiting > 0);
     byId("results").hidden = !(pages.length + waiting);
     setText(
       byId("read-summary"),
       waiting
-        ? msg("Reading… Pages left: {waiting:,}", counts)
+        ? plural("Reading… {count:,} page is left.", "Reading… {count:,} pages are left.", waiting)
         : msg("Numbers: {count:,} · to check: {doubts:,}", counts),
     );
     byId("next-doubt").disabled = !counts.doubts;

@@ -6,7 +6,7 @@ import { drawChart, linearAxis, logAxis } from "./chart.js";
 import { colourOf } from "./runs.js";
 
 const [EPOCHS, LOSS, ACCURACY, VALIDATION_LOSS, VALIDATION_ACCURACY] = [0, 1, 2, 3, 4]; // in a point
-const SETTLED = 0.08; // of a run; what comes before may leave the chart, so as not to squash the rest
+const EARLY = 0.08; // of a run; what comes before may leave the chart, so as not to squash the rest
 const EXPLODED = 3; // times the loss of guessing; such a run must not flatten the others
 
 function curves(runs, training, validation) {
@@ -15,8 +15,8 @@ function curves(runs, training, validation) {
       const points = run.points
         .map((point) => [point[EPOCHS], point[column]])
         .filter(([, value]) => value !== null);
-      const settled = points.filter(([epochs]) => epochs >= SETTLED * run.epochs);
-      const values = (settled.length ? settled : points).map(([, value]) => value);
+      const later = points.filter(([epochs]) => epochs >= EARLY * run.epochs);
+      const values = (later.length ? later : points).map(([, value]) => value);
       return { run, points, values, colour: colourOf(run), dashed: column === training };
     }),
   );
