@@ -16,7 +16,7 @@ from digitnet.reading.strip import Floats
 from digitnet.reading.tables.flat import Flat
 from digitnet.reading.tables.grid import Grid, find_grids
 from digitnet.reading.tables.mesh import crossing_groups, fit_mesh, slant
-from digitnet.reading.tables.paper import is_paper, paper_lines
+from digitnet.reading.tables.paper import is_squared_paper, paper_lines
 from digitnet.reading.tables.tracing import Traces, trace
 
 _WORKING_PIXELS = 1_400_000
@@ -52,7 +52,7 @@ def find_ruled(grey: Pixels) -> list[Found]:
         seeds = mesh.rows.levels - flat.top, mesh.columns.levels - flat.left
         extents = (_MARGIN, flat.height - _MARGIN), (_MARGIN, flat.width - _MARGIN)
         grids = find_grids(flat.cut(small, grey.shape[1])[0], seeds, extents, paper)
-        found += [Found(flat, grid, paper) for grid in grids if not is_paper(flat, grid, grey.shape)]
+        found += [Found(flat, grid, paper) for grid in grids if max(grid.shape) > 1 and not is_squared_paper(flat, grid, grey.shape)]
     return _without_overlaps(found)
 
 

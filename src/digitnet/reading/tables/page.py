@@ -10,7 +10,7 @@ import numpy as np
 
 from digitnet.imaging.ink import find_paper, resize
 from digitnet.imaging.pictures import Pixels
-from digitnet.reading.hypotheses import Effort
+from digitnet.reading.hypotheses import SURE, Effort
 from digitnet.reading.tables.entries import Draft
 from digitnet.reading.tables.finding import find_ruled
 from digitnet.reading.tables.grid import Grid
@@ -30,9 +30,11 @@ def read_ruled(grey: Pixels, effort: Effort) -> RuledPage | None:
     tables = [table for table in tables if table.contents.writing]
     if not tables:
         return None
-    tables = _upright(tables)
-    quarters = tables[0].quarters
-    read = [(table, table.read(effort)) for table in tables if table.could_be_one]
+    # Most pages are upright and read well, and then no other turn is tried.
+    read = _read(tables, 0, effort)
+    quarters = 0 if _reads_well([draft for _, draft in read]) else _best_turn(tables)
+    if quarters:
+        read = _read(tables, quarters, effort)
     read = [(table, draft) for table, draft in read if _is_table(draft, table.grid)]
     if not read:
         return None
@@ -41,18 +43,30 @@ def read_ruled(grey: Pixels, effort: Effort) -> RuledPage | None:
     )
 
 
-def _upright(tables: list[RuledTable]) -> list[RuledTable]:
+def _read(tables: list[RuledTable], quarters: int, effort: Effort) -> list[tuple[RuledTable, Draft]]:
+    turned = [table.turned(quarters) for table in tables]
+    return [(table, table.read(effort)) for table in turned if table.could_be_one]
+
+
+def _reads_well(drafts: list[Draft]) -> bool:
+    entries = [entry for draft in drafts for entry in draft.entries]
+    clear = [
+        entry.rivals[0].text for entry in entries if entry.rivals[0].probability > SURE and not entry.doubted
+    ]
+    # The other digits are digits upside down too.
+    return len(clear) > 0.7 * len(entries) and sum(not set(text).isdisjoint("23457") for text in clear) > max(
+        4, 0.3 * len(entries)
+    )
+
+
+def _best_turn(tables: list[RuledTable]) -> int:
     """Some digits look like others when turned, so the page stays as it is unless that is clearly worse."""
-
-    def clear_digits(turned: list[RuledTable]) -> float:
-        return sum(table.legibility[1] for table in turned)
-
-    as_it_is = [table.turned(0) for table in tables]
-    clear, cells = np.array([(table.legibility[0], len(table.contents.writing)) for table in as_it_is]).T
-    if clear @ cells > 0.6 * cells.sum():
-        return as_it_is
-    best = max(([table.turned(quarters) for table in tables] for quarters in (1, 2, 3)), key=clear_digits)
-    return best if clear_digits(best) > 1.4 * clear_digits(as_it_is) + 1 else as_it_is
+    shapes = [one.ink.shape for table in tables for one in table.contents.writing.values()]
+    is_level = np.mean([width > 1.6 * height for height, width in shapes]) > 0.7
+    turns = (0, 2) if is_level and not any(table.may_hold_columns for table in tables) else (0, 1, 2, 3)
+    scores = [sum(table.clear_digits(quarters) for table in tables) for quarters in turns]
+    scores[0] = 1.4 * scores[0] + 1
+    return turns[int(np.argmax(scores))]
 
 
 def _is_table(draft: Draft, grid: Grid) -> bool:

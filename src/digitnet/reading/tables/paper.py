@@ -11,6 +11,7 @@ from digitnet.reading.tables.tracing import Traces
 _DARKER = 2.2  # how many times darker than the paper's lines a pen is
 _SHORTEST_LINE = 10  # strips; shorter curves may be writing
 _WIDEST_MARGIN = 0.22  # of a lined sheet
+_MANY_SQUARES = 150
 _MOST_SQUARES = 16  # each way, in a table of equal squares; a sheet of squared paper has more
 
 
@@ -37,25 +38,21 @@ def paper_lines(across: Traces, down: Traces) -> float:
     return max(_DARKER * paper, float(np.sqrt(1.3 * paper * pen))) if run_on and all(run_on) else 0.0
 
 
-def is_paper(flat: Flat, grid: Grid, shape: tuple[int, ...]) -> bool:
-    """`shape` is the picture's."""
-    if min(grid.shape) < 2 and max(grid.shape) < 2:
-        return True
+def is_squared_paper(flat: Flat, grid: Grid, shape: tuple[int, ...]) -> bool:
+    """Equal squares, more of them than a puzzle has, or running off a picture of this shape."""
     steps = _even_step(grid.rows), _even_step(grid.columns)
-    if all(steps) and max(steps) < 1.3 * min(steps):
-        return min(grid.shape) > _MOST_SQUARES or _sides_off_the_picture(flat, grid, shape) >= 3 - (
-            grid.shape[0] * grid.shape[1] > 150
-        )
-    return any(
-        step and _has_only_a_margin(rules)
-        for step, rules in zip(steps, (grid.columns, grid.rows), strict=True)
-    )
+    if not 0 < max(steps) < 1.3 * min(steps):
+        return False
+    many = grid.shape[0] * grid.shape[1] > _MANY_SQUARES
+    return min(grid.shape) > _MOST_SQUARES or _sides_off_the_picture(flat, grid, shape, many) >= 3 - many
 
 
-def _has_only_a_margin(rules: Rules) -> bool:
-    levels = rules.levels
+def is_lined_paper(upright: Grid) -> bool:
+    """Evenly spaced rows, and nothing that runs down but a margin."""
+    rules, levels = upright.columns, upright.columns.levels
     drawn = (levels[(rules.darkness > 0) & ~rules.is_edge] - levels[0]) / np.ptp(levels)
-    return bool((drawn < _WIDEST_MARGIN).all() or (drawn > 1 - _WIDEST_MARGIN).all())
+    only_margin = (drawn < _WIDEST_MARGIN).all() or (drawn > 1 - _WIDEST_MARGIN).all()
+    return bool(only_margin and _even_step(upright.rows))
 
 
 def _even_step(rules: Rules) -> float:
@@ -67,13 +64,12 @@ def _even_step(rules: Rules) -> float:
     return float(np.median(gaps)) if even.mean() >= 0.6 else 0.0
 
 
-def _sides_off_the_picture(flat: Flat, grid: Grid, shape: tuple[int, ...]) -> int:
-    """On how many sides there is no room in the picture for the grid to go on."""
+def _sides_off_the_picture(flat: Flat, grid: Grid, shape: tuple[int, ...], ruled_too: bool) -> int:
+    """On how many sides there is no room in the picture for the grid to go on: open ones, or any."""
     ys, xs = (
         np.r_[rules.levels[0] - 0.4 * grid.pitch, rules.levels.mean(), rules.levels[-1] + 0.4 * grid.pitch]
         for rules in (grid.rows, grid.columns)
     )
     beyond = flat.locate(xs[[0, 2, 1, 1]], ys[[1, 1, 0, 2]])
     is_open = np.r_[grid.columns.darkness[[0, -1]], grid.rows.darkness[[0, -1]]] == 0
-    is_open |= grid.shape[0] * grid.shape[1] > 150
-    return int((((beyond < 0) | (beyond > shape[::-1])).any(axis=1) & is_open).sum())
+    return int((((beyond < 0) | (beyond > shape[::-1])).any(axis=1) & (is_open | ruled_too)).sum())

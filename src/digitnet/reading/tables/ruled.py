@@ -21,7 +21,8 @@ from digitnet.reading.tables.finding import Found
 from digitnet.reading.tables.flat import Flat
 from digitnet.reading.tables.grid import Grid
 from digitnet.reading.tables.likeness import weigh_by_neighbours
-from digitnet.reading.tables.splitting import GLANCE, split_by_writing, without_false_rules
+from digitnet.reading.tables.paper import is_lined_paper
+from digitnet.reading.tables.splitting import GLANCE, evenly, split_by_writing, without_false_rules
 from digitnet.reading.tables.strokes import Indices, find_strokes
 from digitnet.reading.tables.writing import Writing, gather
 
@@ -43,7 +44,7 @@ class RuledTable:
         self._strokes = find_strokes(ink, on_rules, self.grid)
         self.grid = without_false_rules(self._strokes, self.grid)
         self.contents = gather(self._strokes, self.grid)
-        self.quarters, self._ruled_shape = 0, self.grid.shape
+        self.quarters, self._as_ruled = 0, self.grid
 
     def turned(self, quarters: int) -> RuledTable:
         """The table as it is if so many quarter turns anticlockwise bring it upright."""
@@ -53,9 +54,15 @@ class RuledTable:
         return table
 
     @property
+    def may_hold_columns(self) -> bool:
+        """With so few rules one way, a cell may be a whole column of numbers."""
+        return min(self._as_ruled.shape) <= 3
+
+    @property
     def could_be_one(self) -> bool:
         """Whether rules part its columns, and the writer kept to them."""
-        has_columns = self._ruled_shape[1 - self.quarters % 2] > 1
+        grid = self._as_ruled.transposed if self.quarters % 2 else self._as_ruled
+        has_columns = grid.shape[1] > 1 and not is_lined_paper(grid)
         return has_columns and bool(self.contents.writing) and self.contents.cut < _MOST_CUT
 
     @cached_property
@@ -77,25 +84,18 @@ class RuledTable:
             *self._flat.locate(boxes[:, [0, 2, 2, 0]], boxes[:, [1, 1, 3, 3]]),
         ]
 
-    @cached_property
-    def legibility(self) -> tuple[float, float]:
-        """Judged on a sample: the fraction of the cells that are clear numbers, and the digits in all."""
-        writings = list(self.contents.writing.values())
-        if not writings:
-            return 0.0, 0.0
-        sample = [
-            writings[index] for index in np.unique(np.linspace(0, len(writings) - 1, _PROBES).astype(int))
-        ]
-        readings = read_cells([writing.upright(self.quarters)[0] for writing in sample], GLANCE)
-        clear = [
-            (((1 - reading.other) * best.probability) ** 2, len(best.digits))
+    def clear_digits(self, quarters: int) -> float:
+        """About how many digits are clear if the table is turned so, judged on a sample of its cells."""
+        writings = list((self.turned(quarters) if self.may_hold_columns else self).contents.writing.values())
+        sample = evenly(writings, _PROBES)
+        readings = read_cells([writing.upright(quarters)[0] for writing in sample], GLANCE)
+        digits = sum(
+            ((1 - reading.other) * best.probability) ** 2 * len(best.digits)
             for writing, reading in zip(sample, readings, strict=True)
             for best in reading.best
-            if writing.could_be(best.text, self.quarters)
-        ]
-        return sum(chance for chance, _ in clear) / len(sample), sum(
-            chance * digits for chance, digits in clear
-        ) * len(writings) / len(sample)
+            if writing.could_be(best.text, quarters)
+        )
+        return digits * len(writings) / max(len(sample), 1)
 
     def read(self, effort: Effort) -> Draft:
         writings, quarters = self.contents.writing, self.quarters

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 
@@ -14,9 +15,10 @@ from digitnet.reading.tables.strokes import Strokes
 from digitnet.reading.tables.writing import Contents, Writing, gather
 
 GLANCE = Effort(-1, ())  # one sweep, and no second look
-_MOST_GLANCES = 24  # for one row or column
+_MOST_GLANCES = 5  # for one new row or column
 _SHORTEST_LINE = 8  # pixels
 
+_Thing = TypeVar("_Thing")
 _Run = tuple[int, int, Writing]  # where a piece of writing starts and ends across the rules, and the piece
 
 
@@ -79,21 +81,32 @@ def _cuts(writings: list[Writing], axis: int, into_lines: bool, quarters: int) -
     cuts = ((starts[1:] + ends[:-1]) / 2)[starts[1:] > ends[:-1]]
     if not len(cuts):
         return []
-    sample = np.unique(np.linspace(0, len(runs) - 1, _MOST_GLANCES).astype(int))
-    readings = read_cells([runs[index][2].upright(quarters)[0] for index in sample], GLANCE)
-    is_number = np.array(
-        [
-            one.other < 0.4
-            and one.hypotheses[0].text != "1"
-            and one.hypotheses[0].probability > 0.6
-            and runs[index][2].could_be(one.hypotheses[0].text, quarters)
-            for index, one in zip(sample, readings, strict=True)
-        ]
+    parts = np.searchsorted(cuts, middles)
+    full = np.flatnonzero(np.bincount(parts) >= 0.6 * len(parted))
+    of_numbers = (
+        _are_numbers([runs[index][2] for index in np.flatnonzero(parts == part)], quarters)
+        for part in evenly(full.tolist(), 4)
     )
-    parts = np.searchsorted(cuts, middles[sample])
-    of_numbers = np.bincount(parts, is_number) > 0.4 * np.bincount(parts)
-    is_full = np.bincount(np.searchsorted(cuts, middles))[: len(of_numbers)] >= 0.6 * len(parted)
-    return cuts.tolist() if (of_numbers & is_full).sum() > 1 else []
+    return cuts.tolist() if len(full) > 1 and any(of_numbers) and any(of_numbers) else []  # two of them
+
+
+def _are_numbers(writings: list[Writing], quarters: int) -> bool:
+    """Whether about half are. A tick passes for a 1, so that does not count."""
+    sample = evenly(writings, _MOST_GLANCES)
+    readings = read_cells([writing.upright(quarters)[0] for writing in sample], GLANCE)
+    numbers = sum(
+        reading.other < 0.4
+        and best.probability > 0.6
+        and best.text != "1"
+        and writing.could_be(best.text, quarters)
+        for writing, reading in zip(sample, readings, strict=True)
+        for best in reading.best
+    )
+    return numbers >= 0.4 * len(sample)
+
+
+def evenly(things: list[_Thing], most: int) -> list[_Thing]:
+    return [things[index] for index in np.linspace(0, len(things) - 1, min(most, len(things))).astype(int)]
 
 
 def _runs(writing: Writing, axis: int, into_lines: bool) -> list[_Run]:

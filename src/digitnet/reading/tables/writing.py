@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from digitnet.imaging.ink import Ink, resize
+from digitnet.imaging.ink import Ink, quantile, resize
 from digitnet.reading.region import Matrix, shift, turn
 from digitnet.reading.result import Box
 from digitnet.reading.strip import TALLEST_REGION
@@ -157,6 +157,8 @@ def _crop(strokes: Strokes, pixels: Indices, pitch: float, is_cut: bool) -> Writ
         return None
     kept = sizes >= max(0.3 * sizes.max(), 6)
     contrast = float(peaks[kept].max())
+    if np.count_nonzero(strokes.values[pixels] > 0.55 * contrast) < 0.2 * min(pitch, 80):
+        return None
     kept &= peaks > 0.4 * contrast
     if not kept.all():  # points and loose pieces count only near the digits
         low, high = lows[kept].min(axis=0), highs[kept].max(axis=0)
@@ -165,6 +167,8 @@ def _crop(strokes: Strokes, pixels: Indices, pitch: float, is_cut: bool) -> Writ
     left, top = np.maximum(lows[kept].min(axis=0) - 2, 0).tolist()
     right, bottom = (highs[kept].max(axis=0) + 2).tolist()
     ink = strokes.ink[top:bottom, left:right]
+    if contrast < 0.4 * strokes.contrast and quantile(ink, 0.3) - strokes.grain > 0.15 * contrast:
+        return None  # a mottled shadow or a stain, with no bare paper in it
     own = np.zeros(ink.shape, np.uint8)
     xs, ys = points[((points >= (left, top)) & (points < (right, bottom))).all(axis=1)].T
     own[ys - top, xs - left] = 1
