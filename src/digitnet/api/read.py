@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from digitnet.errors import DigitnetError
 from digitnet.files import PathLike
 from digitnet.imaging.pictures import PictureSource
+from digitnet.language import msg, translate
 from digitnet.reading.numbers import Classifier
 from digitnet.reading.pages import Page, list_pages
 from digitnet.reading.reader import read_picture
@@ -31,8 +32,13 @@ def read(
     read_page, pages = page_reader(digits=digits, model=model), list_pages(picture)
     if len(pages) > 1:
         warnings.warn(
-            f"{pages[0].name} has {len(pages)} pages, and only the first is read. "
-            "digitnet.read_pages reads them all.",
+            translate(
+                msg(
+                    "{name} has {count} pages, and only the first is read. digitnet.read_pages reads them all.",
+                    name=pages[0].name,
+                    count=len(pages),
+                )
+            ),
             stacklevel=2,
         )
     return read_page(pages[0])
@@ -50,7 +56,9 @@ def page_reader(
 ) -> Callable[[Page], Reading]:
     """Check the options of `read`, and return the function that reads one page with them."""
     if digits is not None and (not isinstance(digits, Integral) or digits < 1):
-        raise DigitnetError(f"digits must be a whole number from 1 up; got {digits!r}.")
+        raise DigitnetError(
+            msg("digits must be a whole number from 1 up, but it is {digits!r}.", digits=digits)
+        )
     classifier = None if model is None else _classifier(digit_model(model))
     return lambda page: replace(read_picture(page.open(), digits, classifier), page=page.number)
 
@@ -63,8 +71,13 @@ def digit_model(model: Model | PathLike) -> Model:
     shape = opened.trained.preparation.shape
     if len(shape) != 2 or len(opened.classes) < 2:
         raise DigitnetError(
-            f"Reading needs a model of grey images with two classes or more; this one takes "
-            f"inputs of shape {shape} and has {len(opened.classes)}. `digitnet train` makes one."
+            msg(
+                "To name digits, a model must take grey images and have two classes or more. "
+                "This one takes inputs of shape {shape}, and its number of classes is {classes}. "
+                "Train one with `digitnet train`.",
+                shape=shape,
+                classes=len(opened.classes),
+            )
         )
     return opened
 

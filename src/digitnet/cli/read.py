@@ -14,6 +14,7 @@ import click
 from digitnet.cli.output import INTERRUPTED, print_json, print_notes
 from digitnet.errors import DigitnetError
 from digitnet.files import check_writable, csv_bytes, write_atomically
+from digitnet.language import listing, msg, plural, translate
 from digitnet.shell import printable
 
 if TYPE_CHECKING:
@@ -33,16 +34,42 @@ class _Outcome:
     error: str = ""
 
 
-@click.command()
-@click.argument("pictures", metavar="PICTURE...", nargs=-1, required=True)
-@click.option("--out", metavar="FILE", type=Path, help="Save the tables, cell for cell, as .xlsx or .csv.")
-@click.option("--json", "as_json", is_flag=True, help="Print one line of JSON for each page.")
-@click.option("--csv", "as_csv", is_flag=True, help="Print a CSV row for each number.")
-@click.option(
-    "--annotate", "folder", metavar="DIR", type=Path, help="Save each page here, with its boxes drawn."
+@click.command(
+    help=translate(
+        msg(
+            "Read the handwritten numbers and tables in photos, scans and PDFs.\n\n"
+            "PICTURE is a file, or a folder of files. The exit status is 1 if any could not be read."
+        )
+    )
 )
-@click.option("--digits", metavar="N", type=click.IntRange(min=1), help="How many digits each page holds.")
-@click.option("--model", "model_file", metavar="FILE", help="Name the digits with a model that you trained.")
+@click.argument("pictures", metavar="PICTURE...", nargs=-1, required=True)
+@click.option(
+    "--out",
+    metavar="FILE",
+    type=Path,
+    help=translate(msg("Save the tables, cell for cell, as .xlsx or .csv.")),
+)
+@click.option("--json", "as_json", is_flag=True, help=translate(msg("Print one line of JSON for each page.")))
+@click.option("--csv", "as_csv", is_flag=True, help=translate(msg("Print a CSV row for each number.")))
+@click.option(
+    "--annotate",
+    "folder",
+    metavar="DIR",
+    type=Path,
+    help=translate(msg("Save each page here, with its boxes drawn.")),
+)
+@click.option(
+    "--digits",
+    metavar="N",
+    type=click.IntRange(min=1),
+    help=translate(msg("How many digits each page holds.")),
+)
+@click.option(
+    "--model",
+    "model_file",
+    metavar="FILE",
+    help=translate(msg("Name the digits with a model that you trained.")),
+)
 def command(
     pictures: tuple[str, ...],
     out: Path | None,
@@ -52,17 +79,13 @@ def command(
     digits: int | None,
     model_file: str | None,
 ) -> None:
-    """Read the handwritten numbers and tables in photos, scans and PDFs.
-
-    PICTURE is a file or a folder of them. The exit status is 1 if any could not be read.
-    """
     from digitnet.reading.result import CSV_COLUMNS
     from digitnet.reading.workers import map_on_cores
 
     if as_json and as_csv:
-        raise DigitnetError("Choose one of --json and --csv.")
+        raise DigitnetError(msg("Choose one of --json and --csv."))
     if out and out.suffix.lower() not in (".xlsx", ".csv"):
-        raise DigitnetError(f"Cannot tell what to write to {out}. End its name with .xlsx or .csv.")
+        raise DigitnetError(msg("{path} has no known file type. End its name with .xlsx or .csv.", path=out))
     files = [file for name in pictures for file in _files_of(name)]
     _page_reader.cache_clear()
     _page_reader(digits, model_file)
@@ -120,10 +143,13 @@ def _files_of(name: str) -> list[str]:
         if Path(file).suffix.lower() in PAGE_SUFFIXES:
             files.append(file)
         else:
-            print_notes([f"{file}: not read, as it is not a picture or a PDF"])
+            print_notes([msg("{file} was not read, because it is not a picture or a PDF.", file=file)])
     if not files:
         raise DigitnetError(
-            f"There are no pictures in {name}. Give PDF, PNG, JPEG, HEIC, WebP, TIFF, BMP or GIF files."
+            msg(
+                "There are no pictures in {name}. Give PDF, PNG, JPEG, HEIC, WebP, TIFF, BMP or GIF files.",
+                name=name,
+            )
         )
     return files
 
@@ -134,7 +160,7 @@ def _pages_of(file: str) -> Sequence["Page | _Outcome"]:
     try:
         return list_pages(file)
     except DigitnetError as error:
-        return [_Outcome(file, file, error=str(error))]
+        return [_Outcome(file, file, error=error.message)]
 
 
 @cache
@@ -156,13 +182,13 @@ def _read(page: "Page | _Outcome", digits: int | None, model_file: str | None, a
 
             annotate(page.open(), reading).save(content, "PNG", compress_level=1)
     except DigitnetError as error:
-        return _Outcome(page.name, page.label, page.number, error=str(error))
+        return _Outcome(page.name, page.label, page.number, error=error.message)
     return _Outcome(page.name, page.label, page.number, reading, content.getvalue())
 
 
 def _print_error(outcome: _Outcome, as_json: bool) -> None:
-    message = outcome.error if outcome.file in outcome.error else f"{outcome.label}: {outcome.error}"
-    print_notes([f"Error: {message}"])
+    message = outcome.error if outcome.file in outcome.error else _about(outcome.label, outcome.error)
+    print_notes([msg("Error: {message}", message=message)])
     if as_json:
         blank = {"text": "", "unsure": True, "numbers": [], "tables": []}
         print_json({"file": outcome.file, "page": outcome.page, **blank, "error": message})
@@ -174,11 +200,14 @@ def _print(reading: "Reading", name: str | None) -> None:
         click.echo(reading.text)
     else:
         click.echo("\n".join(f"{name}: {line}".rstrip(" ") for line in reading.text.split("\n")))
-    prefix = f"{name}: " if name else ""
     if doubtful := [number.text for number in reading.numbers if number.unsure]:
-        print_notes([f"{prefix}unsure of {' '.join(doubtful)}"])
+        print_notes([_about(name, msg("unsure of {numbers}", numbers=" ".join(doubtful)))])
     elif not reading.numbers:
-        print_notes([f"{prefix}no number found"])
+        print_notes([_about(name, msg("no number found"))])
+
+
+def _about(name: str | None, note: str) -> str:
+    return msg("{name}: {note}", name=name, note=note) if name else note
 
 
 def _save(pages: Iterable[tuple[str, "Reading"]], out: Path, all_were_read: Callable[[], bool]) -> None:
@@ -195,14 +224,29 @@ def _save(pages: Iterable[tuple[str, "Reading"]], out: Path, all_were_read: Call
             counts["unsure cell"] += sum(c.unsure for t in reading.tables for row in t.cells for c in row)
             if as_grids and reading.tables and reading.loose_numbers:
                 left_out = " ".join(number.text for number in reading.loose_numbers)
-                print_notes([f"{name}: outside the tables, so not in {out}: {left_out}"])
+                print_notes(
+                    [
+                        _about(
+                            name,
+                            msg(
+                                "these numbers are outside the tables, so they are not in {path}: {numbers}",
+                                path=out,
+                                numbers=left_out,
+                            ),
+                        )
+                    ]
+                )
             yield name, reading
 
     content = grids_csv(reading for _, reading in counted()) if as_grids else workbook_bytes(counted())
     if counts["page"]:
         saved = write_atomically(out, content, overwrite=all_were_read())
-        summary = ", ".join(f"{count} {noun}{'s' * (count != 1)}" for noun, count in counts.items())
-        print_notes([f"Saved {saved}: {summary}."])
+        summary = [
+            plural("{count} page", "{count} pages", counts["page"]),
+            plural("{count} table", "{count} tables", counts["table"]),
+            plural("{count} unsure cell", "{count} unsure cells", counts["unsure cell"]),
+        ]
+        print_notes([msg("Saved {path}: {summary}.", path=saved, summary=listing(summary))])
 
 
 def _with_progress(outcomes: Iterator[_Outcome], total: int) -> Iterator[_Outcome]:
@@ -214,7 +258,7 @@ def _with_progress(outcomes: Iterator[_Outcome], total: int) -> Iterator[_Outcom
     from rich.progress import Progress
 
     bar = Progress(console=Console(stderr=True), transient=True, auto_refresh=False, redirect_stdout=False)
-    task = bar.add_task("Reading", total=total)
+    task = bar.add_task(translate(msg("Reading")), total=total)
     for _ in range(total):
         with bar:
             bar.advance(task)

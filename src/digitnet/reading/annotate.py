@@ -7,7 +7,7 @@ from PIL import Image, ImageDraw, ImageFont
 from digitnet.imaging.pictures import PictureSource, open_picture
 from digitnet.reading.result import Reading
 
-_SURE, _UNSURE, _SKIPPED = "#0b6bcb", "#d9480f", "#868e96"
+_SURE, _UNSURE, _SKIPPED, _TABLE = "#0b6bcb", "#d9480f", "#868e96", "#2b8a3e"
 _SMALLEST, _LARGEST = 480, 2400  # the longer side of the result, in pixels
 
 
@@ -18,6 +18,15 @@ def annotate(picture: PictureSource, reading: Reading) -> Image.Image:
     image = image.resize((max(1, round(image.width * scale)), max(1, round(image.height * scale))))
     draw = ImageDraw.Draw(image)
     pen = max(2, max(image.size) // 500)
+    for cell in (cell for table in reading.tables for row in table.cells for cell in row):
+        if cell.kind == "other":
+            draw.rectangle(
+                [side * scale for side in cell.box],
+                outline=_UNSURE if cell.unsure else _SKIPPED,
+                width=pen // 2,
+            )
+    for table in reading.tables:
+        draw.rectangle([side * scale for side in table.box], outline=_TABLE, width=pen)
     for box in reading.skipped:
         draw.rectangle([side * scale for side in box], outline=_SKIPPED, width=pen // 2)
     for number in reading.numbers:

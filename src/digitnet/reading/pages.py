@@ -19,6 +19,7 @@ from PIL import Image
 from digitnet.errors import DigitnetError
 from digitnet.files import mark_input
 from digitnet.imaging.pictures import MAX_PIXELS, PICTURE_SUFFIXES, PictureSource, Pixels, open_picture
+from digitnet.language import msg
 
 PAGE_SUFFIXES = PICTURE_SUFFIXES | {".pdf"}
 MAX_PAGES = 2000
@@ -67,12 +68,14 @@ def list_pages(source: PictureSource) -> list[Page]:
                 if not file.seekable():  # a pipe can be read only once
                     source = start + file.read()
         except OSError as error:
-            raise DigitnetError(f"Cannot open {name}: {error.strerror}. Check the path.") from error
+            raise DigitnetError(
+                msg("Cannot open {name}: {reason}. Check the path.", name=name, reason=error.strerror)
+            ) from error
     elif isinstance(source, bytes | bytearray | memoryview):
         source = bytes(source)
-        name, start = "The file", source[:1024]
+        name, start = msg("The file"), source[:1024]
     else:
-        return [Page(source, "The picture")]
+        return [Page(source, msg("The picture"))]
 
     format: Literal["pdf", "tiff"]
     if start.startswith(_TIFF_STARTS):
@@ -84,7 +87,11 @@ def list_pages(source: PictureSource) -> list[Page]:
     else:
         return [Page(source, name)]
     if count > MAX_PAGES:
-        raise DigitnetError(f"{name} has more than {MAX_PAGES} pages. Split it into smaller files.")
+        raise DigitnetError(
+            msg(
+                "{name} has more than {limit} pages. Split it into smaller files.", name=name, limit=MAX_PAGES
+            )
+        )
     return [Page(source, name, number, count, format) for number in range(1, count + 1)]
 
 
@@ -99,7 +106,9 @@ def _tiff(source: Any, name: str) -> Iterator[Image.Image]:
     except Image.DecompressionBombError as error:
         raise _too_large(name) from error
     except (OSError, ValueError, TypeError, KeyError, SyntaxError, EOFError) as error:
-        raise DigitnetError(f"{name} is damaged ({error}). Save or copy it again.") from error
+        raise DigitnetError(
+            msg("{name} is damaged ({reason}). Save or copy it again.", name=name, reason=str(error))
+        ) from error
 
 
 def _count_frames(image: Image.Image) -> int:
@@ -123,8 +132,12 @@ def _pdf(source: Any, name: str) -> Iterator[Any]:
             yield document
     except pypdfium2.PdfiumError as error:
         if error.err_code in (pypdfium2.raw.FPDF_ERR_PASSWORD, pypdfium2.raw.FPDF_ERR_SECURITY):
-            raise DigitnetError(f"{name} is locked. Save a copy of it without the password.") from error
-        raise DigitnetError(f"{name} is a damaged PDF, or has no pages. Save or copy it again.") from error
+            raise DigitnetError(
+                msg("{name} is locked. Save a copy of it without the password.", name=name)
+            ) from error
+        raise DigitnetError(
+            msg("{name} is a damaged PDF, or has no pages. Save or copy it again.", name=name)
+        ) from error
     finally:
         if not isinstance(file, bytes):
             file.close()
@@ -136,8 +149,14 @@ def _draw(page: Any, name: str) -> Pixels:
     width, height = page.get_size()  # in 72nds of an inch
     if not 1 <= min(width, height) <= max(width, height) <= 72 * MAX_PAGE_INCHES:
         raise DigitnetError(
-            f"{name} is {width / 72:.3g} by {height / 72:.3g} inches. "
-            f"A side may be from 1/72 to {MAX_PAGE_INCHES} inches."
+            msg(
+                "{name} is {width:.3g} by {height:.3g} inches, but a side must be from 1/72 to {limit} inches. "
+                "Save it with an ordinary page size.",
+                name=name,
+                width=width / 72,
+                height=height / 72,
+                limit=MAX_PAGE_INCHES,
+            )
         )
     for image in page.get_objects([pypdfium2.raw.FPDF_PAGEOBJ_IMAGE]):
         if math.prod(image.get_px_size()) > MAX_PIXELS:
@@ -147,4 +166,10 @@ def _draw(page: Any, name: str) -> Pixels:
 
 
 def _too_large(name: str) -> DigitnetError:
-    return DigitnetError(f"{name} has more than {MAX_PIXELS // 10**6} megapixels. Scale it down or crop it.")
+    return DigitnetError(
+        msg(
+            "{name} has more than {limit} megapixels. Scale it down or crop it.",
+            name=name,
+            limit=MAX_PIXELS // 10**6,
+        )
+    )

@@ -7,18 +7,23 @@ import io
 import itertools
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import cache
 from pathlib import PurePath
 from typing import Any
 
+import cv2
+
+from digitnet.imaging.ink import resize
+from digitnet.language import msg, translate
 from digitnet.reading.result import Cell, Number, Reading, Table
 from digitnet.reading.values import Value, column_values
 from digitnet.shell import printable
 
 _UNSURE = "#FFE08A"
 _ROW_HEIGHT, _NARROWEST, _WIDEST, _DIGIT_WIDTH, _PADDING = 32, 48, 320, 9, 2  # pixels on the screen
+_DETAIL = 2.5  # a picture's pixels for each of the screen's, so that it stays sharp when zoomed
 _LONGEST_SHEET_NAME = 31
-_LOOSE_SHEET = "Outside tables"
 
 
 def workbook_bytes(pages: Iterable[tuple[str, Reading]]) -> bytes:
@@ -97,8 +102,10 @@ class _Workbook:
 
     def add_loose_numbers(self, lines: Sequence[tuple[str, int, list[tuple[str, bool]]]]) -> None:
         """A row for each line of writing: its file and page, then its numbers."""
-        sheet = self._add_sheet(_LOOSE_SHEET if self.sheet_names else "Numbers", "")
-        sheet.write_row(0, 0, ("File", "Page", "Numbers"), self._format(bold=True))
+        sheet = self._add_sheet(translate(msg("Outside tables") if self.sheet_names else msg("Numbers")), "")
+        sheet.write_row(
+            0, 0, map(translate, (msg("File"), msg("Page"), msg("Numbers"))), self._format(bold=True)
+        )
         for row, (name, page, numbers) in enumerate(lines, 1):
             sheet.write_string(row, 0, name)
             sheet.write_number(row, 1, page)
@@ -121,7 +128,7 @@ class _Workbook:
             sheet.write_blank(row, column, None, self._format(**style))
 
     def _add_sheet(self, stem: str, suffix: str) -> Any:
-        stem = re.sub(r"[\[\]:*?/\\'\n]|[^\0-\uffff]", "_", stem) or "Table"
+        stem = re.sub(r"[\[\]:*?/\\'\n]|[^\0-\uffff]", "_", stem) or translate(msg("Table"))
         endings = (suffix if count == 1 else f"{suffix} ({count})" for count in itertools.count(1))
         names = (stem[: _LONGEST_SHEET_NAME - len(ending)] + ending for ending in endings)
         name = next(name for name in names if name.lower() not in self.sheet_names | {"history"})  # reserved
@@ -150,13 +157,17 @@ def _insert_picture(sheet: Any, row: int, column: int, cell: Cell, room: tuple[i
         return
     height, width = cell.image.shape[:2]
     scale = min((room[0] - 2 * _PADDING) / width, (room[1] - 2 * _PADDING) / height, 1)
+    kept = min(_DETAIL * scale, 1)
+    image: Any = resize(cell.image, width * kept, height * kept)
+    if image.ndim == 2:  # white paper and dark ink, whatever the light was
+        image = cv2.normalize(image, image.copy(), 0, 255 * 1.1, cv2.NORM_MINMAX)
     options = {
-        "image_data": io.BytesIO(cell.png()),
-        "x_scale": scale,
-        "y_scale": scale,
+        "image_data": io.BytesIO(replace(cell, image=image).png()),
+        "x_scale": scale / kept,
+        "y_scale": scale / kept,
         "x_offset": (room[0] - scale * width) // 2,
         "y_offset": (room[1] - scale * height) // 2,
         "object_position": 1,  # moves and is sorted with its cell
-        "description": "Writing that is not a number",
+        "description": translate(msg("Writing that is not a number")),
     }
     sheet.insert_image(row, column, "cell.png", options)

@@ -13,6 +13,7 @@ import cv2
 
 from digitnet.compiler.threads import available_threads
 from digitnet.errors import DigitnetError
+from digitnet.language import msg
 
 if TYPE_CHECKING:
     from concurrent.futures import Future
@@ -43,7 +44,9 @@ def map_on_cores(work: Callable[[Job], Result], jobs: Sequence[Job]) -> Iterator
             yield waiting.popleft().result()
     except BrokenProcessPool as error:
         raise DigitnetError(
-            "A reading process ended early, perhaps for lack of memory. OMP_NUM_THREADS=1 uses only one."
+            msg(
+                "A reading process stopped, perhaps because the memory was full. Set OMP_NUM_THREADS=1 to use only one process."
+            )
         ) from error
     finally:
         pool.shutdown(cancel_futures=True)

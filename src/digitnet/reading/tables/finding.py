@@ -52,7 +52,11 @@ def find_ruled(grey: Pixels) -> list[Found]:
         seeds = mesh.rows.levels - flat.top, mesh.columns.levels - flat.left
         extents = (_MARGIN, flat.height - _MARGIN), (_MARGIN, flat.width - _MARGIN)
         grids = find_grids(flat.cut(small, grey.shape[1])[0], seeds, extents, paper)
-        found += [Found(flat, grid, paper) for grid in grids if max(grid.shape) > 1 and not is_squared_paper(flat, grid, grey.shape)]
+        found += [
+            Found(flat, grid, paper)
+            for grid in grids
+            if max(grid.shape) > 1 and not is_squared_paper(flat, grid, grey.shape)
+        ]
     return _without_overlaps(found)
 
 

@@ -25,7 +25,7 @@ from digitnet.reading.tables.likeness import weigh_by_neighbours
 
 _Doubles = NDArray[np.float64]
 _FEWEST_CELLS = 6
-_LEANS = sorted(np.linspace(-0.2, 0.2, 17), key=abs)  # of the columns, which perspective gives
+_LEANS = np.linspace(-0.25, 0.25, 21)  # of the columns, which perspective gives
 
 
 @dataclass(frozen=True)
@@ -144,14 +144,11 @@ def _table(rows: list[_Row], locate: _Locate, grey: Pixels) -> tuple[Draft, set[
     if len(core) < 2 or sum(len(rows[index]) for index in core) < _FEWEST_CELLS:
         return None
     height = float(np.median([item.height for index in core for item in rows[index]]))
-    found = [
-        _gutters([[item.leaning(lean) for item in rows[index]] for index in core], height) for lean in _LEANS
-    ]
-    best = int(np.argmax([np.sqrt(np.diff(gutters)).sum() for gutters in found]))
-    lean, cuts = _LEANS[best], found[best].mean(axis=1)
+    lean = _lean([item for index in core for item in rows[index]], height)
+    rows = [[item.leaning(lean) for item in row] for row in rows]
+    cuts = _gutters([rows[index] for index in core], height).mean(axis=1)
     if not len(cuts):
         return None
-    rows = [[item.leaning(lean) for item in row] for row in rows]
 
     def fits(row: _Row) -> bool:
         return not any(np.ptp(np.searchsorted(cuts, item.spans.ravel())) for item in row)
@@ -167,7 +164,7 @@ def _table(rows: list[_Row], locate: _Locate, grey: Pixels) -> tuple[Draft, set[
         for item in row:
             for column, entry in _parts(item, cuts, height):
                 held[index, column].append((item, entry))
-    crowded = sum(len(own) > 1 and any(entry for _, entry in own) for own in held.values())
+    crowded = sum(sum(entry is not None for _, entry in own) > 1 for own in held.values())
     if crowded > 0.15 * len(held) or len(held) < max(_FEWEST_CELLS, 0.5 * len(rows) * (len(cuts) + 1)):
         return None
     # Of several numbers in a cell, the longest stands for it and is doubted. The others stay outside.
@@ -195,6 +192,20 @@ def _table(rows: list[_Row], locate: _Locate, grey: Pixels) -> tuple[Draft, set[
     )
     table = Table(Box.around(cell.box for row in cells for cell in row), cells, ruled=False)
     return Draft(table, weigh_by_neighbours(entries)), used
+
+
+def _lean(items: list[_Item], height: float) -> float:
+    """How the columns lean: so that, seen down them, the items hide each other most."""
+    spans = np.array([(item.spans.min(), item.spans.max()) for item in items])
+    ys = np.array([[item.y] for item in items])
+
+    def crowding(lean: float) -> float:
+        leaning = (spans - lean * ys) * 5 / height
+        starts, ends = (leaning - leaning.min()).astype(int).T
+        covering = np.cumsum(np.bincount(starts, minlength=ends.max() + 4) - np.bincount(ends + 3))
+        return float(covering @ covering / covering.sum() ** 2 * (1 - 0.2 * abs(lean)))
+
+    return float(max(_LEANS, key=crowding))
 
 
 def _gutters(rows: list[_Row], height: float) -> _Doubles:
