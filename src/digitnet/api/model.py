@@ -24,6 +24,7 @@ from digitnet.network.input_format import ImageFormat, InputFormat
 from digitnet.network.modelfile import model_bytes, read_model
 from digitnet.network.trained import Trained
 from digitnet.recipe import Recipe
+from digitnet.training.own import with_network
 from digitnet.training.scoring import unanswerable
 
 if TYPE_CHECKING:
@@ -33,9 +34,13 @@ if TYPE_CHECKING:
     from digitnet.report.cell import Frame
 
 
-def load(path: PathLike) -> "Model":
-    """Open a model file. No code from the file is run."""
-    return Model(read_model(path), Path(path))
+def load(path: PathLike, *, network: Any = None) -> "Model":
+    """Open a model file. It holds no code, so a model of your own module needs that `network` again."""
+    trained = read_model(path)
+    try:
+        return Model(with_network(trained, network), Path(path))
+    except DigitnetError as error:
+        raise DigitnetError(msg("{path}: {problem}", path=path, problem=error.message)) from error
 
 
 class Model:
@@ -178,7 +183,11 @@ class Model:
         return summary_html(self)
 
     def __repr__(self) -> str:
-        parts = ["-".join(map(str, self.architecture.widths)), f"{self.parameters:,} parameters"]
+        own = self.trained.own
+        parts = [
+            own.name if own else "-".join(map(str, self.architecture.widths)),
+            f"{self.parameters:,} parameters",
+        ]
         if len(self.trained.members) > 1:
             parts[0] = f"{len(self.trained.members)} x {parts[0]}"
         if self.history.test_accuracy is not None:

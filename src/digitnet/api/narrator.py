@@ -44,7 +44,10 @@ class Narrator(Observer):
                 "Engine {engine}, device {device}", engine=training.engine.name, device=training.engine.device
             )
         )
-        lines = [(f"{layer.name}  {layer.describe()}", layer.parameters) for layer in network.layers]
+        if training.own:
+            lines = list(training.own.parts)
+        else:
+            lines = [(f"{layer.name}  {layer.describe()}", layer.parameters) for layer in network.layers]
         members = self._recipe.members
         total = msg("parameters in {count} networks", count=members) if members > 1 else msg("parameters")
         lines.append((total, network.parameters * members))

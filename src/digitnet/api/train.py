@@ -9,13 +9,14 @@ from digitnet.api.narrator import Narrator
 from digitnet.arrays import Floats, Weights
 from digitnet.data.dataset import Dataset
 from digitnet.data.loading import LOADING_OPTIONS, load_as_format_1, load_data
-from digitnet.engines.choice import choose, gpu_is_sooner
+from digitnet.engines.choice import choose, choose_for_own, gpu_is_sooner
 from digitnet.engines.launch import is_first_process
 from digitnet.errors import DigitnetError
 from digitnet.files import PathLike, check_writable, protecting_inputs
 from digitnet.language import msg
 from digitnet.network.architecture import Architecture
 from digitnet.network.input_format import FeatureFormat
+from digitnet.network.own import OwnArchitecture
 from digitnet.network.trained import Trained
 from digitnet.recipe import Recipe, find_recipe
 from digitnet.recipe.catalogue import TUNED
@@ -23,6 +24,7 @@ from digitnet.training.checkpoints import Checkpoints
 from digitnet.training.diagnosis import chance_warning
 from digitnet.training.loop import Training
 from digitnet.training.observer import Observer
+from digitnet.training.own import OwnNetwork
 from digitnet.training.scoring import score_test_split
 
 
@@ -30,6 +32,7 @@ class _Plan(NamedTuple):
     recipe: Recipe  # with the user's changes
     dataset: Dataset
     start: tuple[Weights, ...] = ()  # in fine-tuning
+    own: OwnArchitecture | None = None
     notes: tuple[str, ...] = ()
 
 
@@ -38,6 +41,7 @@ def train(
     recipe: Recipe | PathLike | None = None,
     data: Any = "mnist",
     *,
+    network: Any = None,
     out: PathLike | None = None,
     overwrite: bool = True,
     resume: bool = False,
@@ -52,6 +56,8 @@ def train(
     """Train by a recipe (a name, a TOML file or a Recipe; by default "default") and score the test split.
 
     `options` are settings that change the recipe, such as `epochs=3`, or say how to read `data`.
+    `network` is your own PyTorch module, or a class or function that makes it. Then `loss` and `optimizer`
+    may be callables too.
     With `out`, checkpoints are kept beside that file for `resume`, and the model is saved to it.
     `from_model` adapts that model to the data. `row_weights` weigh the training samples in the loss.
     Ctrl-C returns the model as it stands, with `history.interrupted` set.
@@ -64,31 +70,43 @@ def train(
     if from_model is not None and recipe is not None:
         raise DigitnetError(msg("A model to start from brings its own recipe. Change settings with flags."))
     reading = {name: options.pop(name) for name in LOADING_OPTIONS if name in options}
+    earlier = None if from_model is None else _earlier_model(from_model, network)
+    if earlier:
+        network = earlier.own and earlier.own.required_code().network
+    own = OwnNetwork.take(network, options)
     find_recipe(recipe or "default").replace(**options)  # mistakes are found before the data is read
     # Unless a device is named, the size of the run decides.
-    choice = None if device == engine == "auto" else choose(engine, device)
-    earlier = (
-        (from_model if isinstance(from_model, Model) else load(from_model)).trained if from_model else None
+    choice = (
+        choose_for_own(engine, device)
+        if own
+        else None
+        if device == engine == "auto"
+        else choose(engine, device)
     )
 
     def plan_for(dataset: Dataset) -> _Plan:
-        return _plan(recipe or "default", data, dataset, earlier, options)
+        plan = _plan(recipe or "default", data, dataset, earlier, options)
+        if not own:
+            return plan
+        fitted, architecture, notes = own.fit(plan.recipe, plan.dataset)
+        return plan._replace(recipe=fitted, own=architecture, notes=plan.notes + notes)
 
     plan = plan_for(load_data(data, model=earlier, **reading))
     checkpoints = None
     if out is not None:
         check_writable(out, overwrite=overwrite)  # now that the inputs are known
-        checkpoints = Checkpoints(Path(out), *plan[:3])
+        checkpoints = Checkpoints(Path(out), *plan[:4])
         for old in checkpoints.others_of_format_1() if resume else ():
             old_plan = plan_for(load_as_format_1(data, old, reading))
-            if (old_checkpoints := Checkpoints(Path(out), *old_plan[:3])).exists:
+            if (old_checkpoints := Checkpoints(Path(out), *old_plan[:4])).exists:
                 plan, checkpoints = old_plan, old_checkpoints
     for note in (*plan.dataset.notes, *plan.notes):
         observer.note(note)
 
     chosen, dataset = plan.recipe, plan.dataset
-    architecture = Architecture.from_recipe(chosen, math.prod(dataset.shape), len(dataset.classes))
-    choice = choice or choose(gpu_is_sooner=gpu_is_sooner(architecture, chosen, len(dataset.train or ())))
+    if not choice:
+        architecture = Architecture.from_recipe(chosen, math.prod(dataset.shape), len(dataset.classes))
+        choice = choose(gpu_is_sooner=gpu_is_sooner(architecture, chosen, len(dataset.train or ())))
     if choice.note:
         observer.note(choice.note)
     stopped = checkpoints.read() if checkpoints and resume else None
@@ -108,6 +126,7 @@ def train(
         dataset,
         choice,
         observer,
+        own=plan.own,
         start=plan.start,
         row_weights=row_weights,
         checkpoints=checkpoints,
@@ -146,6 +165,13 @@ def adaptation_notes(
     return (msg("Adapted to {reason}: {flags}", reason=reason, flags=flags),) if reason and flags else ()
 
 
+def _earlier_model(source: Model | PathLike, network: Any) -> Trained:
+    model = (source if isinstance(source, Model) else load(source, network=network)).trained
+    if network is not None and not model.own:
+        raise DigitnetError(msg("Fine-tuning cannot change the model's network. Leave --network out."))
+    return model
+
+
 def _plan(
     source: Recipe | PathLike, data: Any, dataset: Dataset, earlier: Trained | None, changes: dict[str, Any]
 ) -> _Plan:
@@ -153,9 +179,9 @@ def _plan(
         from digitnet.training.finetune import prepare_finetuning
 
         recipe, dataset, start, notes = prepare_finetuning(earlier, dataset)
-        return _Plan(recipe.replace(**changes), dataset, start, tuple(notes))
+        return _Plan(recipe.replace(**changes), dataset, start, notes=tuple(notes))
     recipe, reason = recipe_for(source, data, dataset)
-    return _Plan(recipe.replace(**changes), dataset, (), adaptation_notes(source, recipe, reason, changes))
+    return _Plan(recipe.replace(**changes), dataset, notes=adaptation_notes(source, recipe, reason, changes))
 
 
 def _score(model: Trained, dataset: Dataset, observer: Observer) -> None:

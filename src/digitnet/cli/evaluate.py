@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from digitnet.cli.data_options import data_options
+from digitnet.cli.network_option import network_option
 from digitnet.cli.output import print_json, print_notes, print_table
 from digitnet.cli.settings import given
 from digitnet.language import msg, translate
@@ -23,11 +24,12 @@ _MOST_CLASSES_ON_A_SCREEN, _MOST_CLASSES_IN_JSON = 30, 1000  # for the confusion
     help=translate(msg("Also score the samples that the model learnt from.")),
 )
 @click.option("--json", "as_json", is_flag=True, help=translate(msg("Print the result as JSON.")))
+@network_option
 @data_options
 def command(model_file: str, data: str, include_training: bool, as_json: bool, **options: Any) -> None:
     from digitnet.api.model import load
 
-    predictions = load(model_file).predictions(data, **given(options))
+    predictions = load(model_file, network=options.pop("network")).predictions(data, **given(options))
     print_notes(predictions.notes)
     result = (predictions if include_training else predictions.unseen()).evaluation()
     print_notes(result.notes)

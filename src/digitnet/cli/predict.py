@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from digitnet.cli.data_options import data_options
+from digitnet.cli.network_option import network_option
 from digitnet.cli.output import print_json, print_notes
 from digitnet.cli.settings import given
 from digitnet.errors import DigitnetError
@@ -44,6 +45,7 @@ _WIDEST_DRAWING = 40  # pixels
 @click.option(
     "--json", "as_json", is_flag=True, help=translate(msg("Print one line of JSON for each sample."))
 )
+@network_option
 @data_options
 def command(
     model_file: str,
@@ -58,7 +60,9 @@ def command(
 ) -> None:
     from digitnet.api.model import load
 
-    predictions = load(model_file).predictions(source, _parse_rows(rows), **given(options))
+    predictions = load(model_file, network=options.pop("network")).predictions(
+        source, _parse_rows(rows), **given(options)
+    )
     if out:
         check_writable(out)
     print_notes(predictions.notes)

@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from digitnet.cli.data_options import data_options
+from digitnet.cli.network_option import network_option
 from digitnet.cli.output import print_json, print_notes
 from digitnet.cli.settings import Command, given
 from digitnet.language import msg, translate
@@ -42,12 +43,16 @@ def page_options(command: Command) -> Command:
 )
 @page_options
 @click.option("--json", "as_json", is_flag=True, help=translate(msg("Print the report's path as JSON.")))
+@network_option
 @data_options
 def command(model_file: str, out: str | None, as_json: bool, **options: Any) -> None:
     from digitnet.api.model import load
     from digitnet.api.report import write_report
 
-    path, png = write_report(load(model_file), out, **given(options)), options["png"]
+    path, png = (
+        write_report(load(model_file, network=options.pop("network")), out, **given(options)),
+        options["png"],
+    )
     saved = msg("Saved {path}", path=path)
     print_notes([msg("Saved {path}, and the figures in {folder}", path=path, folder=png) if png else saved])
     if as_json:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from digitnet.cli.data_options import data_options, test_data_option
+from digitnet.cli.network_option import network_option
 from digitnet.cli.output import INTERRUPTED, print_json, print_notes
 from digitnet.cli.settings import given, setting_options
 from digitnet.language import msg, translate
@@ -42,6 +43,7 @@ if TYPE_CHECKING:
     metavar="MODEL",
     help=translate(msg("Adapt this model instead of training from the start.")),
 )
+@network_option
 @click.option("--resume", is_flag=True, help=translate(msg("Go on from the same command's checkpoint.")))
 @click.option(
     "--device",

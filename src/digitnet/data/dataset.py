@@ -1,26 +1,45 @@
 """A data set, once it is loaded."""
 
-from dataclasses import dataclass, field
+import operator
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from digitnet.arrays import Labels, Mask, Rows
-from digitnet.network.input_format import MNIST_FORMAT, InputFormat, default_format
+from digitnet.network.input_format import MNIST_FORMAT, FeatureFormat, InputFormat, default_format
 from digitnet.network.learnt import Learnt
 
 
 @dataclass(frozen=True, eq=False)
 class Split:
+    """Samples and their labels. It is also a PyTorch Dataset, which a DataLoader takes as it is."""
+
     images: Rows  # (n, features): images as light ink on black from 0 to 255, or features as they were given
     labels: Labels | None = None
     is_mnist: bool = False  # all of MNIST's training images, in their order
+    input_format: InputFormat | None = None  # its data set's
 
     def __len__(self) -> int:
         return len(self.images)
 
+    def __getitem__(self, number: int) -> Any:
+        """As torchvision gives them: a (1, height, width) tensor from 0 to 1, and an int. Features are scaled."""
+        import torch
+
+        form = self.input_format or FeatureFormat(self.images.shape[1:])
+        values = form.scaled(self.images[operator.index(number)][None])[0]
+        sample = torch.from_numpy(
+            values / np.float32(form.common_scale if isinstance(form, FeatureFormat) else 255)
+        )
+        if len(form.shape) == 2:
+            sample = sample.reshape(1, *form.shape)
+        return sample if self.labels is None else (sample, int(self.labels[number]))
+
     def take(self, rows: slice | list[int] | NDArray[np.integer] | Mask) -> "Split":
-        return Split(self.images[rows], None if self.labels is None else self.labels[rows])
+        labels = None if self.labels is None else self.labels[rows]
+        return Split(self.images[rows], labels, input_format=self.input_format)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -43,6 +62,9 @@ class Dataset:
     def __post_init__(self) -> None:
         if self.input_format is MNIST_FORMAT:
             object.__setattr__(self, "input_format", default_format(self.shape))
+        for name in ("train", "test"):
+            if (split := getattr(self, name)) is not None and split.input_format is not self.input_format:
+                object.__setattr__(self, name, replace(split, input_format=self.input_format))
 
 
 def stratified_rows(labels: Labels, count: int, random: np.random.Generator) -> Mask:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from digitnet.arrays import Weights
 from digitnet.compiler.target import REGISTER_LANES
 from digitnet.compiler.threads import available_threads
-from digitnet.engines.interface import Engine
+from digitnet.engines.interface import DenseEngine
 from digitnet.engines.launch import process_count
 from digitnet.errors import DigitnetError, require
 from digitnet.language import listing, msg
@@ -32,7 +32,7 @@ class Choice:
 
     def build(
         self, architecture: Architecture, preparation: Preparation, weights: Weights, recipe: Recipe
-    ) -> Engine:
+    ) -> DenseEngine:
         if self.engine == "numba":
             from digitnet.engines.numba.engine import NumbaEngine
 
@@ -78,6 +78,12 @@ def choose(engine: str = "auto", device: str = "auto", *, gpu_is_sooner: bool = 
         device = f"cuda:{os.environ['LOCAL_RANK']}"
     _check_device(device)
     return Choice("torch", device, note)
+
+
+def choose_for_own(engine: str = "auto", device: str = "auto") -> Choice:
+    if engine == "numba":
+        raise DigitnetError(msg("Your own network runs on the torch engine. Leave --engine out."))
+    return choose("torch" if engine == "auto" else engine, device)
 
 
 def gpu_is_sooner(architecture: Architecture, recipe: Recipe, rows: int) -> bool:

@@ -69,15 +69,6 @@ class Engine(Protocol):
     def outputs(self, images: Rows) -> Floats:
         """The last layer's outputs, (n, classes), as in prediction."""
 
-    def activations(self, images: Rows) -> list[Activations]:
-        """Every layer's values, as in prediction."""
-
-    def gradients(self, images: Rows, labels: Targets, *, training: bool = True, loss: str = "") -> Gradients:
-        """Of the mean loss over one batch. Nothing changes, not even BatchNorm's statistics.
-
-        `loss` replaces the recipe's; "output" is the raw output of each row's label.
-        """
-
     def train(self, steps: Steps, *, measure: bool = False) -> Outcome: ...
 
     def weights(self) -> Weights: ...
@@ -86,3 +77,16 @@ class Engine(Protocol):
         """The optimiser's state: "first.NAME" and "second.NAME" for each parameter, as far as it has them."""
 
     def restore_moments(self, moments: Weights, updates: int) -> None: ...
+
+
+class DenseEngine(Engine, Protocol):
+    """An engine for digitnet's own layers, which can look inside them."""
+
+    def activations(self, images: Rows) -> list[Activations]:
+        """Every layer's values, as in prediction."""
+
+    def gradients(self, images: Rows, labels: Targets, *, training: bool = True, loss: str = "") -> Gradients:
+        """Of the mean loss over one batch. Nothing changes, not even BatchNorm's statistics.
+
+        `loss` replaces the recipe's; "output" is the raw output of each row's label.
+        """

@@ -19,6 +19,7 @@ from digitnet.network.architecture import Architecture, Preparation
 from digitnet.network.history import History
 from digitnet.network.input_format import format_from_json, format_from_loading, format_to_json
 from digitnet.network.learnt import Learnt
+from digitnet.network.own import OwnArchitecture
 from digitnet.network.trained import Trained
 from digitnet.recipe import SETTINGS, Recipe
 
@@ -37,7 +38,7 @@ def model_bytes(
         for name, tensor in weights.items()
     }
     fields: dict[str, Any] = {
-        "architecture": asdict(model.architecture),
+        **({"own": model.own.to_json()} if model.own else {"architecture": asdict(model.architecture)}),
         "preparation": asdict(model.preparation),
         "classes": model.classes,
         "members": len(model.members),
@@ -65,10 +66,12 @@ def read_checkpoint_model(path: PathLike) -> Trained:
     with _opened(path) as (fields, file):
         count = SETTINGS["members"].parse(fields["members"])
         return Trained(
-            Architecture(**fields["architecture"]),
+            OwnArchitecture.from_json(fields["own"])
+            if "own" in fields
+            else Architecture(**fields["architecture"]),
             Preparation(**fields["preparation"]),
             tuple(fields["classes"]),
-            tuple(_tensors(file, _prefix(index, count)) for index in range(count)),
+            tuple(_tensors(file, _prefix(index, count), fields) for index in range(count)),
             None if fields["recipe"] is None else Recipe(**fields["recipe"]),
             History.from_dict(fields["history"]),
             format_from_json(fields["input_format"]),
@@ -85,21 +88,26 @@ def read_fields(path: PathLike) -> dict[str, Any]:
 def read_resume(path: PathLike) -> tuple[dict[str, Any], Weights]:
     """What a checkpoint holds beyond its model."""
     with _opened(path) as (fields, file):
-        return dict(fields["resume"]), _tensors(file, "resume.")
+        return dict(fields["resume"]), _tensors(file, "resume.", fields)
 
 
 def _prefix(index: int, members: int) -> str:
     return f"members.{index}." if members > 1 else ""
 
 
-def _tensors(file: Any, prefix: str) -> Weights:
+def _tensors(file: Any, prefix: str, fields: dict[str, Any]) -> Weights:
+    """In the types that our kernels take. A user's module has tensors of any type."""
     names = [name for name in file.keys() if name.startswith(prefix)]  # noqa: SIM118
-    return {
-        name.removeprefix(prefix): file.get_tensor(name).astype(
-            np.int64 if name.endswith("num_batches_tracked") else np.float32, copy=False
-        )
+    tensors = {
+        name.removeprefix(prefix): file.get_tensor(name)
         for name in names
         if prefix or not name.startswith("resume.")
+    }
+    if "own" in fields:
+        return tensors
+    return {
+        name: tensor.astype(np.int64 if name.endswith("num_batches_tracked") else np.float32, copy=False)
+        for name, tensor in tensors.items()
     }
 
 

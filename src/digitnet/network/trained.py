@@ -5,13 +5,14 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from digitnet.arrays import Weights
+from digitnet.arrays import Array, Weights
 from digitnet.errors import DigitnetError
 from digitnet.language import msg
 from digitnet.network.architecture import Architecture, Preparation
 from digitnet.network.history import History
 from digitnet.network.input_format import MNIST_FORMAT, InputFormat, default_format
 from digitnet.network.learnt import Learnt
+from digitnet.network.own import OwnArchitecture
 from digitnet.recipe import Recipe
 
 
@@ -54,6 +55,23 @@ class Trained:
         for weights in self.members:
             check_weights(network, weights)
 
+    @property
+    def own(self) -> OwnArchitecture | None:
+        """If the network is the user's own module. Then `architecture` has no layers."""
+        return self.architecture if isinstance(self.architecture, OwnArchitecture) else None
+
+    @property
+    def loss(self) -> str:
+        """The one that it is scored by."""
+        return (self.recipe or Recipe()).loss
+
+
+def is_usable(architecture: Architecture, tensor: Array) -> bool:
+    """A user's module may hold infinities on purpose, as in an attention mask."""
+    return bool(
+        not np.isnan(tensor).any() if isinstance(architecture, OwnArchitecture) else np.isfinite(tensor).all()
+    )
+
 
 def check_weights(architecture: Architecture, weights: Weights) -> None:
     shapes = architecture.tensor_shapes()
@@ -68,5 +86,6 @@ def check_weights(architecture: Architecture, weights: Weights) -> None:
                     found=found,
                 )
             )
-        if not np.isfinite(weights[name]).all() or (name.endswith("_var") and weights[name].min() < 0):
+        negative_variance = name.endswith(".running_var") and weights[name].min() < 0
+        if negative_variance or not is_usable(architecture, weights[name]):
             raise DigitnetError(msg("Tensor {name} holds impossible values.", name=name))

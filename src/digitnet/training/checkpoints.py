@@ -14,6 +14,7 @@ from digitnet.errors import DigitnetError
 from digitnet.files import write_atomically
 from digitnet.language import msg
 from digitnet.network.modelfile import model_bytes, read_checkpoint_model, read_fields, read_resume
+from digitnet.network.own import OwnArchitecture
 from digitnet.network.trained import Trained
 from digitnet.recipe import Recipe
 
@@ -50,8 +51,15 @@ class Checkpoint:
 class Checkpoints:
     """The file of one run. Its name tells runs apart, so that none can overwrite another's."""
 
-    def __init__(self, out: Path, recipe: Recipe, dataset: Dataset, start: tuple[Weights, ...] = ()) -> None:
-        self._out, self._recipe, self._dataset, self._start = out, recipe, dataset, start
+    def __init__(
+        self,
+        out: Path,
+        recipe: Recipe,
+        dataset: Dataset,
+        start: tuple[Weights, ...] = (),
+        own: OwnArchitecture | None = None,
+    ) -> None:
+        self._out, self._recipe, self._dataset, self._start, self._own = out, recipe, dataset, start, own
         self._written, self._cost = time.monotonic(), 0.0
         self._furthest = (0, 0, 0)
         self._others = sorted(out.parent.glob(f"{glob.escape(out.stem)}-????????.checkpoint"))
@@ -64,6 +72,8 @@ class Checkpoints:
         # Settings at their defaults are left out, so that a later version's new ones keep the name.
         changes = sorted(self._recipe.settings().items() - Recipe().settings().items())
         checksum = zlib.crc32(repr(changes).encode())
+        if self._own:
+            checksum = zlib.crc32(repr(self._own.to_json()).encode(), checksum)
         tensors = [weights[name] for weights in self._start for name in sorted(weights)]
         for array in (train.images, train.labels, *tensors):
             checksum = zlib.crc32(array.ravel().data, checksum)

@@ -36,6 +36,14 @@ def prepare_finetuning(
     recipe, train, known = _recipe(model), dataset.train, model.learnt
     notes: list[str] = []
     if added := dataset.classes[len(model.classes) :]:
+        if model.own:
+            raise DigitnetError(
+                msg(
+                    "{name} has no outputs for the new classes {names}.",
+                    name=model.own.name,
+                    names=listing(added, 12),
+                )
+            )
         notes.append(msg("New classes: {names}.", names=listing(added, 12)))
         recipe = recipe.replace(learning_rate=_RATE_FOR_NEW_CLASSES)
     replay = None if train.is_mnist else _mnist_if_known(model)
@@ -60,7 +68,7 @@ def prepare_finetuning(
         notes += [
             msg("These are digits under other names, so MNIST is not mixed in to contradict them.")
         ] * renamed
-    start = tuple(_grown(weights, model, len(added)) for weights in model.members)
+    start = tuple(_grown(weights, model, len(added)) if added else weights for weights in model.members)
     return recipe, replace(dataset, train=train, new_rows=len(dataset.train), known=known), start, notes
 
 

@@ -5,6 +5,7 @@ import math
 import threading
 import time
 from functools import cached_property
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from digitnet.arrays import Floats, Labels, Rows, Weights
 from digitnet.data.dataset import Dataset
 from digitnet.data.split import learnt_from
 from digitnet.engines.choice import Choice
-from digitnet.engines.interface import Outcome, Steps
+from digitnet.engines.interface import DenseEngine, Engine, Outcome, Steps, Targets
 from digitnet.engines.launch import any_process, is_first_process
 from digitnet.engines.predictor import Predictor
 from digitnet.errors import DigitnetError, DivergedError
@@ -22,7 +23,8 @@ from digitnet.network.architecture import Architecture, Preparation
 from digitnet.network.history import Epoch, History, LayerSample, Step
 from digitnet.network.initial import initial_weights
 from digitnet.network.learnt import Learnt
-from digitnet.network.trained import Trained, check_weights
+from digitnet.network.own import Code, OwnArchitecture
+from digitnet.network.trained import Trained, check_weights, is_usable
 from digitnet.recipe import Recipe
 from digitnet.training.checkpoints import Checkpoint, Checkpoints, Position
 from digitnet.training.feed import INITIAL, Feed, one_ahead, random_for
@@ -31,8 +33,12 @@ from digitnet.training.interrupts import stop_requests
 from digitnet.training.observer import Observer
 from digitnet.training.schedules import learning_rates
 
+if TYPE_CHECKING:
+    from digitnet.engines.torch.own.engine import OwnEngine
+
 _HISTORY_INTERVAL = 100  # updates between the step losses that a model keeps
 _LAYER_SAMPLES = 40  # in a run
+_PLAIN_LOSSES = ("CrossEntropyLoss", "cross_entropy", "NLLLoss", "nll_loss")
 _PROBE_ROWS, _CALIBRATION_ROWS = 128, 2000
 
 
@@ -46,6 +52,7 @@ class Training:
         choice: Choice,
         observer: Observer,
         *,
+        own: OwnArchitecture | None = None,
         start: tuple[Weights, ...] = (),
         row_weights: Floats | None = None,
         checkpoints: Checkpoints | None = None,
@@ -53,10 +60,17 @@ class Training:
     ) -> None:
         self.preparation = Preparation.from_recipe(recipe, dataset.shape)
         self.recipe, self.dataset, self.feed = recipe, dataset, Feed(recipe, dataset, row_weights)
-        self.architecture = Architecture.from_recipe(recipe, self.preparation.features, len(dataset.classes))
+        self.own = own
+        self.architecture = own or Architecture.from_recipe(
+            recipe, self.preparation.features, len(dataset.classes)
+        )
         self._choice, self._observer, self._start, self._checkpoints = choice, observer, start, checkpoints
         self._checkpoint_failed = False
         self._check_start()
+        if own and resume and resume.model.own:  # the code may have been edited since
+            from digitnet.engines.torch.own.module import check_signature
+
+            check_signature(dataclasses.replace(resume.model.own, code=own.code), resume.model.members[0])
 
         self.history = resume.model.history if resume else History(data=dataset.name)
         self.position = resume.position if resume else Position()
@@ -104,7 +118,8 @@ class Training:
         model = self._model(
             self._finished if unfinished else [*self._finished, self._best or self.engine.weights()]
         )
-        if self.recipe.loss == "cross-entropy" and not self.recipe.label_smoothing:
+        own_loss = self.own and self.own.loss not in ("", *_PLAIN_LOSSES)
+        if self.recipe.loss == "cross-entropy" and not (self.recipe.label_smoothing or own_loss):
             return model
         # Softmax of other losses' outputs is far too modest to be called a confidence.
         held = self.feed.validation_rows
@@ -112,6 +127,17 @@ class Training:
         assert sample.labels is not None
         temperature = fit_temperature(Predictor(model).outputs(sample.images), sample.labels)
         return dataclasses.replace(model, temperature=temperature)
+
+    def score(self, images: Rows, labels: Targets) -> tuple[float, float] | None:
+        """The loss and accuracy now, on samples from `feed.prepared`. None if the outputs are not finite."""
+        outputs = self.engine.outputs(images)
+        if not np.isfinite(outputs).all():
+            return None
+        if self.own:
+            loss = cast("OwnEngine", self.engine).mean_loss(outputs, labels)
+        else:
+            loss = mean_loss(outputs, labels, self.recipe.loss, self.recipe.label_smoothing)
+        return loss, float(np.mean(outputs.argmax(axis=1) == labels))
 
     def _train_member(self, requested: threading.Event) -> bool:
         """Returns whether it got to the end."""
@@ -170,7 +196,7 @@ class Training:
         for step in every(self._observer.step_interval) if self._observer.step_interval else []:
             self._observer.stepped(step)
         if sizes := done[-1][1].gradient_sizes:
-            hidden = self.engine.activations(self._probe)[:-1]
+            hidden = cast(DenseEngine, self.engine).activations(self._probe)[:-1]
             inactive = inactive_fractions(self.architecture, hidden)
             self.history.layers.append(LayerSample(int(updates[-1]), sizes, inactive, at.member))
 
@@ -185,15 +211,9 @@ class Training:
             at.epoch + 1, self.update, at.loss / at.row, at.right / at.row, rate, at.seconds, member=at.member
         )
         if len(self.feed.validation_rows):
-            images, labels = self._validation
-            outputs = self.engine.outputs(images)
-            if not np.isfinite(outputs).all():
+            if not (scores := self.score(*self._validation)):
                 raise self._diverged(msg("the validation loss"), self.update)
-            epoch = dataclasses.replace(
-                epoch,
-                validation_loss=mean_loss(outputs, labels, recipe.loss, recipe.label_smoothing),
-                validation_accuracy=float(np.mean(outputs.argmax(axis=1) == labels)),
-            )
+            epoch = dataclasses.replace(epoch, validation_loss=scores[0], validation_accuracy=scores[1])
         self.history.epochs.append(epoch)
         if self.feed.focus:
             self.feed.focus.end_epoch(at.epoch)
@@ -237,18 +257,31 @@ class Training:
                 self._checkpoint_failed = True
 
     def _model(self, members: list[Weights]) -> Trained:
-        if not all(np.isfinite(tensor).all() for tensor in members[-1].values()):
+        if not all(is_usable(self.architecture, tensor) for tensor in members[-1].values()):
             raise self._diverged(msg("a weight"), self.update)
-        parts = self.architecture, self.preparation, self.dataset.classes, tuple(members)
+        architecture = self.architecture
+        if own := self.own:
+            from digitnet.engines.torch.own.module import signature
+
+            code = Code(own.required_code().network)
+            architecture = dataclasses.replace(own, signature=signature(own, members[0]), code=code)
+        parts = architecture, self.preparation, self.dataset.classes, tuple(members)
         return Trained(*parts, self.recipe, self.history, self.dataset.input_format, learnt=self._learnt)
 
     def _build_engine(self, weights: Weights | None = None) -> None:
         member = self.position.member
         weights = weights or (self._start[member] if self._start else None)
-        weights = weights or initial_weights(
-            self.architecture, self.recipe, random_for(self.recipe, INITIAL, member)
-        )
-        self.engine = self._choice.build(self.architecture, self.preparation, weights, self.recipe)
+        recipe, random = self.recipe, random_for(self.recipe, INITIAL, member)
+        if own := self.own:
+            from digitnet.engines.torch.own import engine, module
+
+            weights = weights or module.initial_weights(own, recipe.seed * recipe.members + member)
+            self.engine: Engine = engine.OwnEngine(
+                own, self.preparation, weights, recipe, self._choice.device
+            )
+        else:
+            weights = weights or initial_weights(self.architecture, recipe, random)
+            self.engine = self._choice.build(self.architecture, self.preparation, weights, recipe)
 
     def _check_start(self) -> None:
         try:

@@ -3,7 +3,7 @@
 import copy
 import dataclasses
 from collections.abc import Callable
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -24,13 +24,44 @@ from digitnet.network.definitions import OPTIMIZERS
 from digitnet.network.locality import first_layer_decays
 from digitnet.recipe import Recipe
 
-_FUSED = ("sgd", "momentum", "adam", "adamw")  # on CUDA, only these are replayed as graphs
+FUSED = ("sgd", "momentum", "adam", "adamw")  # on CUDA, only these are replayed as graphs
 
 
-class TorchEngine:
+class DeviceEngine:
+    """The device, its data and its random generator: the same for our layers and for the user's module."""
+
     name = "torch"
     largest_batch = 16_384
 
+    def __init__(self, recipe: Recipe, device: str) -> None:
+        self._device, self._recipe, self._shared = torch.device(device), recipe, process_count() > 1
+        on_cuda = self._device.type == "cuda"
+        if on_cuda:
+            torch.cuda.set_device(self._device.index or 0)
+        self.device = _describe(self._device)
+        self.operations_per_call = 2e11 if on_cuda else 2.5e9
+        self._resident: tuple[Rows, Tensor] | None = None
+
+    def _images(self, steps: Steps) -> Tensor:
+        if self._resident is None or self._resident[0] is not steps.images:
+            self._resident = steps.images, self._tensor(steps.images)
+        return self._resident[1][self._tensor(steps.rows)]
+
+    def _own_randomness(self) -> AbstractContextManager[None]:
+        on_cpu = self._device.type == "cpu"
+        return torch.random.fork_rng([] if on_cpu else [self._device], device_type=self._device.type)
+
+    def _seed(self, seed: int) -> None:
+        if self._device.type == "cpu":
+            torch.default_generator.manual_seed(seed)
+        else:
+            getattr(torch, self._device.type).manual_seed(seed)
+
+    def _tensor(self, array: NDArray[Any]) -> Tensor:
+        return torch.tensor(array, device=self._device)
+
+
+class TorchEngine(DeviceEngine):
     def __init__(
         self,
         architecture: Architecture,
@@ -39,13 +70,8 @@ class TorchEngine:
         recipe: Recipe,
         device: str = "cpu",
     ) -> None:
-        self._device, self._recipe, self._shared = torch.device(device), recipe, process_count() > 1
+        super().__init__(recipe, device)
         on_cuda = self._device.type == "cuda"
-        if on_cuda:
-            torch.cuda.set_device(self._device.index or 0)
-        self.device = _describe(self._device)
-        self.operations_per_call = 2e11 if on_cuda else 2.5e9
-
         scaling = dataclasses.replace(preparation, deskew=False)
         self.network = build_network(architecture, scaling, weights).to(self._device)
         self._trained = ranks.join(self.network, self._device) if self._shared else self.network
@@ -53,7 +79,7 @@ class TorchEngine:
             parameter.grad = torch.zeros_like(parameter)
 
         # A graph reads the rate from the device, so that a schedule can change it between replays.
-        fused = recipe.optimizer in _FUSED
+        fused = recipe.optimizer in FUSED
         self._rate = torch.tensor(recipe.learning_rate, device=self._device) if on_cuda and fused else None
         options: dict[str, Any] = {"fused": True} if fused else {}
         if self._rate is not None:
@@ -65,7 +91,6 @@ class TorchEngine:
         self._run_step: Callable[..., Tensor] = (
             Replayed(self._step) if on_cuda and fused and not (self._shared or recipe.l1) else self._step
         )
-        self._resident: tuple[Rows, Tensor] | None = None
 
     def _step(
         self, images: Tensor, targets: Tensor, *, adds: bool, applies: bool, regression: bool
@@ -86,7 +111,7 @@ class TorchEngine:
 
     def _update(self) -> None:
         """The optimiser's step. `grad` is left as the loss's own gradient, for `_gradient_sizes`."""
-        if self._recipe.optimizer in _FUSED and not self._recipe.l1:
+        if self._recipe.optimizer in FUSED and not self._recipe.l1:
             self._optimizer.step()
             return
         gradients = {part: part.grad for part in self.network.parameters() if part.grad is not None}
@@ -97,14 +122,11 @@ class TorchEngine:
             parameter.grad = gradient
 
     def train(self, steps: Steps, *, measure: bool = False) -> Outcome:
-        if self._resident is None or self._resident[0] is not steps.images:
-            self._resident = steps.images, self._tensor(steps.images)
-        images = self._resident[1][self._tensor(steps.rows)]
+        images = self._images(steps)
         targets = self._tensor(np.column_stack([steps.labels.astype(np.float32), steps.loss_weights]))
         results, regression = targets.new_zeros(len(targets), 2), is_regression(steps.labels)
         self.network.train()
-        on_cpu = self._device.type == "cpu"
-        with torch.random.fork_rng([] if on_cpu else [self._device], device_type=self._device.type):
+        with self._own_randomness():
             for start, stop, adds, applies, _, rate, seed in steps.batches.tolist():
                 rows, parts = ranks.own_rows(start, stop) if self._shared else (slice(start, stop), 1)
                 if self._recipe.dropout:
@@ -162,7 +184,7 @@ class TorchEngine:
         }
 
     def restore_moments(self, moments: Weights, updates: int) -> None:
-        fused = self._recipe.optimizer in _FUSED
+        fused = self._recipe.optimizer in FUSED
         for name, parameter in self.network.named_parameters():
             state = self._optimizer.state[parameter]
             for moment, key in OPTIMIZERS[self._recipe.optimizer].moments.items():
@@ -177,18 +199,9 @@ class TorchEngine:
         else:
             self._rate.fill_(rate)
 
-    def _seed(self, seed: int) -> None:
-        if self._device.type == "cpu":
-            torch.default_generator.manual_seed(seed)
-        else:
-            getattr(torch, self._device.type).manual_seed(seed)
-
     def _gradient_sizes(self) -> list[float]:
         gradients = [part.weight.grad for part in self.network if isinstance(part, nn.Linear)]
         return [float(gradient.square().mean().sqrt()) for gradient in gradients if gradient is not None]
-
-    def _tensor(self, array: NDArray[Any]) -> Tensor:
-        return torch.tensor(array, device=self._device)
 
 
 def _array(tensor: Tensor) -> NDArray[Any]:

@@ -7,9 +7,11 @@ from torch import Tensor, nn
 
 from digitnet.arrays import Weights
 from digitnet.augment.warp_layout import COMMON_WIDTH, MAX_SKEW, NARROWEST, VARIANCE_FLOOR
+from digitnet.engines.torch.own.module import Adapter
 from digitnet.network.architecture import Architecture, Preparation
 from digitnet.network.definitions import ACTIVATIONS
 from digitnet.network.input_format import FeatureFormat
+from digitnet.network.own import OwnArchitecture
 from digitnet.network.trained import Trained
 
 
@@ -85,11 +87,16 @@ class Committee(nn.Module):
         return torch.stack([member(pixels) for member in self.members]).mean(dim=0)
 
 
-def build_network(architecture: Architecture, preparation: Preparation, weights: Weights) -> nn.Sequential:
+def build_network(
+    architecture: Architecture, preparation: Preparation, weights: Weights, loss: str = "cross-entropy"
+) -> nn.Sequential:
     parts: OrderedDict[str, nn.Module] = OrderedDict()
     if preparation.deskew:
         parts["deskew"] = Deskew(preparation.shape[0], preparation.shape[1], preparation.even_width)
     parts["scale"] = Scale(preparation.features, preparation.scale, preparation.mean, preparation.std)
+    if isinstance(architecture, OwnArchitecture):
+        parts["own"] = Adapter(architecture, weights, loss)
+        return nn.Sequential(parts)
     with torch.device("meta"):  # draws no random weights, as they are about to be replaced
         for layer in architecture.layers:
             parts[layer.name] = nn.Linear(layer.inputs, layer.units)
@@ -108,7 +115,9 @@ def build_network(architecture: Architecture, preparation: Preparation, weights:
 
 def build_module(model: Trained) -> nn.Module:
     """The whole model, ready to predict."""
-    members = [build_network(model.architecture, model.preparation, weights) for weights in model.members]
+    members = [
+        build_network(model.architecture, model.preparation, weights, model.loss) for weights in model.members
+    ]
     if isinstance(features := model.input_format, FeatureFormat) and features.scales:
         members = [
             nn.Sequential(OrderedDict([("columns", Standardise(features)), *m.named_children()]))
