@@ -18,6 +18,7 @@ def pixel_evidence(model: Trained, predictor: Predictor, rows: Rows, member: int
     These are integrated gradients: the pixel times its mean gradient as the ink fades in. The gradient at
     the image alone would not do, since a sure network's output no longer grows with more ink.
     """
+    network = predictor.networks[member]
     guesses, pixels = predictor.outputs(rows).argmax(axis=1).astype(np.int32), predictor.deskewed(rows)
     strengths = (np.arange(_STEPS, dtype=np.float32)[:, None] + 0.5) / _STEPS
     weights = model.members[member]["fc1.weight"]
@@ -25,7 +26,7 @@ def pixel_evidence(model: Trained, predictor: Predictor, rows: Rows, member: int
 
     def work(piece: slice) -> None:
         fading = (pixels[piece, None].astype(np.float32) * strengths).reshape(-1, pixels.shape[1])
-        gradients = predictor.networks[member].output_gradients(fading, guesses[piece].repeat(_STEPS))
+        gradients = network.output_gradients(fading, guesses[piece].repeat(_STEPS))
         by_sum[piece] = gradients.reshape(-1, _STEPS, len(weights)).mean(axis=1)
 
     in_pieces(

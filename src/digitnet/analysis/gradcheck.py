@@ -3,7 +3,7 @@
 import dataclasses
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from digitnet.network.mathematics import Activate, Array, BatchNorm, Linear
 from digitnet.recipe import Recipe
 
 TOLERANCE = 1e-3  # float32 rounding gives about 1e-6, and a wrong formula about 1
-_BATCH_SIZE = 16
+BATCH_SIZE = 16
 _STEP = 1e-6  # of a tensor's typical entry
 _FLOOR = 0.03  # of nearby gradients' size: a bias before BatchNorm has a true gradient of 0
 _ATTEMPTS = 30
@@ -121,22 +121,16 @@ def check_gradients(
     found = engine.gradients(images, labels)
     gradients = found.parameters | {INPUT: found.inputs}
     probes = {
-        name: _probe(reference, name, gradients[name], samples, random) for _, name in reference.names()
+        name: probe_tensor(reference, name, gradients[name], samples, random) for _, name in reference.names()
     }
-    sizes = {name: float(np.abs(probe.numerical).max()) for name, probe in probes.items()}
     checks, norms = [], {}
     for number, name in reference.names():
         nearby = {number, len(network.layers)} - {0}  # its own layer and the last
-        floor = _FLOOR * max(sizes[other] for n, other in reference.names() if n in nearby) or 1e-12
+        floor = _FLOOR * max(probes[other].size for n, other in reference.names() if n in nearby) or 1e-12
         if name == INPUT:  # a pixel acts through the scaling and a weight
             floor *= preparation.gain * math.sqrt(np.mean(weights["fc1.weight"] ** 2))
-        probe, gradient = probes[name], gradients[name]
-        norms[name] = max(float(np.linalg.norm(gradient)), floor * math.sqrt(gradient.size))
-        errors = np.abs(probe.backpropagated - probe.numerical) / max(sizes[name], floor)
-        error = float(np.max([*errors, probe.whole_difference / norms[name]]))
-        shown = np.abs(probe.numerical).argmax()
-        pair = float(probe.backpropagated[shown]), float(probe.numerical[shown])
-        checks.append(TensorCheck(name, gradient.shape, *pair, error))
+        norms[name] = probes[name].norm(floor)
+        checks.append(probes[name].check(floor))
 
     torch_passed = None
     if use_torch:
@@ -150,16 +144,43 @@ def check_gradients(
     return GradientCheck(recipe.name, engine.name, tuple(checks), torch_passed)
 
 
+class Differenced(Protocol):
+    """A loss as a function of some tensors."""
+
+    tensors: dict[str, Array]
+
+    def slope(self, name: str, where: Any, step: float | Array) -> float:
+        """(L(+step) - L(-step)) / 2, with `step` added to the entries `where` of one tensor."""
+
+
 @dataclass(frozen=True)
-class _Probe:
+class Probe:
+    """One tensor's gradient by both methods. A gradient below `floor` is judged as if it had that size."""
+
+    name: str
+    gradient: Array
     backpropagated: Array  # at the sampled entries
     numerical: Array
     whole_difference: float  # between the two slopes along a direction that moves every entry
 
+    @property
+    def size(self) -> float:
+        return float(np.abs(self.numerical).max())
 
-def _probe(
-    reference: Reference, name: str, gradient: Array, samples: int, random: np.random.Generator
-) -> _Probe:
+    def norm(self, floor: float) -> float:
+        return max(float(np.linalg.norm(self.gradient)), floor * math.sqrt(self.gradient.size))
+
+    def check(self, floor: float) -> TensorCheck:
+        errors = np.abs(self.backpropagated - self.numerical) / max(self.size, floor)
+        error = float(np.max([*errors, self.whole_difference / self.norm(floor)]))
+        shown = np.abs(self.numerical).argmax()
+        pair = float(self.backpropagated[shown]), float(self.numerical[shown])
+        return TensorCheck(self.name, self.gradient.shape, *pair, error)
+
+
+def probe_tensor(
+    reference: Differenced, name: str, gradient: Array, samples: int, random: np.random.Generator
+) -> Probe:
     flat = gradient.astype(np.float64).ravel()
     step = _STEP * (math.sqrt(np.mean(reference.tensors[name] ** 2)) or 1)
     # Blank pixels and idle units make many entries 0, so half of the sample is the largest ones.
@@ -169,7 +190,7 @@ def _probe(
     numerical = np.array([reference.slope(name, entry, step) for entry in entries]) / step
     signs = _signs(flat.shape, random)
     whole = reference.slope(name, slice(None), step * signs) / step
-    return _Probe(flat[entries], numerical, abs(whole - float(flat @ signs)))
+    return Probe(name, gradient, flat[entries], numerical, abs(whole - float(flat @ signs)))
 
 
 def _signs(shape: tuple[int, ...], random: np.random.Generator) -> Array:
@@ -182,7 +203,7 @@ def _smooth_point(
     """Weights and a batch at which float32 and float64 turn on the same ReLUs."""
     assert split.labels is not None
     for _ in range(_ATTEMPTS):
-        rows = random.choice(len(split), _BATCH_SIZE, replace=len(split) < _BATCH_SIZE)
+        rows = random.choice(len(split), BATCH_SIZE, replace=len(split) < BATCH_SIZE)
         images, labels = split.images[rows], split.labels[rows]
         weights = _lively_weights(network, recipe, scaled(preparation, images), random)
         parts = network, preparation, recipe, weights | {INPUT: images}, labels

@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from digitnet.cli.data_options import data_options
+from digitnet.cli.network_option import network_option
 from digitnet.cli.output import print_json, print_table
 from digitnet.cli.settings import given, setting_options
 from digitnet.language import msg, translate
@@ -43,6 +44,7 @@ from digitnet.language import msg, translate
     default=None,
     help=translate(msg("Also run torch.autograd.gradcheck.  [default: if PyTorch is installed]")),
 )
+@network_option
 @click.option("--json", "as_json", is_flag=True, help=translate(msg("Print the result as JSON.")))
 @setting_options
 @data_options

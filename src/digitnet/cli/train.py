@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from digitnet.cli.data_options import data_options, test_data_option
-from digitnet.cli.network_option import network_option
+from digitnet.cli.network_option import load_network
 from digitnet.cli.output import INTERRUPTED, print_json, print_notes
 from digitnet.cli.settings import given, setting_options
 from digitnet.language import msg, translate
@@ -43,7 +43,12 @@ if TYPE_CHECKING:
     metavar="MODEL",
     help=translate(msg("Adapt this model instead of training from the start.")),
 )
-@network_option
+@click.option(
+    "--network",
+    "network_file",
+    metavar="FILE.py:NAME",
+    help=translate(msg("Train your own PyTorch module: a class or function in that file. The file is run.")),
+)
 @click.option("--resume", is_flag=True, help=translate(msg("Go on from the same command's checkpoint.")))
 @click.option(
     "--device",
@@ -65,7 +70,14 @@ if TYPE_CHECKING:
 @setting_options
 @test_data_option
 @data_options
-def command(recipe: str | None, out: str | None, log_every: int, as_json: bool, **options: Any) -> None:
+def command(
+    recipe: str | None,
+    out: str | None,
+    network_file: str | None,
+    log_every: int,
+    as_json: bool,
+    **options: Any,
+) -> None:
     from digitnet.api.narrator import Narrator
     from digitnet.api.train import train
 
@@ -74,6 +86,9 @@ def command(recipe: str | None, out: str | None, log_every: int, as_json: bool, 
         if options["from_model"] is None
         else f"{Path(options['from_model']).stem}-tuned"
     )
+    if network_file:
+        options["network"] = load_network(network_file)
+        name += "" if options["from_model"] else f"-{network_file.rpartition(':')[2]}"
     path = f"{name}.safetensors" if out is None else out
     model = train(recipe, out=path, overwrite=out is not None, observer=Narrator(log_every), **given(options))
     history = model.history
@@ -96,10 +111,12 @@ def command(recipe: str | None, out: str | None, log_every: int, as_json: bool, 
         print_notes([msg("To go on, repeat the command with --resume.")] if model.path else [])
         raise SystemExit(INTERRUPTED)
     if model.path:
-        _suggest(model.path, options, model.input_format)
+        _suggest(model.path, options, model.input_format, network_file)
 
 
-def _suggest(path: Path, options: dict[str, Any], input_format: "InputFormat") -> None:
+def _suggest(
+    path: Path, options: dict[str, Any], input_format: "InputFormat", network_file: str | None
+) -> None:
     source = options["test_data"] or options["data"]
     names = ("encoding", "shape", "pixel_range", "style") + (() if options["test_data"] else ("labels",))
     reading = [f"--{name.replace('_', '-')}={options[name]}" for name in names if options[name]]
@@ -113,4 +130,5 @@ def _suggest(path: Path, options: dict[str, Any], input_format: "InputFormat") -
         ["eval", path, *data],
         ["report", path, *data],
     )
-    print_notes([msg("Try next:"), *(f"  {shell_words('digitnet', *words)}" for words in commands)])
+    network = ["--network", network_file] if network_file else []
+    print_notes([msg("Try next:"), *(f"  {shell_words('digitnet', *words, *network)}" for words in commands)])

@@ -25,7 +25,7 @@ class Split:
         return len(self.images)
 
     def __getitem__(self, number: int) -> Any:
-        """As torchvision gives them: a (1, height, width) tensor from 0 to 1, and an int. Features are scaled."""
+        """As in torchvision: a (1, height, width) tensor from 0 to 1, and an int. Features are scaled."""
         import torch
 
         form = self.input_format or FeatureFormat(self.images.shape[1:])

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -12,6 +13,9 @@ from digitnet.compiler.threads import in_pieces, on_threads, threads_for
 from digitnet.engines.numba.buffers import KERNEL
 from digitnet.engines.numba.forward import Forward
 from digitnet.network.trained import Trained
+
+if TYPE_CHECKING:
+    from digitnet.engines.torch.own.module import OwnForward
 
 _PIECE_ROWS = 384  # deskewed rows go through the networks while they are in the cache
 
@@ -29,13 +33,20 @@ class Predictor:
         preparation = model.preparation
         if preparation.deskew:
             load_both_kernels()
-        uncentred = dataclasses.replace(preparation, mean=0)
-        members = [_with_offset_in_bias(weights, preparation.offset) for weights in model.members]
-        self.networks = [Forward(model.architecture, uncentred, weights) for weights in members]
+        self._own, self._networks = model.own, _networks(model)
         self._warper, self._scaled = None, model.input_format.scaled
         if preparation.deskew:
             self._warper = Warper(preparation.shape, deskew=True, even_width=preparation.even_width)
-        self._classes, self._size = len(model.classes), model.architecture.parameters * len(model.members)
+        self._classes = len(model.classes)
+        # PyTorch has threads of its own.
+        self._size = 0 if model.own else model.architecture.parameters * len(model.members)
+
+    @property
+    def networks(self) -> list[Forward]:
+        """For a look at their layers."""
+        if self._own:
+            self._own.refuse()
+        return cast(list[Forward], self._networks)
 
     def deskewed(self, rows: Rows) -> Rows:
         """Samples as the networks take them: images deskewed, or features centred and scaled."""
@@ -58,12 +69,24 @@ class Predictor:
 
     def _piece(self, rows: Rows) -> Floats:
         rows = self.deskewed(rows)
-        total = self.networks[0].outputs(rows)
-        if len(self.networks) > 1:
-            for network in self.networks[1:]:
+        total = self._networks[0].outputs(rows)
+        if len(self._networks) > 1:
+            for network in self._networks[1:]:
                 total += network.outputs(rows)
-            total /= len(self.networks)
+            total /= len(self._networks)
         return total
+
+
+def _networks(model: Trained) -> "list[Forward] | list[OwnForward]":
+    preparation = model.preparation
+    if own := model.own:
+        own.required_code()
+        from digitnet.engines.torch.own.module import OwnForward
+
+        return [OwnForward(own, preparation, weights, model.loss) for weights in model.members]
+    uncentred = dataclasses.replace(preparation, mean=0)
+    members = [_with_offset_in_bias(weights, preparation.offset) for weights in model.members]
+    return [Forward(model.architecture, uncentred, weights) for weights in members]
 
 
 def _with_offset_in_bias(weights: Weights, offset: float) -> Weights:

@@ -28,7 +28,7 @@ class Code(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class OwnArchitecture(Architecture):
-    """Known only by what it takes, gives and stores. Asking for its layers is an error that a user can read."""
+    """Known only by what it takes, gives and stores. Asking for its layers raises a clear error."""
 
     name: str  # of the class or function
     parts: tuple[tuple[str, int], ...]  # a line about each child module, and its number of parameters
@@ -47,6 +47,9 @@ class OwnArchitecture(Architecture):
 
     @property
     def widths(self) -> NoReturn:
+        self.refuse()
+
+    def refuse(self) -> NoReturn:
         raise DigitnetError(
             msg(
                 "This needs a network of digitnet's own layers, and {name} is your own PyTorch module. "

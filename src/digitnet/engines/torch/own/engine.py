@@ -92,7 +92,10 @@ class OwnEngine(DeviceEngine):
     def mean_loss(self, outputs: Floats, labels: Targets) -> float:
         """In batches of the training size, because the user's loss may be a sum over its batch."""
         size = self._recipe.batch_size or len(labels)
-        batches = zip(self._tensor(outputs).split(size), self._tensor(labels).long().split(size), strict=True)
+        batches = zip(
+            *(torch.split(self._tensor(part), size) for part in (outputs, labels.astype(np.int64))),
+            strict=True,
+        )
         with self._own_randomness(), users_code(self._own.loss):
             return float(torch.cat([self.losses(*batch) for batch in batches]).double().mean())
 

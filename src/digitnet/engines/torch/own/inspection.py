@@ -136,7 +136,8 @@ def _first_run(
     features, failures = math.prod(shape), []
     images = [(1, *shape), shape] if len(shape) == 2 else []
     for sample_shape in (*images[:1], (features,), *images[1:], (1, features)):
-        module, passed = make(source).eval(), []  # a new one, as a lazy layer keeps the first shape it sees
+        module = make(source).eval()  # a new one, as a lazy layer keeps the first shape that it sees
+        passed: list[bool] = []
         for part in module.modules():
             if not isinstance(part, torch.jit.ScriptModule):
                 part.register_forward_hook(lambda *_, passed=passed: passed.append(True))

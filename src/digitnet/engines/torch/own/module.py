@@ -53,7 +53,7 @@ class OwnForward:
 
 @torch.no_grad()
 def predict(network: Adapter, images: Tensor, preparation: Preparation) -> Floats:
-    pieces = [network(scaled(piece, preparation)) for piece in images.split(_PIECE_ROWS)]
+    pieces = [network(scaled(piece, preparation)) for piece in torch.split(images, _PIECE_ROWS)]
     return torch.cat(pieces).float().cpu().numpy()
 
 
