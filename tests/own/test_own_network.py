@@ -48,13 +48,38 @@ def two_rates(parameters):
 @pytest.mark.parametrize(
     ("network", "given", "loss", "optimizer"),
     [
-        (modules.flat, {"optimizer": "nesterov"}, F.cross_entropy, partial(torch.optim.SGD, lr=0.02, momentum=0.9, nesterov=True)),
-        (modules.logarithms, {"loss": nn.NLLLoss, "optimizer": torch.optim.Adadelta}, F.nll_loss, partial(torch.optim.Adadelta, lr=0.02)),
-        (modules.flat, {"loss": nn.CrossEntropyLoss(reduction="sum"), "optimizer": two_rates}, partial(F.cross_entropy, reduction="sum"), two_rates),
-        (modules.probabilities, {"loss": nn.MSELoss(), "optimizer": "sgd"}, lambda p, y: F.mse_loss(p, torch.eye(10)[y]), partial(torch.optim.SGD, lr=0.02)),
-        (modules.flat, {"loss": lambda z, y: -z.softmax(1)[range(len(y)), y], "optimizer": "sgd"}, lambda z, y: -z.softmax(1)[range(len(y)), y].mean(), partial(torch.optim.SGD, lr=0.02)),
+        (
+            modules.flat,
+            {"optimizer": "nesterov"},
+            F.cross_entropy,
+            partial(torch.optim.SGD, lr=0.02, momentum=0.9, nesterov=True),
+        ),
+        (
+            modules.logarithms,
+            {"loss": nn.NLLLoss, "optimizer": torch.optim.Adadelta},
+            F.nll_loss,
+            partial(torch.optim.Adadelta, lr=0.02),
+        ),
+        (
+            modules.flat,
+            {"loss": nn.CrossEntropyLoss(reduction="sum"), "optimizer": two_rates},
+            partial(F.cross_entropy, reduction="sum"),
+            two_rates,
+        ),
+        (
+            modules.probabilities,
+            {"loss": nn.MSELoss(), "optimizer": "sgd"},
+            lambda p, y: F.mse_loss(p, torch.eye(10)[y]),
+            partial(torch.optim.SGD, lr=0.02),
+        ),
+        (
+            modules.flat,
+            {"loss": lambda z, y: -z.softmax(1)[range(len(y)), y], "optimizer": "sgd"},
+            lambda z, y: -z.softmax(1)[range(len(y)), y].mean(),
+            partial(torch.optim.SGD, lr=0.02),
+        ),
     ],
-)  # fmt: skip
+)
 def test_training_is_what_a_hand_written_loop_does(data, network, given, loss, optimizer):
     recipe = digitnet.RECIPES["basic"].replace(
         epochs=2, batch_size=32, learning_rate=0.02, schedule="step", step_size=1, validation=33, seed=3
@@ -90,8 +115,9 @@ def test_the_ending_does_not_change_what_is_learnt(fit, data):
 
 
 @pytest.mark.parametrize(
-    ("network", "shape"), [(modules.lazy, (784,)), (modules.Recurrent, (28, 28)), (modules.Convolutional, (1, 28, 28))]
-)  # fmt: skip
+    ("network", "shape"),
+    [(modules.lazy, (784,)), (modules.Recurrent, (28, 28)), (modules.Convolutional, (1, 28, 28))],
+)
 def test_modules_get_the_shape_that_they_expect(fit, data, network, shape):
     model = fit(network=network, accumulate=2, epochs=4)
     assert model.trained.own.sample_shape == shape
