@@ -140,11 +140,10 @@ def test_the_users_class_says_how_the_weights_ran(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("activation", [nn.SiLU, nn.Softplus])
-def test_the_outputs_that_a_script_saved_outweigh_its_settings(activation, tmp_path):
+def test_the_outputs_that_a_script_saved_show_its_activation(activation, tmp_path):
     module = nn.Sequential(nn.Linear(12, 5), activation(), nn.Linear(5, 3))
     state, pixels = module.state_dict(), torch.randint(256, (8, 3, 4), dtype=torch.uint8)
     settings = {
-        "activation": "relu",
         "scale": 255,
         "mean": 0.25,
         "std": 0.5,
@@ -286,3 +285,12 @@ def test_a_damaged_file_gives_a_sound_model_or_our_error(content, tmp_path):
         (tmp_path / "net").write_bytes(damaged)
         with contextlib.suppress(DigitnetError):
             assert imported(tmp_path / "net").architecture.inputs == 7
+
+
+def test_the_script_of_a_table_brings_its_scaler(tmp_path):
+    module, rows = nn.Linear(7, 3), torch.tensor(ROWS) * 3 + 2000
+    state, outputs = module.state_dict(), module((rows - 2000) / 3).detach()
+    settings = {"scale": 1, "mean": 0, "std": 1, "centres": (2000.0,) * 7, "scales": (3.0,) * 7}
+    state._metadata[""]["digitnet_check"] = settings | {"pixels": rows, "outputs": outputs}
+    torch.save(state, tmp_path / "w.pt")
+    assert_close(imported(tmp_path / "w.pt", scale=None).outputs(rows.numpy()), outputs)

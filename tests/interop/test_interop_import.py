@@ -295,7 +295,7 @@ def test_key_chooses_among_networks(tmp_path):
 @pytest.mark.parametrize("standardised", [False, True])
 def test_a_scaler_of_columns_is_noticed(standardised):
     z = torch.randn(2000, 3)
-    rows, labels = z * torch.tensor([1, 2, 0.5]) + 1, (z.sum(dim=1) + 0.3 * torch.randn(2000) > 0).long()
+    rows, labels = z * torch.tensor([1, 2, 0.5]) + 1, (z.sum(dim=1) + 0.5 * torch.randn(2000) > 0).long()
     network = trained(nn.Linear(3, 2), z if standardised else rows, labels, epochs=60)
     data = rows.numpy(), labels.numpy()
     if standardised:

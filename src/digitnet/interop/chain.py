@@ -12,6 +12,7 @@ from digitnet.errors import DigitnetError
 from digitnet.language import msg
 from digitnet.network.architecture import Architecture
 from digitnet.network.definitions import BATCHNORM_EPSILON
+from digitnet.network.input_format import FeatureFormat
 from digitnet.recipe.declaration import MAX_LAYERS
 
 
@@ -81,6 +82,7 @@ class Chain:
     norm_after: bool | None = None  # the norms follow the activations
     dropout: float = 0.0
     shape: tuple[int, ...] | None = None  # of one sample
+    columns: FeatureFormat | None = None  # how it scales the columns of a table
     classes: tuple[str, ...] | None = None
     ending: str = "none"  # an activation after the last layer, which is left out
 

@@ -28,7 +28,7 @@ _ACTIVATION_RATIO = 1.03
 _LINEAR_RATIO = 1.15  # tanh can improve a network that learnt with no activation
 _WEAK_RATIO, _WEAK_ACCURACIES = (
     1.5,
-    (0.87, 0.9),
+    (0.885, 0.9),
 )  # it applies in full below the first, and not above the second
 _DESKEW_RATIO = 1.4  # upright digits are up to a fifth easier even for a network that never saw them
 _MISMATCH_RATIO = 4  # BatchNorm's record lags behind the weights, so even the truth does not match fully

@@ -7,23 +7,20 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from digitnet.errors import DigitnetError, require
 from digitnet.imaging.measures import MNIST_SHAPE
 from digitnet.interop.chain import Chain, NotAChainError
 from digitnet.interop.description import described_model
 from digitnet.interop.guess import TRIED, ActivationNeededError, NoFitError, check_columns, choose, flags
 from digitnet.interop.modules import chain_of_saved
-from digitnet.interop.observed import same_outputs
 from digitnet.interop.opening import open_network
 from digitnet.interop.options import RUN_SETTINGS, ImportOptions, Scaling
 from digitnet.interop.saved import Saved
 from digitnet.interop.scoring import Candidate, Scorer
 from digitnet.interop.scoring_data import ScoringData, plain_format, scoring_data
+from digitnet.interop.script_check import verified
 from digitnet.language import listing, msg, sentences
-from digitnet.network.architecture import INPUT_SETTINGS, Preparation
-from digitnet.network.definitions import ACTIVATIONS
+from digitnet.network.architecture import Preparation
 from digitnet.network.input_format import InputFormat
 from digitnet.network.trained import Trained
 from digitnet.recipe.settings import checked_activation
@@ -41,6 +38,7 @@ def import_file(path: Path, options: ImportOptions, network: Any = None) -> Impo
     """`network` is the user's module, or a function that makes it. It takes the file's weights."""
     if not path.is_file():
         raise DigitnetError(msg("There is no file {path}.", path=path))
+    found = None
     try:
         found = open_network(path, options.key)
         if network is not None:
@@ -54,7 +52,8 @@ def import_file(path: Path, options: ImportOptions, network: Any = None) -> Impo
     except ActivationNeededError:
         raise
     except DigitnetError as error:
-        advice = _USE_NETWORK if isinstance(error, NotAChainError) and network is None else ""
+        could_run = isinstance(error, NotAChainError) and isinstance(found, Saved) and network is None
+        advice = _USE_NETWORK if could_run else ""
         raise DigitnetError(
             sentences(msg("Cannot import {path}.", path=path), error.message, advice)
         ) from error
@@ -79,35 +78,8 @@ def _import_saved(saved: Saved, options: ImportOptions) -> Imported:
         return replace(model, classes=options.class_names or model.classes), [note]
     chain = chain_of_saved(saved)
     if saved.check:
-        chain, options = _checked(chain, saved.check, options)
+        chain, options = verified(chain, saved.check, options)
     return _import_chain(chain, options)
-
-
-def _checked(chain: Chain, check: dict[str, Any], options: ImportOptions) -> tuple[Chain, ImportOptions]:
-    """An exported script saves some outputs. Its user may have edited it, so only they are trusted."""
-    try:
-        pixels, expected = (np.asarray(check[name].detach()) for name in ("pixels", "outputs"))
-        settings: dict[str, Any] = {"deskew": False, "even_width": 0} | check
-        stated = {name: settings[name] for name in INPUT_SETTINGS if getattr(options, name) is None}
-        options, classes = replace(options, **stated), tuple(map(str, check.get("classes", ())))
-        inputs = Preparation(pixels.shape[1:], **{name: getattr(options, name) for name in INPUT_SETTINGS})
-        samples, hidden = pixels[:64].reshape(-1, chain.widths[0]), len(chain.linears) - 1
-        scorer = Scorer(chain, samples, np.zeros(len(samples), np.int32))
-        named = [] if "activation" not in check else [_per_layer(check["activation"], hidden)]
-        edited = (
-            itertools.product(ACTIVATIONS, repeat=hidden) if hidden < 4 else _uniform(ACTIVATIONS, hidden)
-        )
-        for names, after in itertools.product([*named, *edited], (False, True)):
-            if len(names) == hidden and same_outputs(
-                scorer.outputs(Candidate(names, inputs, after)), expected[:64]
-            ):
-                classes = classes if len(classes) == chain.widths[-1] else ()
-                return replace(
-                    chain, activations=names, norm_after=after, shape=inputs.shape, classes=classes
-                ), options
-    except (KeyError, AttributeError, TypeError, ValueError) as error:
-        raise NotAChainError(msg("The test samples that its script saved do not fit its weights.")) from error
-    raise NotAChainError(msg("No chain of its layers gives the outputs that its script saved."))
 
 
 def _import_chain(chain: Chain, options: ImportOptions) -> Imported:
@@ -124,7 +96,7 @@ def _import_chain(chain: Chain, options: ImportOptions) -> Imported:
     if chain.ending != "none":
         notes.append(msg("The {name} after its last layer is left out.", name=chain.ending))
     if options.data is not None or (shape, outputs) == (MNIST_SHAPE, 10):
-        data = scoring_data(shape, outputs, options)
+        data = scoring_data(shape, outputs, options, chain.columns)
         try:
             model, measured = _measured(chain, options, data)
             return model, [*notes, *measured]
@@ -139,7 +111,7 @@ def _import_chain(chain: Chain, options: ImportOptions) -> Imported:
                 raise NotAChainError(sentences(notes[-1], advice)) from error
     candidate = _only_candidate(chain, options, shape, notes)
     notes.append(msg("Using {options}", options=flags(candidate, chain)))
-    return _model(chain, candidate, classes, plain_format(shape)), notes
+    return _model(chain, candidate, classes, chain.columns or plain_format(shape)), notes
 
 
 def _measured(chain: Chain, options: ImportOptions, data: ScoringData) -> Imported:
@@ -199,9 +171,10 @@ def _candidates(
     chain: Chain, options: ImportOptions, shape: tuple[int, ...], scalings: Sequence[Scaling]
 ) -> list[Candidate]:
     hidden = len(chain.linears) - 1
-    activations = _uniform(TRIED, hidden) if chain.activations is None else [chain.activations]
+    activations = [(name,) * hidden for name in TRIED] if chain.activations is None else [chain.activations]
     if options.activation and hidden:
-        told = _per_layer(checked_activation(options.activation, tuple(chain.widths[1:-1])), hidden)
+        named = checked_activation(options.activation, tuple(chain.widths[1:-1]))
+        told = (named,) * hidden if isinstance(named, str) else named
         if chain.activations not in (None, told):
             raise DigitnetError(
                 msg(
@@ -227,14 +200,6 @@ def _candidates(
         for names, scaling, after in itertools.product(activations, scalings, places)
     )
     return list(dict.fromkeys(every))
-
-
-def _uniform(names: Any, hidden: int) -> list[tuple[str, ...]]:
-    return [(name,) * hidden for name in names]
-
-
-def _per_layer(activation: str | Sequence[str], hidden: int) -> tuple[str, ...]:
-    return (activation,) * hidden if isinstance(activation, str) else tuple(activation)
 
 
 def _input_shape(chain: Chain, options: ImportOptions) -> tuple[int, ...]:

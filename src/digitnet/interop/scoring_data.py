@@ -14,7 +14,7 @@ from digitnet.interop.options import ImportOptions, Scaling
 from digitnet.language import listing, msg
 from digitnet.network.input_format import FeatureFormat, ImageFormat, InputFormat
 
-SAMPLES = 4000
+SAMPLES, SAMPLES_FOR_SCALING = 4000, 12_000
 _USUAL_SCALINGS: list[Scaling] = [(255, 0, 1), (255, 0.1307, 0.3081), (255, 0.5, 0.5), (1, 0, 1)]
 
 
@@ -57,7 +57,9 @@ def plain_format(shape: tuple[int, ...]) -> InputFormat:
     return FeatureFormat(shape) if len(shape) == 1 else ImageFormat(shape, "plain", paper=False)
 
 
-def scoring_data(shape: tuple[int, ...], outputs: int, options: ImportOptions) -> ScoringData:
+def scoring_data(
+    shape: tuple[int, ...], outputs: int, options: ImportOptions, columns: FeatureFormat | None = None
+) -> ScoringData:
     """Training samples at the network's size, of the classes that it knows."""
     data = _load(options)
     if options.data is None:  # MNIST's digits, under any names
@@ -78,7 +80,8 @@ def scoring_data(shape: tuple[int, ...], outputs: int, options: ImportOptions) -
                 classes=listing(data.classes, 12),
             )
         )
-    chosen = np.random.default_rng(0).choice(known, min(SAMPLES, len(known)), replace=False)
+    count = SAMPLES if options.scaling else SAMPLES_FOR_SCALING
+    chosen = np.random.default_rng(0).choice(known, min(count, len(known)), replace=False)
     samples, labels = split.images[chosen], positions[split.labels[chosen]].astype(np.int32)
     if math.prod(data.shape) == math.prod(shape):
         shape = data.shape
@@ -89,9 +92,8 @@ def scoring_data(shape: tuple[int, ...], outputs: int, options: ImportOptions) -
             form = replace(form, shape=shape, content="plain")
         return ScoringData(data.name, classes, samples, labels, form)
     # The centres and scales that digitnet would train with are not this network's.
-    return ScoringData(
-        data.name, classes, samples.astype(np.float32), labels, FeatureFormat(shape, form.names, form.label)
-    )
+    form = replace(columns or FeatureFormat(shape), names=form.names, label=form.label)
+    return ScoringData(data.name, classes, form.scaled(samples), labels, form)
 
 
 def _load(options: ImportOptions) -> Dataset:
