@@ -53,16 +53,20 @@ def has_one_unit(sizes: Array) -> bool:
     return bool(not sizes.any() or np.median(sizes[sizes > 0]) >= sizes.max() / 2)
 
 
-def rows_are_images(rows: Array, width: int | None = None) -> bool:
-    """Whether each of (n, values) is an image: square, or else `width` wide.
+def rows_are_images(rows: Array) -> bool:
+    """Whether each of (n, values) is a square image.
 
     Pixels are on one scale, and are more like those beside and below them than like the others.
     """
-    side, rows = math.isqrt(rows.shape[1]), rows.astype(np.float32)
-    if width is None and (side < 4 or side * side != rows.shape[1]):
+    side, rows = (
+        math.isqrt(rows.shape[1]),
+        np.nan_to_num(rows.clip(-1e30, 1e30) if rows.dtype.itemsize > 4 else rows),
+    )
+    if side < 4 or side * side != rows.shape[1]:
         return False
+    rows = rows.astype(np.float32)
     anywhere = np.abs(rows - rows[:, np.random.default_rng(0).permutation(rows.shape[1])]).mean()
-    near = max(np.abs(rows[:, step:] - rows[:, :-step]).mean() for step in (1, width or side))
+    near = max(np.abs(rows[:, step:] - rows[:, :-step]).mean() for step in (1, side))
     return bool(near <= 0.88 * anywhere) and has_one_unit(np.abs(rows - rows.min()).max(axis=0))
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import itertools
 import os
 import struct
 import warnings
@@ -67,18 +68,30 @@ def open_frames(source: PictureSource) -> Iterator[Pixels]:
         yield from (_from_image(frame, name) for frame in _frames(image))
 
 
-def count_frames(source: PictureSource) -> int:
+def open_frame(source: PictureSource, index: int) -> Pixels:
+    """One of `open_frames`, without decoding those before it."""
+    if not isinstance(source, _FILE):
+        return open_picture(source)
+    with _opened(source) as (image, name):
+        return _from_image(next(itertools.islice(_frames(image), index, None)), name)
+
+
+def count_frames(source: PictureSource, most: int | None = None) -> int:
+    """Counting stops at `most`."""
     if not isinstance(source, _FILE):
         return 1
     with _opened(source) as (image, _):
-        return sum(1 for _ in _frames(image))
+        return sum(1 for _ in itertools.islice(_frames(image), most))
 
 
 def _frames(image: Image.Image) -> Iterator[Image.Image]:
     yield image
     if image.format in ("TIFF", "GIF", "WEBP", "PNG"):  # a camera's further pictures are previews
-        for number in range(1, getattr(image, "n_frames", 1)):
-            image.seek(number)
+        for number in itertools.count(1):
+            try:
+                image.seek(number)
+            except EOFError:
+                return
             if not getattr(image, "tag_v2", {}).get(Base.NewSubfileType, 0) & 1:  # a thumbnail
                 yield image
 

@@ -111,7 +111,7 @@ def _pictures(found: Found) -> Decoded:
     paths: list[tuple[str, ...]] = []
     values = 0
     for entry in found.files:
-        if entry.name.lower().endswith(_WITH_FRAMES) and count_frames(source := picture_source(entry)) > 1:
+        if entry.name.lower().endswith(_WITH_FRAMES) and count_frames(source := picture_source(entry), 2) > 1:
             for frame in open_frames(source):
                 check_count(found.name, values := values + frame.size)
                 pictures.append(frame)
