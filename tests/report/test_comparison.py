@@ -142,6 +142,30 @@ def test_no_sample_that_any_model_learnt_is_scored(basic_model, mnist):
     )
 
 
+def test_a_users_own_module_is_trained_kept_and_reported(small_mnist, tmp_path):
+    from torch import nn, optim
+
+    def Tiny():
+        return nn.Sequential(nn.Flatten(), nn.Linear(784, 10))
+
+    own = {"network": Tiny, "data": small_mnist, "verbose": False}
+    code = {"loss": nn.MultiMarginLoss(), "optimizer": lambda weights: optim.Adamax(weights), "epochs": 1}
+    first = compare("basic", vary={"learning_rate": [0.001, 0.01]}, seeds=1, keep=tmp_path, **own, **code)
+    model = digitnet.train("basic", learning_rate=0.01, **own, **code)
+    assert first["learning_rate=0.01"].accuracy == model.history.test_accuracy != first.variants[0].accuracy
+    settings = first.to_json()["recipes"][0]["settings"]
+    assert "hidden" not in settings and settings["optimizer"].startswith("Adamax") and first.sweep()
+
+    again = compare(tmp_path, "linear", seeds=1, epochs=1, **own)  # the files take the network
+    assert [variant.parameters for variant in again.variants] == [7850, 7850, 266_610]
+    assert again.variants[1].accuracy == model.history.test_accuracy
+    page = model.report(tmp_path / "page.html", data=small_mnist).read_text("utf-8")
+    assert "7,850" in page and "MultiMarginLoss" in page and 'id="confusion"' in page
+    assert not any(words in page for words in ('id="weights"', "Hidden layers", "fully connected"))
+    with pytest.raises(DigitnetError, match="cannot apply hidden"):
+        compare("basic", vary={"hidden": [4, 8]}, **own)
+
+
 def test_what_makes_no_sense_for_a_model_is_refused(basic_model, small_mnist):
     with pytest.raises(DigitnetError, match="epochs cannot change a model"):
         compare(basic_model, epochs=3)

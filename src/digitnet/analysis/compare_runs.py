@@ -5,8 +5,9 @@ import re
 import signal
 import threading
 import warnings
-from collections.abc import Generator, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,21 +18,23 @@ from digitnet.data.dataset import Dataset
 from digitnet.engines.choice import Choice
 from digitnet.errors import DivergedError
 from digitnet.files import write_atomically
-from digitnet.language import msg
+from digitnet.language import msg, plural, translate
+from digitnet.network.architecture import Architecture, Preparation
 from digitnet.network.modelfile import model_bytes
 from digitnet.recipe import Recipe
-from digitnet.training.compare import Outline, RunResult
+from digitnet.training.compare import Outline, RunResult, Variant
 from digitnet.training.interrupts import stop_requests
 from digitnet.training.loop import Training
 from digitnet.training.observer import Observer
+from digitnet.training.own import OwnNetwork
 from digitnet.training.scoring import score_split, score_test_split
 
 _WORTH_PROCESSES = 3e11  # samples times parameters; less is done before new processes have paid their way
 
 
-class Job(NamedTuple):
-    name: str  # of its variant
-    recipe: Recipe
+class _Job(NamedTuple):
+    variant: Variant
+    recipe: Recipe  # with this run's seed
     keep: Path | None  # the folder for its model
 
 
@@ -41,13 +44,78 @@ def kept_name(variant: str, seed: int) -> str:
     return f"{stem.encode()[:200].decode(errors='ignore')}-seed{seed}.safetensors"
 
 
-def jobs_for(work: float, runs: int, choice: Choice) -> int:
+def plan_variant(
+    name: str, recipe: Recipe, dataset: Dataset, own: OwnNetwork | None, notes: list[str]
+) -> Variant:
+    """It has no runs yet. What the user should know is added to `notes`."""
+    if own:
+        recipe, module, remarks = own.fit(recipe, dataset)
+        notes += remarks
+        return Variant(name, recipe, recipe.members * module.parameters, (), module)
+    inputs = Preparation.from_recipe(recipe, dataset.shape).features
+    network = Architecture.from_recipe(recipe, inputs, len(dataset.classes))
+    return Variant(name, recipe, recipe.members * network.parameters, ())
+
+
+def train_all(
+    variants: Sequence[Variant],
+    dataset: Dataset,
+    seeds: int,
+    keep: Path | None,
+    choice: Choice,
+    jobs: int | None,
+    note: Callable[[str], None],
+) -> list[Variant]:
+    """The variants with their runs. After Ctrl-C, some have fewer than `seeds`."""
+    # Seed by seed, so that a comparison that is stopped early still has every variant.
+    plan = [
+        _Job(variant, variant.recipe.replace(seed=variant.recipe.seed + n), keep)
+        for n in range(seeds)
+        for variant in variants
+        if variant.recipe
+    ]
+    jobs = _jobs_for(plan, dataset, choice, jobs)
+    note(
+        plural(
+            "Comparing on {data}: {count} run, {jobs} at a time",
+            "Comparing on {data}: {count} runs, {jobs} at a time",
+            len(plan),
+            data=dataset.name,
+            jobs=jobs,
+        )
+    )
+    ended: dict[int, RunResult] = {}
+    try:
+        with closing(_run_all(plan, dataset, choice, jobs)) as runs:
+            for number, run in runs:
+                ended[number] = run
+                outcome = run.problem or f"{run.test_accuracy:.2%}"
+                line = msg(
+                    "{name}, seed {seed}: {outcome}",
+                    name=plan[number].variant.name,
+                    seed=run.seed,
+                    outcome=outcome,
+                )
+                note(f"  {len(ended)}/{len(plan)}  {translate(line)}")
+    except KeyboardInterrupt:
+        note(msg("Stopped after {ended} of {count} runs.", ended=len(ended), count=len(plan)))
+    if kept := sum(run.path is not None for run in ended.values()):
+        note(plural("Saved {count} model in {folder}", "Saved {count} models in {folder}", kept, folder=keep))
+    return [replace(v, runs=tuple(ended[n] for n in sorted(ended) if plan[n].variant is v)) for v in variants]
+
+
+def _jobs_for(plan: Sequence[_Job], dataset: Dataset, choice: Choice, asked: int | None) -> int:
     """Separate runs never wait for each other, as one run's threads do, but processes take time to start."""
-    return min(runs, available_threads()) if work > _WORTH_PROCESSES and choice.device == "cpu" else 1
+    if plan[0].variant.own:  # the user's code cannot be sent to another process
+        return 1
+    samples = len(dataset.train or ())
+    work = math.fsum(v.parameters * recipe.epochs * (recipe.train_rows or samples) for v, recipe, _ in plan)
+    worth_it = work > _WORTH_PROCESSES and choice.device == "cpu"
+    return min(asked or (available_threads() if worth_it else 1), len(plan))
 
 
-def run_all(
-    plan: Sequence[Job], dataset: Dataset, choice: Choice, jobs: int
+def _run_all(
+    plan: Sequence[_Job], dataset: Dataset, choice: Choice, jobs: int
 ) -> Generator[tuple[int, RunResult]]:
     """Each job's position and its run, as they end."""
     if jobs == 1:
@@ -95,10 +163,10 @@ class _Stopper(Observer):
 
 
 def _run(
-    number: int, job: Job, dataset: Dataset, choice: Choice, requested: threading.Event | None = None
+    number: int, job: _Job, dataset: Dataset, choice: Choice, requested: threading.Event | None = None
 ) -> tuple[int, RunResult]:
     recipe = job.recipe
-    training, test = Training(recipe, dataset, choice, _Stopper(requested)), dataset.test
+    training, test = Training(recipe, dataset, choice, _Stopper(requested), own=job.variant.own), dataset.test
     assert test is not None and test.labels is not None
     history = training.history
     try:
@@ -120,7 +188,7 @@ def _run(
     path = None
     if job.keep:
         path = write_atomically(
-            job.keep / kept_name(job.name, recipe.seed), model_bytes(model), overwrite=False
+            job.keep / kept_name(job.variant.name, recipe.seed), model_bytes(model), overwrite=False
         )
     scores = result.guesses, result.accuracy, result.loss, result.on_training_data, validation
     return number, RunResult(recipe.seed, history, *scores, Outline.of(model), path)

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from digitnet.metrics import mean_loss
 from digitnet.training.loop import Training
 from digitnet.training.observer import Observer
 
@@ -14,7 +13,7 @@ _LONGEST_GAP = 2.0  # seconds between a slow run's points
 
 
 class Point(NamedTuple):
-    """`loss` and `accuracy` are means over the training rows met since the point before."""
+    """`loss` and `accuracy` are means over the training samples met since the point before."""
 
     epochs: float  # done so far; a committee's networks follow one another
     loss: float
@@ -40,11 +39,11 @@ class CurveRecorder(Observer):
         work = training.architecture.parameters * len(feed.rows) * training.recipe.epochs
         engine.operations_per_call = min(engine.operations_per_call, work / self._count / 2)
         self._epochs_summed, self._epoch_sums = 0, np.zeros(3)
-        self._before, self._mark, self._due = self._totals(training), -1, 0.0
+        self._before, self._mark, self._next_at = self._totals(training), -1, 0.0
 
     def advanced(self, training: Training) -> None:
         mark = int(training.fraction * self._count)
-        if mark > self._mark or time.monotonic() > self._due:
+        if mark > self._mark or time.monotonic() > self._next_at:
             self._mark = mark
             self._add_point(training)
 
@@ -55,23 +54,18 @@ class CurveRecorder(Observer):
         began, recipe = time.monotonic(), training.recipe
         totals = self._totals(training)
         (rows, loss, right), self._before = (totals - self._before).tolist(), totals
-        scores: tuple[float | None, float | None] = None, None
-        if self._validation:
-            images, labels = self._validation
-            outputs = training.engine.outputs(images)
-            if not np.isfinite(outputs).all():
-                return  # the loop is about to report divergence
-            accuracy = float(np.mean(outputs.argmax(axis=1) == labels))
-            scores = mean_loss(outputs, labels, recipe.loss, recipe.label_smoothing), accuracy
+        scores = training.score(*self._validation) if self._validation else (None, None)
+        if scores is None:
+            return  # the loop is about to report divergence
         earlier = self.points if len(self.points) < 8 * self._count else self.points[::2]
         epochs = training.fraction * recipe.epochs * recipe.members
         self.points = [*earlier, Point(epochs, loss / rows, min(right / rows, 1), *scores)]
         self.recorded(training)
         now = time.monotonic()
-        self._due = now + max(_LONGEST_GAP, 10 * (now - began))
+        self._next_at = now + max(_LONGEST_GAP, 10 * (now - began))
 
     def _totals(self, training: Training) -> np.ndarray:
-        """The rows met so far, the sum of their losses, and how many were right."""
+        """The samples met so far, the sum of their losses, and how many were right."""
         rows, at = len(training.feed.rows), training.position
         for epoch in training.history.epochs[self._epochs_summed :]:
             self._epoch_sums += (rows, epoch.loss * rows, epoch.accuracy * rows)

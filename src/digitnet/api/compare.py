@@ -1,32 +1,31 @@
 """Comparing recipes over several seeds, and models that are already trained."""
 
-import math
+import itertools
 import os
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import closing, suppress
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from digitnet.analysis.compare_runs import Job, jobs_for, kept_name, run_all
+from digitnet.analysis.compare_runs import kept_name, plan_variant, train_all
 from digitnet.api.compare_models import score_beside_recipes, score_models
 from digitnet.api.model import Model, load
 from digitnet.api.narrator import Narrator
 from digitnet.api.report import is_mnist_model, model_name
 from digitnet.api.train import adaptation_notes, recipe_for
-from digitnet.data.dataset import Dataset
 from digitnet.data.loading import LOADING_OPTIONS, load_data
-from digitnet.engines.choice import Choice, choose
+from digitnet.engines.choice import choose, choose_for_own
 from digitnet.errors import DigitnetError
 from digitnet.files import PathLike, check_writable, csv_bytes, write_atomically
-from digitnet.language import msg, plural, translate
-from digitnet.network.architecture import Architecture, Preparation
+from digitnet.language import msg
 from digitnet.recipe import RECIPES, Recipe, find_recipe
 from digitnet.report.comparison_content import comparison_document, comparison_summary
 from digitnet.report.destination import check_destination, in_language, save_report
-from digitnet.training.compare import Results, RunResult, Variant, expand, free_name
+from digitnet.training.compare import Results, Variant, expand, free_name
 from digitnet.training.observer import Observer
+from digitnet.training.own import OwnNetwork
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -80,6 +79,7 @@ def compare(
     seeds: int = 3,
     vary: Mapping[str, Sequence[Any]] | None = None,
     keep: PathLike | None = None,
+    network: Any = None,
     jobs: int | None = None,
     engine: str = "auto",
     device: str = "cpu",
@@ -91,14 +91,20 @@ def compare(
     Each recipe is trained with `seeds` seeds, counting up from its own. A model is scored as it is.
     `vary` lists values to try, such as `{"activation": ["relu", "tanh"]}`. `options` change every recipe, or
     say how to read `data`. `keep` is a folder for the models that are trained. `jobs` runs go at a time.
+    `network` is your own PyTorch module: that of the model files that need one, or else for the recipes.
     Ctrl-C returns those that have ended, with `interrupted` set.
     """
-    given = [one for source in sources for one in _opened(source)]
+    opened = [pair for source in sources for pair in _opened(source, network)]
+    given = [one for one, _ in opened]
     models = [one for one in given if isinstance(one, Model)]
     recipes = [one for one in given if not isinstance(one, Model)]
     reading, vary = {name: options.pop(name) for name in LOADING_OPTIONS if name in options}, vary or {}
+    changes = options | dict.fromkeys(vary, True)
+    own = OwnNetwork.take(None if any(used for _, used in opened) else network, changes)
+    options = {name: value for name, value in options.items() if name in changes}  # without the user's code
     _check(recipes, models, data, seeds, jobs, vary, options)
-    choice, folder = choose(engine, device), Path(keep) if keep is not None and recipes else None
+    choice = (choose_for_own if own else choose)(engine, device)
+    folder = Path(keep) if keep is not None and recipes else None
     if folder:
         check_writable(folder / kept_name("model", 0), overwrite=False)
 
@@ -115,44 +121,56 @@ def compare(
             )
         )
     results = score_beside_recipes(models, dataset)  # before the long work, as a model may not fit the data
-    adapted = [recipe_for(source, data, dataset) for source in recipes]
-    changes = (
-        adaptation_notes(source, *each, options) for source, each in zip(recipes, adapted, strict=True)
-    )
-    for text in (*dataset.notes, *(change for notes in changes for change in notes)):
+    notes, bases = list(dataset.notes), []
+    for source in recipes:
+        base, reason = recipe_for(source, data, dataset)
+        notes += adaptation_notes(source, base, reason, options)
+        bases.append(base.replace(**options))
+    planned = [
+        plan_variant(name, recipe, dataset, own, notes) for name, recipe in expand(bases, vary).items()
+    ]
+    for text in dict.fromkeys(notes):
         note(text)
 
-    variants = expand([base.replace(**options) for base, _ in adapted], vary)
-    rows, interrupted = _train_all(
-        variants, replace(dataset, test=results.test), seeds, folder, choice, jobs, note
-    )
-    # In the user's order. Each recipe has the same number of variants.
-    places = [place for place, one in enumerate(given) if not isinstance(one, Model)]
-    order = {name: places[n * len(places) // len(variants)] for n, name in enumerate(variants)}
-    for variant in results.variants:
-        rows.append(replace(variant, name=(name := free_name(variant.name, order))))
-        order[name] = [
-            isinstance(one, Model) and one.history is variant.runs[0].history for one in given
-        ].index(True)
-    rows.sort(key=lambda row: order[row.name])
-    results = replace(results, variants=tuple(rows), interrupted=interrupted, varied=tuple(vary))
-    return Comparison(**vars(results))
+    trained = train_all(planned, replace(dataset, test=results.test), seeds, folder, choice, jobs, note)
+    stopped = any(len(variant.runs) < seeds for variant in trained)
+    results = replace(results, variants=_in_order(given, trained, results.variants), varied=tuple(vary))
+    return Comparison(**vars(replace(results, interrupted=stopped)))
 
 
-def _opened(source: object) -> list[Source]:
-    """Model files, alone or in a folder, as models. A recipe stays as it was given."""
+def _in_order(
+    given: Sequence[Source], trained: Sequence[Variant], scored: Sequence[Variant]
+) -> tuple[Variant, ...]:
+    """As the user named them, without those that have no run."""
+    each = len(trained) // sum(not isinstance(one, Model) for one in given)  # variants of a recipe
+    of_recipes, of_models, rows = iter(trained), list(scored), list[Variant]()
+    for one in given:
+        if not isinstance(one, Model):
+            rows += itertools.islice(of_recipes, each)
+        elif of_models and of_models[0].runs[0].history is one.history:  # or it joined an earlier one's seeds
+            variant = of_models.pop(0)
+            rows.append(
+                replace(variant, name=free_name(variant.name, [row.name for row in (*rows, *trained)]))
+            )
+    return tuple(variant for variant in rows if variant.runs)
+
+
+def _opened(source: object, network: Any) -> list[tuple[Source, bool]]:
+    """Model files, alone or in a folder, as models, and whether each took `network`. Others stay as given."""
     if isinstance(source, list | tuple):
-        return [one for item in source for one in _opened(item)]
+        return [one for item in source for one in _opened(item, network)]
     if not isinstance(source, Recipe | Model | str | os.PathLike):
         raise DigitnetError(
             msg("compare takes recipes, models and their files; got {kind}.", kind=type(source).__name__)
         )
     if isinstance(source, Recipe | Model) or source in RECIPES:
-        return [source]
+        return [(source, False)]
     path = Path(source)
-    if path.is_dir() and (files := sorted(path.glob("*.safetensors"))):
-        return [load(file) for file in files]
-    return [load(path) if path.suffix == ".safetensors" or _is_binary(path) else source]
+    files = sorted(path.glob("*.safetensors")) if path.is_dir() else []
+    if not (files or path.suffix == ".safetensors" or _is_binary(path)):
+        return [(source, False)]
+    models = [load(file, network=network) for file in files or [path]]
+    return [(model, model.trained.own is not None) for model in models]
 
 
 def _is_binary(path: Path) -> bool:
@@ -203,54 +221,3 @@ def _check(
                     "{name} did not learn from MNIST. Name the test data with --data.", name=model_name(model)
                 )
             )
-
-
-def _train_all(
-    variants: Mapping[str, Recipe],
-    dataset: Dataset,
-    seeds: int,
-    keep: Path | None,
-    choice: Choice,
-    jobs: int | None,
-    note: Callable[[str], None],
-) -> tuple[list[Variant], bool]:
-    """Those that have a run, and whether Ctrl-C left any run out."""
-    sizes = {
-        name: recipe.members
-        * Architecture.from_recipe(
-            recipe, Preparation.from_recipe(recipe, dataset.shape).features, len(dataset.classes)
-        ).parameters
-        for name, recipe in variants.items()
-    }
-    # Seed by seed, so that a comparison that is stopped early still has every variant.
-    plan = [Job(name, r.replace(seed=r.seed + n), keep) for n in range(seeds) for name, r in variants.items()]
-    work = math.fsum(
-        sizes[name] * r.epochs * (r.train_rows or len(dataset.train or ())) for name, r, _ in plan
-    )
-    jobs = min(jobs or jobs_for(work, len(plan), choice), len(plan))
-    note(
-        plural(
-            "Comparing on {data}: {count} run, {jobs} at a time",
-            "Comparing on {data}: {count} runs, {jobs} at a time",
-            len(plan),
-            data=dataset.name,
-            jobs=jobs,
-        )
-    )
-    ended: dict[int, RunResult] = {}
-    try:
-        with closing(run_all(plan, dataset, choice, jobs)) as runs:
-            for number, run in runs:
-                ended[number] = run
-                outcome = run.problem or f"{run.test_accuracy:.2%}"
-                line = msg(
-                    "{name}, seed {seed}: {outcome}", name=plan[number].name, seed=run.seed, outcome=outcome
-                )
-                note(f"  {len(ended)}/{len(plan)}  {translate(line)}")
-    except KeyboardInterrupt:
-        note(msg("Stopped after {ended} of {count} runs.", ended=len(ended), count=len(plan)))
-    if kept := sum(run.path is not None for run in ended.values()):
-        note(plural("Saved {count} model in {folder}", "Saved {count} models in {folder}", kept, folder=keep))
-    by_name = {name: tuple(ended[n] for n in sorted(ended) if plan[n].name == name) for name in variants}
-    rows = [Variant(name, variants[name], sizes[name], done) for name, done in by_name.items() if done]
-    return rows, len(ended) < len(plan)

@@ -90,7 +90,7 @@ def _results(
             variants[name] = replace(variants[name], runs=(*variants[name].runs, run))
         else:
             name = free_name(name, variants)
-            variants[name] = Variant(name, model.recipe, model.parameters, (run,))
+            variants[name] = Variant(name, model.recipe, model.parameters, (run,), model.trained.own)
     left_out = len(test) - len(kept)
     scored = test.take(kept) if left_out else test
     return Results(tuple(variants.values()), dataset.name, dataset.shape, classes, scored, left_out=left_out)
@@ -106,7 +106,8 @@ def _is_another_seed(model: Model, variant: Variant) -> bool:
     recipe, other = model.recipe, variant.recipe
     if not (recipe and other) or any(run.seed == recipe.seed for run in variant.runs):
         return False
-    return recipe.replace(seed=other.seed) == other and model.history.data == variant.runs[0].history.data
+    same_data = model.history.data == variant.runs[0].history.data
+    return same_data and recipe.replace(seed=other.seed) == other and model.trained.own == variant.own
 
 
 def _validation_accuracy(model: Model) -> float | None:

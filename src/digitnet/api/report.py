@@ -118,6 +118,8 @@ def _score(model: Reportable, data: Any, options: dict[str, Any], *, verbose: bo
 
 
 def _inactive(answers: Predictions) -> list[float]:
+    if answers.model.own:
+        return []
     predictor, images = answers.predictor, answers.images
     probe = images[:: -(-len(images) // _PROBE_SAMPLES)]
     layers = predictor.networks[0].activations(predictor.deskewed(probe.reshape(len(probe), -1).copy()))

@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from digitnet.cli.data_options import data_options, test_data_option
+from digitnet.cli.network_option import network_option
 from digitnet.cli.output import INTERRUPTED, print_json, print_notes
 from digitnet.cli.report import page_options
 from digitnet.cli.settings import given, setting_options
@@ -72,6 +73,7 @@ def _sweeps(
 @click.option(
     "--engine", default="auto", metavar="auto|numba|torch", help=translate(msg("auto is numba on the CPU."))
 )
+@network_option
 @setting_options
 @test_data_option
 @data_options

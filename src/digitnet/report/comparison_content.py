@@ -145,7 +145,11 @@ def _disagreements(results: Results, figures: Figures) -> Iterator[Block]:
 
 
 def _settings(results: Results) -> Iterator[Block]:
-    used = {variant.name: settings_in_use(variant.recipe) for variant in results.variants if variant.recipe}
+    used = {
+        variant.name: settings_in_use(variant.recipe, variant.own)
+        for variant in results.variants
+        if variant.recipe
+    }
     if not used:
         return
     yield Heading(msg("Settings"))
@@ -164,7 +168,11 @@ def _settings(results: Results) -> Iterator[Block]:
 
 
 def _formulas(results: Results) -> Iterator[Block]:
-    outlines = {v.name: outline for v in results.ranked() if (outline := v.finished[0].outline)}
+    outlines = {
+        v.name: outline
+        for v in results.ranked()
+        if (outline := v.finished[0].outline) and not (v.own and (v.own.loss or v.own.optimizer))
+    }
     if outlines:
         best, *others = outlines.values()
         yield Heading(msg("The formulas of {name}", name=next(iter(outlines))))

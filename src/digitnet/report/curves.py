@@ -17,8 +17,11 @@ _MOST_MARKERS = 30
 _MOST_LAYERS = 12  # in one chart
 
 
-def draw_curves(canvas: Canvas, history: History, recipe: Recipe | None) -> Figure:
-    """Loss, accuracy and learning rate. A committee has a line for each member."""
+def draw_curves(canvas: Canvas, history: History, recipe: Recipe | None, *, own_loss: bool) -> Figure:
+    """Loss, accuracy and learning rate. A committee has a line for each member.
+
+    With the user's own loss, the test loss is of another kind, and is left out.
+    """
     per_epoch = max(history.epochs[0].step, 1)
     figure, (loss, accuracy, rate) = canvas.panels(3, 3.6, bottom=0.95)
     steps = [step for step in history.steps if step.member == 0]
@@ -35,7 +38,7 @@ def draw_curves(canvas: Canvas, history: History, recipe: Recipe | None) -> Figu
                 if None not in values:
                     (legend[name],) = axes.plot(numbers, values, c=colour, marker=marker)
     last = max(epoch.number for epoch in history.epochs)
-    for axes, value in ((loss, history.test_loss), (accuracy, history.test_accuracy)):
+    for axes, value in ((loss, None if own_loss else history.test_loss), (accuracy, history.test_accuracy)):
         if value is not None and np.isfinite(value) and not history.test_on_training_data:
             (legend[msg("test set, at the end")],) = axes.plot([last], [value], "D", c=INK, ms=6)
     _plot_rates(rate, history, recipe, per_epoch)

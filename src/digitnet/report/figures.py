@@ -13,9 +13,12 @@ def model_figures(model: Trained, scores: Scores | None, *, for_page: bool = Fal
     figures: dict[str, Figure] = {}
     canvas = Canvas(for_page=for_page)
     with canvas.drawing([*model.classes, *structure.column_names(model)]):
-        figures["network"] = structure.draw_network(canvas, model.architecture)
+        if not model.own:
+            figures["network"] = structure.draw_network(canvas, model.architecture)
         if model.history.epochs:
-            figures["curves"] = curves.draw_curves(canvas, model.history, model.recipe)
+            figures["curves"] = curves.draw_curves(
+                canvas, model.history, model.recipe, own_loss=bool(model.own and model.own.loss)
+            )
         if scores:
             if len(model.preparation.shape) == 2:
                 figures["samples"] = answers.draw_samples(canvas, scores)
@@ -25,7 +28,8 @@ def model_figures(model: Trained, scores: Scores | None, *, for_page: bool = Fal
             figures["classes"] = answers.draw_classes(canvas, scores)
             if scores.answered.any():
                 figures["calibration"] = answers.draw_calibration(canvas, scores)
-        figures["weights"] = structure.draw_weights(canvas, model)
+        if not model.own:
+            figures["weights"] = structure.draw_weights(canvas, model)
         if any(sample.member == 0 for sample in model.history.layers):
             figures["layers"] = curves.draw_layers(canvas, model.history, model.architecture)
     return figures

@@ -8,6 +8,7 @@ from digitnet.language import msg, sentences
 from digitnet.network.architecture import Architecture, Layer
 from digitnet.network.definitions import ACTIVATIONS, BATCHNORM_EPSILON, LOSSES, OPTIMIZERS
 from digitnet.network.input_format import FeatureFormat
+from digitnet.network.own import OwnArchitecture
 from digitnet.recipe import Recipe
 from digitnet.report.document import Block, Formula, Heading, Paragraph
 from digitnet.training.compare import Outline
@@ -16,12 +17,29 @@ from digitnet.training.compare import Outline
 def formula_blocks(model: Outline) -> Iterator[Block]:
     yield Heading(msg("Forward pass"), 2)
     yield from _input(model)
-    yield from _layers(model.architecture)
+    own = model.architecture if isinstance(model.architecture, OwnArchitecture) else None
+    if own:
+        yield Paragraph(
+            msg("Your own module, {name}, makes a score z for each class from that.", name=own.name)
+        )
+    else:
+        yield from _layers(model.architecture)
     yield from _probabilities(model)
     if model.recipe:
         yield Heading(msg("Loss and update"), 2)
-        yield from _loss(model.recipe, model.architecture.outputs)
-        yield from _update(model.recipe)
+        if own and own.loss:
+            yield Paragraph(
+                msg(
+                    "Training used your own loss, {name}. The loss on the test set is the cross-entropy.",
+                    name=own.loss,
+                )
+            )
+        else:
+            yield from _loss(model.recipe, model.architecture.outputs)
+        if own and own.optimizer:
+            yield Paragraph(msg("Training used your own optimiser, {name}.", name=own.optimizer))
+        else:
+            yield from _update(model.recipe)
 
 
 def other_formulas(shown: Outline, others: Sequence[Outline]) -> Iterator[Block]:
@@ -70,7 +88,7 @@ def _input(model: Outline) -> Iterator[Block]:
             else msg("The input x is an image of {shape} pixels, each from 0 to 255.", shape=shape),
             msg("Each has its own centre c and scale s, from the training set.") if standardised else "",
             msg("It is first made upright (deskewed).") if given.deskew else "",
-            msg("The first layer receives:"),
+            msg("The network receives:"),
         )
     )
     yield Formula([f"a^{{(0)}} = {scaled}"])
@@ -132,7 +150,7 @@ def _probabilities(model: Outline) -> Iterator[Block]:
     over = "" if model.temperature == 1 else " / T"
     yield Paragraph(
         sentences(
-            msg("Softmax turns the last layer's z into a probability for each class k."),
+            msg("Softmax turns the last z into a probability for each class k."),
             msg("A committee first takes the mean of its networks' z.") if model.members > 1 else "",
             msg("The temperature T was fitted after training. It changes no answer.") if over else "",
         )

@@ -79,7 +79,11 @@ def score_notes(result: Evaluation) -> Iterator[Block]:
 def _description(model: Trained) -> str:
     members, recipe = len(model.members), model.recipe
     return sentences(
-        msg("A fully connected network, {widths}.", widths="-".join(map(str, model.architecture.widths))),
+        msg("Your own PyTorch module, {name}.", name=model.own.name)
+        if model.own
+        else msg(
+            "A fully connected network, {widths}.", widths="-".join(map(str, model.architecture.widths))
+        ),
         msg("A committee of {count} of them averages its outputs.", count=members) if members > 1 else "",
         msg(
             "Trained on {data} with the recipe {recipe}.",
@@ -152,7 +156,7 @@ def _network(model: Trained, scores: Scores | None, figures: Figures) -> Iterato
     if model.recipe:
         yield Heading(msg("Settings"), 2)
         yield SettingList(
-            [(SETTINGS[name].title, text) for name, text in settings_in_use(model.recipe).items()]
+            [(SETTINGS[name].title, text) for name, text in settings_in_use(model.recipe, model.own).items()]
         )
     else:
         yield Paragraph(
@@ -162,6 +166,13 @@ def _network(model: Trained, scores: Scores | None, figures: Figures) -> Iterato
 
 def _layer_table(model: Trained, inactive: Sequence[float]) -> TableBlock:
     network, members = model.architecture, len(model.members)
+    title = msg("The parameters of each layer")
+    if model.own:
+        parts = [*model.own.parts, (msg("Total"), network.parameters)]
+        cells = [[part, f"{count:,}"] for part, count in parts]
+        return TableBlock(
+            "parameters", title, [msg("Layer"), msg("Parameters")], cells, bold_row=len(parts) - 1
+        )
     header: list[str] = [
         msg("Layer"),
         msg("Inputs → units"),
@@ -181,13 +192,11 @@ def _layer_table(model: Trained, inactive: Sequence[float]) -> TableBlock:
     ]
     each = f"{members} × {network.parameters:,}" if members > 1 else ""
     rows.append([msg("Total"), "", "", each, f"{members * network.parameters:,}"])
-    if inactive and (title := inactive_title(network)):
-        header.append(title)
+    if inactive and (column := inactive_title(network)):
+        header.append(column)
         for row, cell in zip(rows, [*(f"{fraction:.1%}" for fraction in inactive), "-", ""], strict=True):
             row.append(cell)
-    return TableBlock(
-        "parameters", msg("The parameters of each layer"), header, rows, (0, 2, 3), len(rows) - 1
-    )
+    return TableBlock("parameters", title, header, rows, (0, 2, 3), len(rows) - 1)
 
 
 def _training(model: Trained, figures: Figures) -> Iterator[Block]:

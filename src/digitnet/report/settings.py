@@ -4,10 +4,12 @@ from typing import Any
 
 from digitnet.language import msg
 from digitnet.network.definitions import OPTIMIZERS
+from digitnet.network.own import OwnArchitecture
 from digitnet.recipe import SETTINGS, Recipe
+from digitnet.training.compare import applied_settings
 
 
-def settings_in_use(recipe: Recipe) -> dict[str, str]:
+def settings_in_use(recipe: Recipe, own: OwnArchitecture | None) -> dict[str, str]:
     """Without those that have no effect in this recipe."""
     optional = {name for optimizer in OPTIMIZERS.values() for name in optimizer.settings}
     in_use = {name: name in OPTIMIZERS[recipe.optimizer].settings for name in optional}
@@ -26,11 +28,15 @@ def settings_in_use(recipe: Recipe) -> dict[str, str]:
         "patience": recipe.patience > 0,
     }
     return {
-        name: value_text(name, value) for name, value in recipe.settings().items() if in_use.get(name, True)
+        name: value_text(name, value)
+        for name, value in applied_settings(recipe, own).items()
+        if in_use.get(name, True)
     }
 
 
 def value_text(name: str, value: Any) -> str:
+    if isinstance(value, str):
+        return value
     if isinstance(value, bool):
         return msg("yes") if value else msg("no")
     if name in ("batch_size", "train_rows") and not value:

@@ -19,6 +19,7 @@ from digitnet.language import listing, msg, plural, translate
 from digitnet.network.architecture import Architecture, Preparation
 from digitnet.network.history import History
 from digitnet.network.input_format import InputFormat
+from digitnet.network.own import LAYER_SETTINGS, OwnArchitecture
 from digitnet.network.trained import Trained
 from digitnet.recipe import SETTINGS, Recipe
 from digitnet.shell import printable, table_lines
@@ -86,6 +87,10 @@ class Variant:
     recipe: Recipe | None  # an imported model has none
     parameters: int
     runs: tuple[RunResult, ...]
+    own: OwnArchitecture | None = None  # if the network is the user's module
+
+    def settings(self) -> dict[str, Any] | None:
+        return applied_settings(self.recipe, self.own) if self.recipe else None
 
     @property
     def finished(self) -> list[RunResult]:
@@ -207,7 +212,7 @@ class Results:
         titles: dict[tuple[Any, ...], str] = {}
         for variant, recipe in known:
             others = [value for name, value in recipe.settings().items() if name not in (*settings, "seed")]
-            family = (variant.runs[0].history.data, *others)
+            family = (variant.runs[0].history.data, variant.own, *others)
             titles.setdefault(family, free_name(recipe.name, titles.values()))
             points, values = (
                 families.setdefault(family, {}),
@@ -269,7 +274,7 @@ class Results:
                 "spread": v.spread,
                 "parameters": v.parameters,
                 "diverged": v.diverged,
-                "settings": v.recipe and v.recipe.settings(),
+                "settings": v.settings(),
                 "runs": [
                     run.scores()
                     | {"model": run.path and str(run.path), "epochs": list(map(vars, run.history.epochs))}
@@ -293,6 +298,21 @@ class Results:
             v: np.mean([run.guesses == self.test.labels for run in v.finished] or undecided, axis=0)
             for v in self.variants
         }
+
+
+def applied_settings(recipe: Recipe, own: OwnArchitecture | None) -> dict[str, Any]:
+    """The user's own module, loss and optimiser replace the settings that would describe ours."""
+    settings = recipe.settings()
+    if own is None:
+        return settings
+    unused = [*LAYER_SETTINGS]
+    if own.loss:
+        settings["loss"] = own.loss
+        unused += ["label_smoothing", "focus"]
+    if own.optimizer:
+        settings["optimizer"] = own.optimizer
+        unused += ["momentum", "beta2", "rmsprop_alpha", "weight_decay"]
+    return {name: value for name, value in settings.items() if name not in unused}
 
 
 def expand(recipes: Sequence[Recipe], vary: Mapping[str, Sequence[Any]]) -> dict[str, Recipe]:
