@@ -16,9 +16,8 @@ from digitnet.language import msg
 
 PathLike = str | os.PathLike[str]
 
-_PLAIN_NUMBER = re.compile(
-    r"(?=.{1,15}$)-?(0|[1-9][0-9]*)(\.[0-9]*[1-9])?"
-)  # one that is shown as it is written
+# A number that is shown as it is written; or a truth value as JSON spells it, which scripts read.
+_PLAIN_VALUE = re.compile(r"(?=.{1,15}$)-?(0|[1-9][0-9]*)(\.[0-9]*[1-9])?|true|false")
 # A formula; a number, date, time, price or percentage; a truth value.
 _NOT_SHOWN_AS_WRITTEN = re.compile(
     r"\s*[=+\-@].*|[\t\r].*|(?=.*\d)[\d\s.,/:%$€£¥()e+\-年月日]+|\s*(true|false)\s*"
@@ -91,7 +90,7 @@ def csv_bytes(header: Sequence[str], rows: Iterable[Sequence[object]]) -> bytes:
 
 def _as_text(cell: str) -> str:
     """An apostrophe keeps a spreadsheet from running a formula, or showing 007 as 7 and 1/2 as a date."""
-    at_risk = _NOT_SHOWN_AS_WRITTEN.fullmatch(cell) and not _PLAIN_NUMBER.fullmatch(cell)
+    at_risk = _NOT_SHOWN_AS_WRITTEN.fullmatch(cell) and not _PLAIN_VALUE.fullmatch(cell)
     return f"'{cell}" if at_risk else cell
 
 

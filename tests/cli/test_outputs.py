@@ -129,6 +129,6 @@ def test_text_that_a_spreadsheet_would_change_is_marked():
         "Mar-1",
         "1" * 16,
     ]
-    kept = ["12", "-3.5", "七", "e", "March", "a1", "img1.png", "T-shirt/top"]
+    kept = ["12", "false", "-3.5", "七", "e", "March", "a1", "img1.png", "T-shirt/top"]
     lines = csv_bytes(["h"], [[cell] for cell in changed + kept]).decode().split("\r\n")[1:-1]
     assert [line.strip('"') for line in lines] == [f"'{cell}" for cell in changed] + kept
