@@ -79,7 +79,12 @@ class Model:
         return self.architecture.parameters * len(self.trained.members)
 
     def predict(self, source: Any, **options: Any) -> NDArray[Any]:
-        """(n,) labels: integers if every class name is one, or else strings. A blank image gets None."""
+        """(n,) labels: integers if every class name is one, or else strings. A blank image gets None.
+
+        A regressor gives numbers: (n,) for one target, and (n, targets) for several.
+        """
+        if targets := self.trained.targets:
+            return targets.predictions(self.outputs(source, **options))
         ready = self._as_it_is(source, options)
         rows = load_samples(source, self.trained, **options).split.images if ready is None else ready
         labels: NDArray[Any] = self._labels[self.predictor.outputs(rows).argmax(axis=1)]
@@ -90,6 +95,7 @@ class Model:
 
     def predict_proba(self, source: Any, **options: Any) -> Floats:
         """(n, classes) probabilities, in the order of `classes`."""
+        self.trained.require_classes()
         return softmax(self.outputs(source, **options), self.trained.temperature)
 
     def outputs(self, source: Any, **options: Any) -> Floats:
@@ -98,6 +104,7 @@ class Model:
 
     def predictions(self, source: Any = "mnist", rows: slice | None = None, **options: Any) -> Predictions:
         """Each sample's answer, image and true label. A source with two splits gives its test split."""
+        self.trained.require_classes()
         with protecting_inputs(*filter(None, [self.path])) as inputs:
             samples = load_samples(source, self.trained, **options)
         if not (numbers := range(len(samples.split))[rows or slice(None)]):
@@ -135,6 +142,7 @@ class Model:
 
     def evidence(self, source: Any, member: int = 0, **options: Any) -> Floats:
         """(n, features): how much each deskewed pixel spoke for the answer, or if negative, against it."""
+        self.trained.require_classes()
         return pixel_evidence(self.trained, self.predictor, self._rows(source, options), member)
 
     def save(self, path: PathLike, *, overwrite: bool = True) -> Path:
@@ -143,7 +151,7 @@ class Model:
         return self.path
 
     def to_torch(self) -> "torch.nn.Module":
-        """An ordinary module in evaluation mode, from raw pixels to raw outputs."""
+        """An ordinary module in evaluation mode, from raw pixels to raw outputs or a regressor's numbers."""
         require("torch", "torch", "to_torch")
         from digitnet.engines.torch.network import build_module
 
@@ -163,24 +171,27 @@ class Model:
         """Write one self-contained HTML file. Options: `data`, `language`, and `png` (a folder)."""
         from digitnet.api.report import write_report
 
+        self.trained.require_classes()
         return write_report(self, path, **options)
 
     def figures(self, data: Any = None, **options: Any) -> "dict[str, Figure]":
         """The report's matplotlib figures, by name."""
         from digitnet.api.report import figures
 
+        self.trained.require_classes()
         return figures(self, data, **options)
 
     def draw(self, *, language: str | None = None) -> "Frame":
         """The Draw page, which shows itself in a notebook's cell."""
         from digitnet.api.report import draw_frame
 
+        self.trained.require_classes()
         return draw_frame(self, language)
 
-    def _repr_html_(self) -> str:
+    def _repr_html_(self) -> str | None:
         from digitnet.api.report import summary_html
 
-        return summary_html(self)
+        return None if self.trained.targets else summary_html(self)
 
     def __repr__(self) -> str:
         own = self.trained.own

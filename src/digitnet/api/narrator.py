@@ -29,6 +29,7 @@ class Narrator(Observer):
 
     def started(self, training: Training) -> None:
         self._recipe, network, feed = training.recipe, training.architecture, training.feed
+        self._regression = feed.regression
         name, held = self._recipe.name, len(feed.validation_rows)
         line = msg(
             "Training {recipe} on {data}: {count:,} samples",
@@ -89,15 +90,15 @@ class Narrator(Observer):
                 number=number,
             )
         line = msg(
-            "{line}  loss {loss:.4f}  accuracy {accuracy:.2%}",
-            line=line,
-            loss=epoch.loss,
-            accuracy=epoch.accuracy,
+            "{line}  loss {loss:.4f}  {score}", line=line, loss=epoch.loss, score=self._score(epoch.accuracy)
         )
         if epoch.validation_accuracy is not None:
-            scores = {"loss": epoch.validation_loss, "accuracy": epoch.validation_accuracy}
-            line = msg("{line}  validation loss {loss:.4f}  accuracy {accuracy:.2%}", line=line, **scores)
+            scores = {"loss": epoch.validation_loss, "score": self._score(epoch.validation_accuracy)}
+            line = msg("{line}  validation loss {loss:.4f}  {score}", line=line, **scores)
         self.note(msg("{line}  {seconds:.2f} s", line=line, seconds=epoch.seconds))
+
+    def _score(self, score: float) -> str:
+        return f"R² {score:.4f}" if self._regression else msg("accuracy {accuracy:.2%}", accuracy=score)
 
     def ended(self, training: Training) -> None:
         if self._cell:

@@ -1,6 +1,5 @@
 """Training a model from a recipe and a source of data."""
 
-import math
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,12 +8,11 @@ from digitnet.api.narrator import Narrator
 from digitnet.arrays import Floats, Weights
 from digitnet.data.dataset import Dataset
 from digitnet.data.loading import LOADING_OPTIONS, load_as_format_1, load_data
-from digitnet.engines.choice import choose, choose_for_own, gpu_is_sooner
+from digitnet.engines.choice import choose, choose_for_own, choose_for_run
 from digitnet.engines.launch import is_first_process
 from digitnet.errors import DigitnetError
 from digitnet.files import PathLike, check_writable, protecting_inputs
 from digitnet.language import msg
-from digitnet.network.architecture import Architecture
 from digitnet.network.input_format import FeatureFormat
 from digitnet.network.own import OwnArchitecture
 from digitnet.network.trained import Trained
@@ -96,17 +94,20 @@ def train(
     if out is not None:
         check_writable(out, overwrite=overwrite)  # now that the inputs are known
         checkpoints = Checkpoints(Path(out), *plan[:4])
+        recipe_name = recipe or "default"
         for old in checkpoints.others_of_format_1() if resume else ():
             old_plan = plan_for(load_as_format_1(data, old, reading))
-            if (old_checkpoints := Checkpoints(Path(out), *old_plan[:4])).exists:
-                plan, checkpoints = old_plan, old_checkpoints
+            recipes = [old_plan.recipe]
+            if old.recipe and not earlier and old.recipe.name == recipe_name:  # it may have new settings now
+                recipes.append(old.recipe.replace(**options))
+            for candidate in (old_plan._replace(recipe=one) for one in recipes):
+                if (old_checkpoints := Checkpoints(Path(out), *candidate[:4])).exists:
+                    plan, checkpoints = candidate, old_checkpoints
     for note in (*plan.dataset.notes, *plan.notes):
         observer.note(note)
 
     chosen, dataset = plan.recipe, plan.dataset
-    if not choice:
-        architecture = Architecture.from_recipe(chosen, math.prod(dataset.shape), len(dataset.classes))
-        choice = choose(gpu_is_sooner=gpu_is_sooner(architecture, chosen, len(dataset.train or ())))
+    choice = choice or choose_for_run(engine, device, chosen, dataset)
     if choice.note:
         observer.note(choice.note)
     stopped = checkpoints.read() if checkpoints and resume else None
@@ -167,6 +168,7 @@ def adaptation_notes(
 
 def _earlier_model(source: Model | PathLike, network: Any) -> Trained:
     model = (source if isinstance(source, Model) else load(source, network=network)).trained
+    model.require_classes()
     if network is not None and not model.own:
         raise DigitnetError(msg("Fine-tuning cannot change the model's network. Leave --network out."))
     return model

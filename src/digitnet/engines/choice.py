@@ -1,6 +1,7 @@
 """Choosing the engine and the device for a run."""
 
 import importlib.util
+import math
 import os
 import re
 import shutil
@@ -9,6 +10,7 @@ from dataclasses import dataclass
 from digitnet.arrays import Weights
 from digitnet.compiler.target import REGISTER_LANES
 from digitnet.compiler.threads import available_threads
+from digitnet.data.dataset import Dataset
 from digitnet.engines.interface import DenseEngine
 from digitnet.engines.launch import process_count
 from digitnet.errors import DigitnetError, require
@@ -78,6 +80,12 @@ def choose(engine: str = "auto", device: str = "auto", *, gpu_is_sooner: bool = 
         device = f"cuda:{os.environ['LOCAL_RANK']}"
     _check_device(device)
     return Choice("torch", device, note)
+
+
+def choose_for_run(engine: str, device: str, recipe: Recipe, dataset: Dataset) -> Choice:
+    """Unless a device or an engine is named, the size of the run decides."""
+    architecture = Architecture.from_recipe(recipe, math.prod(dataset.shape), len(dataset.classes))
+    return choose(engine, device, gpu_is_sooner=gpu_is_sooner(architecture, recipe, len(dataset.train or ())))
 
 
 def choose_for_own(engine: str = "auto", device: str = "auto") -> Choice:

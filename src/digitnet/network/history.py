@@ -6,7 +6,10 @@ from typing import Any, Self, get_args, get_origin
 
 @dataclass(frozen=True)
 class Epoch:
-    """Loss and accuracy are means over the epoch's samples, as each was met in training."""
+    """Loss and accuracy are means over the epoch's samples, as each was met in training.
+
+    In regression, R² takes the place of accuracy.
+    """
 
     number: int  # from 1
     step: int  # updates so far

@@ -20,6 +20,7 @@ from digitnet.network.history import History
 from digitnet.network.input_format import format_from_json, format_from_loading, format_to_json
 from digitnet.network.learnt import Learnt
 from digitnet.network.own import OwnArchitecture
+from digitnet.network.targets import TargetScaling
 from digitnet.network.trained import Trained
 from digitnet.recipe import SETTINGS, Recipe
 
@@ -48,6 +49,8 @@ def model_bytes(
         "learnt": model.learnt.to_json(),
         "temperature": model.temperature,
     }
+    if model.targets:
+        fields["targets"] = asdict(model.targets)
     if resume:
         fields["resume"] = resume[0]
         tensors |= {f"resume.{name}": tensor for name, tensor in resume[1].items()}
@@ -77,6 +80,7 @@ def read_checkpoint_model(path: PathLike) -> Trained:
             format_from_json(fields["input_format"]),
             float(fields["temperature"]),
             Learnt.from_json(fields["learnt"]),
+            TargetScaling(**fields["targets"]) if "targets" in fields else None,
         )
 
 

@@ -13,6 +13,7 @@ from digitnet.network.history import History
 from digitnet.network.input_format import MNIST_FORMAT, InputFormat, default_format
 from digitnet.network.learnt import Learnt
 from digitnet.network.own import OwnArchitecture
+from digitnet.network.targets import TargetScaling
 from digitnet.recipe import Recipe
 
 
@@ -32,6 +33,7 @@ class Trained:
     input_format: InputFormat = MNIST_FORMAT  # or, for another shape, the default of that shape
     temperature: float = 1.0
     learnt: Learnt = field(default_factory=Learnt)
+    targets: TargetScaling | None = None  # in regression, where `classes` are the targets' names
 
     def __post_init__(self) -> None:
         network, shape = self.architecture, self.preparation.shape
@@ -50,6 +52,8 @@ class Trained:
             )
         if not 0 < self.temperature < math.inf:
             raise DigitnetError(msg("The temperature must be above 0; got {value}.", value=self.temperature))
+        if self.targets and len(self.targets.scales) != network.outputs:
+            raise DigitnetError(msg("{count} outputs need as many targets.", count=network.outputs))
         if not self.members:
             raise DigitnetError(msg("A model needs at least one network."))
         for weights in self.members:
@@ -64,6 +68,15 @@ class Trained:
     def loss(self) -> str:
         """The one that it is scored by."""
         return (self.recipe or Recipe()).loss
+
+    def require_classes(self) -> None:
+        if self.targets:
+            raise DigitnetError(
+                msg(
+                    "This needs a model of classes, and this one is a regressor: it predicts numbers. "
+                    "Use `digitnet predict` or Model.predict to get them, or export it as .onnx."
+                )
+            )
 
 
 def is_usable(architecture: Architecture, tensor: Array) -> bool:

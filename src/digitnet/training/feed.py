@@ -58,7 +58,16 @@ def validation_size(recipe: Recipe, total: int) -> int:
 
 
 class Feed:
-    def __init__(self, recipe: Recipe, dataset: Dataset, row_weights: Floats | None = None) -> None:
+    def __init__(
+        self,
+        recipe: Recipe,
+        dataset: Dataset,
+        row_weights: Floats | None = None,
+        earlier_epochs: int = 0,
+        earlier_updates: int = 0,
+    ) -> None:
+        """After an earlier run of the same network, the random streams and the count of updates go on."""
+        self._earlier_epochs, self._earlier_updates = earlier_epochs, earlier_updates
         if dataset.train is None or dataset.train.labels is None or not len(dataset.train):
             raise DigitnetError(msg("{data} has no training samples with labels.", data=dataset.name))
         if recipe.distortion and len(dataset.shape) != 2:
@@ -107,11 +116,12 @@ class Feed:
         return np.ascontiguousarray(self.rows[:: -(-len(self.rows) // count)])
 
     def updates_before(self, epoch: int, row: int) -> int:
-        return epoch * self.updates_per_epoch + int(np.searchsorted(self._update_ends, row, side="right"))
+        in_epoch = int(np.searchsorted(self._update_ends, row, side="right"))
+        return self._earlier_updates + epoch * self.updates_per_epoch + in_epoch
 
     def order(self, member: int, epoch: int) -> NDArray[np.intp]:
         """An epoch, as positions in `rows`."""
-        random = random_for(self._recipe, ORDER, member, epoch)
+        random = self._random(ORDER, member, epoch)
         return self.focus.draw(epoch, random) if self.focus else random.permutation(len(self.rows))
 
     def steps(self, engine: Engine, parameters: int, member: int, epoch: int, row: int) -> Iterator[Steps]:
@@ -136,7 +146,7 @@ class Feed:
             if recipe.distortion:
                 ending = (number + np.arange(count) / count) / recipe.epochs > 1 - ENDING_FRACTION
                 strengths = (recipe.distortion * np.where(ending, ENDING_STRENGTH, 1)).astype(np.float32)
-                random = random_for(recipe, DISTORTION, member, number)
+                random = self._random(DISTORTION, member, number)
                 distortions = draw_distortions(strengths, self._shape, len(fields), random)
 
             first = int(np.searchsorted(batches["start"], row)) if number == epoch else 0
@@ -151,6 +161,9 @@ class Feed:
                 else:
                     images, rows = self._undistorted, order[span]
                 yield Steps(images, rows, labels[span], loss_weights[span], part, counts[span])
+
+    def _random(self, purpose: int, member: int, epoch: int) -> np.random.Generator:
+        return random_for(self._recipe, purpose, member, self._earlier_epochs + epoch)
 
     def _counts(self, drawn: NDArray[np.intp], epoch: int, update_of_row: NDArray[np.intp]) -> Floats:
         """A sample that focus draws twice as often counts for half, or the loss would seem to jump."""
@@ -167,8 +180,8 @@ class Feed:
     def _scheduled(self, template: NDArray[np.void], member: int, epoch: int) -> NDArray[np.void]:
         batches, rates = template.copy(), learning_rates(self._recipe, epoch, self.updates_per_epoch)
         batches["learning_rate"] = rates[batches["update"] - 1]
-        batches["update"] += epoch * self.updates_per_epoch
-        batches["seed"] = random_for(self._recipe, DROPOUT, member, epoch).integers(2**32, size=len(batches))
+        batches["update"] += self._earlier_updates + epoch * self.updates_per_epoch
+        batches["seed"] = self._random(DROPOUT, member, epoch).integers(2**32, size=len(batches))
         return batches
 
     def _divided(self, new_rows: int) -> tuple[NDArray[np.int32], NDArray[np.int32]]:

@@ -5,11 +5,11 @@ import math
 import threading
 import time
 from functools import cached_property
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
 
-from digitnet.arrays import Floats, Labels, Rows, Weights
+from digitnet.arrays import Array, Floats, Labels, Rows, Weights
 from digitnet.data.dataset import Dataset
 from digitnet.data.split import learnt_from
 from digitnet.engines.choice import Choice
@@ -42,6 +42,15 @@ _PLAIN_LOSSES = ("CrossEntropyLoss", "cross_entropy", "NLLLoss", "nll_loss")
 _PROBE_ROWS, _CALIBRATION_ROWS = 128, 2000
 
 
+class Progress(NamedTuple):
+    """What a later run on other samples needs besides the weights, to go on as if it were the same run."""
+
+    epochs: int = 0
+    updates: int = 0
+    optimizer: str = ""
+    moments: Weights | None = None
+
+
 class Training:
     """One run: a network, or each member of a committee in turn."""
 
@@ -57,9 +66,17 @@ class Training:
         row_weights: Floats | None = None,
         checkpoints: Checkpoints | None = None,
         resume: Checkpoint | None = None,
+        earlier: Progress | None = None,
+        learnt: Learnt | None = None,
     ) -> None:
+        """`learnt` is for samples that were scaled before they came here."""
+        earlier = earlier or Progress()
+        if earlier.optimizer != recipe.optimizer:
+            earlier = Progress(earlier.epochs)
+        self._earlier_epochs, self._given_learnt = earlier.epochs, learnt
         self.preparation = Preparation.from_recipe(recipe, dataset.shape)
-        self.recipe, self.dataset, self.feed = recipe, dataset, Feed(recipe, dataset, row_weights)
+        self.recipe, self.dataset = recipe, dataset
+        self.feed = Feed(recipe, dataset, row_weights, earlier.epochs, earlier.updates)
         self.own = own
         self.architecture = own or Architecture.from_recipe(
             recipe, self.preparation.features, len(dataset.classes)
@@ -81,6 +98,8 @@ class Training:
             self.engine.restore_moments(resume.moments, self.update)
             if self.feed.focus:
                 self.feed.focus.state[:] = resume.focus
+        elif earlier.moments:
+            self.engine.restore_moments(earlier.moments, self.update)
         self.history.engine, self.history.device = self.engine.name, self.engine.device
 
     @property
@@ -111,6 +130,10 @@ class Training:
             self._observer.ended(self)
         return self.snapshot()
 
+    def progress(self) -> Progress:
+        epochs = self._earlier_epochs + self.position.epoch
+        return Progress(epochs, self.update, self.recipe.optimizer, self.engine.moments())
+
     def snapshot(self) -> Trained:
         """The model as it stands, or with early stopping, at its best."""
         # A half-trained member would only spoil the finished ones' vote.
@@ -119,7 +142,8 @@ class Training:
             self._finished if unfinished else [*self._finished, self._best or self.engine.weights()]
         )
         own_loss = self.own and self.own.loss not in ("", *_PLAIN_LOSSES)
-        if self.recipe.loss == "cross-entropy" and not (self.recipe.label_smoothing or own_loss):
+        is_plain = self.recipe.loss == "cross-entropy" and not (self.recipe.label_smoothing or own_loss)
+        if is_plain or self.feed.regression:
             return model
         # Softmax of other losses' outputs is far too modest to be called a confidence.
         held = self.feed.validation_rows
@@ -133,6 +157,9 @@ class Training:
         outputs = self.engine.outputs(images)
         if not np.isfinite(outputs).all():
             return None
+        if self.feed.regression:
+            errors = np.square(outputs - labels, dtype=np.float64).mean(axis=0)
+            return float(errors.mean()), _r_squared(errors, labels.var(axis=0))
         if self.own:
             loss = cast("OwnEngine", self.engine).mean_loss(outputs, labels)
         else:
@@ -182,9 +209,9 @@ class Training:
                 self.feed.focus.record(at.row, outcome.losses)
             at.row += len(steps.rows)
             at.loss += float((outcome.losses * steps.counts).sum(dtype=np.float64))
-            at.right += len(steps.rows) - float(
-                steps.counts[outcome.guesses != steps.labels].sum(dtype=np.float64)
-            )
+            if not self.feed.regression:
+                wrong = steps.counts[outcome.guesses != steps.labels]
+                at.right += len(steps.rows) - float(wrong.sum(dtype=np.float64))
 
         rates, updates = batches["learning_rate"][batches["applies"]], np.arange(first, first + len(losses))
 
@@ -207,9 +234,9 @@ class Training:
     def _end_epoch(self) -> None:
         at, recipe = self.position, self.recipe
         rate = float(learning_rates(recipe, at.epoch, self.feed.updates_per_epoch)[0])
-        epoch = Epoch(
-            at.epoch + 1, self.update, at.loss / at.row, at.right / at.row, rate, at.seconds, member=at.member
-        )
+        loss = at.loss / at.row
+        accuracy = _r_squared(loss, self._target_variance) if self.feed.regression else at.right / at.row
+        epoch = Epoch(at.epoch + 1, self.update, loss, accuracy, rate, at.seconds, member=at.member)
         if len(self.feed.validation_rows):
             if not (scores := self.score(*self._validation)):
                 raise self._diverged(msg("the validation loss"), self.update)
@@ -307,7 +334,12 @@ class Training:
 
     @cached_property
     def _learnt(self) -> Learnt:
-        return learnt_from(self.dataset, self.recipe.train_rows)
+        return self._given_learnt or learnt_from(self.dataset, self.recipe.train_rows)
+
+    @cached_property
+    def _target_variance(self) -> float:
+        assert self.dataset.train and self.dataset.train.labels is not None
+        return float(self.dataset.train.labels.var(axis=0).mean())
 
     @cached_property
     def _validation(self) -> tuple[Rows, Labels]:
@@ -316,3 +348,8 @@ class Training:
     @cached_property
     def _probe(self) -> Rows:
         return self.feed.prepared(self.feed.sample(_PROBE_ROWS))[0]
+
+
+def _r_squared(errors: Array | float, variances: Array | float) -> float:
+    """The mean over the targets. A constant target counts as if its variance were 1."""
+    return float(np.mean(1 - errors / np.where(variances, variances, 1)))

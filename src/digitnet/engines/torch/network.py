@@ -12,6 +12,7 @@ from digitnet.network.architecture import Architecture, Preparation
 from digitnet.network.definitions import ACTIVATIONS
 from digitnet.network.input_format import FeatureFormat
 from digitnet.network.own import OwnArchitecture
+from digitnet.network.targets import TargetScaling
 from digitnet.network.trained import Trained
 
 
@@ -67,13 +68,31 @@ class Standardise(nn.Module):
 
     def __init__(self, features: FeatureFormat) -> None:
         super().__init__()
-        for name in ("centres", "scales"):
-            self.register_buffer(
-                name, torch.tensor(getattr(features, name), dtype=torch.float64), persistent=False
-            )
+        _keep_scaling(self, features)
 
     def forward(self, features: Tensor) -> Tensor:
         return ((features.double() - self.centres) / self.scales).float()
+
+
+class Unscale(nn.Module):
+    """A regressor's outputs in the targets' own units, as float64."""
+
+    centres: Tensor
+    scales: Tensor
+
+    def __init__(self, targets: TargetScaling) -> None:
+        super().__init__()
+        _keep_scaling(self, targets)
+
+    def forward(self, outputs: Tensor) -> Tensor:
+        return outputs.double() * self.scales + self.centres
+
+
+def _keep_scaling(module: nn.Module, scaling: FeatureFormat | TargetScaling) -> None:
+    for name in ("centres", "scales"):
+        module.register_buffer(
+            name, torch.tensor(getattr(scaling, name), dtype=torch.float64), persistent=False
+        )
 
 
 class Committee(nn.Module):
@@ -123,4 +142,7 @@ def build_module(model: Trained) -> nn.Module:
             nn.Sequential(OrderedDict([("columns", Standardise(features)), *m.named_children()]))
             for m in members
         ]
+    if model.targets:
+        for member in members:
+            member.add_module("targets", Unscale(model.targets))
     return (members[0] if len(members) == 1 else Committee(members)).eval()

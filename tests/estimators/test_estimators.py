@@ -11,7 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency, check_estimator
 
 import digitnet
-from digitnet.sklearn import DenseClassifier
+from digitnet.sklearn import DenseClassifier, DenseRegressor
 
 
 @pytest.fixture(scope="module")
@@ -19,10 +19,14 @@ def table():
     return make_classification(600, 12, n_informative=6, n_classes=3, class_sep=1.5, random_state=0)
 
 
-def test_it_passes_scikit_learns_checks():
-    estimator = DenseClassifier(epochs=10, learning_rate=0.02)
+both = pytest.mark.parametrize("kind", [DenseClassifier, DenseRegressor])
+
+
+@both
+def test_it_passes_scikit_learns_checks(kind):
+    estimator = kind(epochs=10, learning_rate=0.02)
     check_estimator(estimator, on_skip=None)
-    check_dataframe_column_names_consistency("DenseClassifier", estimator)
+    check_dataframe_column_names_consistency(kind.__name__, estimator)
 
 
 def test_it_works_in_a_pipeline_in_a_parallel_search():

@@ -1,0 +1,105 @@
+"""The regressor."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import RegressorMixin
+from sklearn.utils import check_array
+
+from digitnet.arrays import Array
+from digitnet.errors import DigitnetError
+from digitnet.language import msg
+from digitnet.network.input_format import dense
+from digitnet.sklearn.base import DenseEstimator
+
+
+class DenseRegressor(RegressorMixin, DenseEstimator):  # type: ignore[misc]
+    """A fully connected network, trained with squared error on one or several targets.
+
+    Its parameters and attributes are those of `DenseClassifier`, without the ones about classes.
+    `rescale` also standardises each target, and the curves show the mean squared error in those units.
+    Predictions, `coefs_` and `intercepts_` are in the targets' own units. `validation_scores_` are R².
+    """
+
+    def __init__(
+        self,
+        hidden: Sequence[int] = (128,),
+        *,
+        activation: str | Sequence[str] = "relu",
+        batchnorm: bool = False,
+        dropout: float = 0.0,
+        optimizer: str = "adam",
+        learning_rate: float = 0.001,
+        momentum: float = 0.9,
+        beta2: float = 0.999,
+        weight_decay: float = 0.0,
+        l1: float = 0.0,
+        schedule: str = "constant",
+        epochs: int | None = None,
+        batch_size: int = 200,
+        validation: float = 0.0,
+        patience: int = 0,
+        rescale: bool = True,
+        warm_start: bool = False,
+        device: str = "auto",
+        engine: str = "auto",
+        random_state: int | np.random.RandomState | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.hidden = hidden
+        self.activation = activation
+        self.batchnorm = batchnorm
+        self.dropout = dropout
+        self.optimizer = optimizer
+        self.learning_rate = learning_rate
+        self.momentum = momentum
+        self.beta2 = beta2
+        self.weight_decay = weight_decay
+        self.l1 = l1
+        self.schedule = schedule
+        self.epochs = epochs
+        self.batch_size = batch_size
+        self.validation = validation
+        self.patience = patience
+        self.rescale = rescale
+        self.warm_start = warm_start
+        self.device = device
+        self.engine = engine
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """A sample of weight 2 counts in its batch as two samples would."""
+        return self._fit_targets(X, y, sample_weight, partial=False)
+
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """One more epoch, on these samples."""
+        return self._fit_targets(X, y, sample_weight, partial=True)
+
+    def predict(self, X: Any) -> Array:
+        """(n,) for one target, and (n, targets) for several."""
+        outputs, scaling = self._outputs(X), self._model.trained.targets
+        assert scaling
+        return scaling.predictions(outputs).astype(self._dtype, copy=False)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+    def _fit_targets(self, X: Any, y: Any, sample_weight: Any, partial: bool) -> Self:
+        goes_on = (partial or self.warm_start) and self.__sklearn_is_fitted__()
+        titles = list(getattr(y, "columns", [getattr(y, "name", None)]))
+        X, y = self._validated(X, y, goes_on, multi_output=True)
+        y = check_array(dense(y).reshape(X.shape[0], -1), dtype=np.float64, input_name="y")
+        count = y.shape[1]
+        if len({title for title in titles if isinstance(title, str)}) != count:
+            titles = ["y"] if count == 1 else [f"y{number}" for number in range(count)]
+        names = self._model.classes if goes_on else tuple(titles)
+        if len(names) != count:
+            raise DigitnetError(
+                msg("y must have {before} targets, as before; it has {now}.", before=len(names), now=count)
+            )
+        self._train(X, y, names, self._weights(len(y), sample_weight), goes_on=goes_on, partial=partial)
+        return self
