@@ -1,4 +1,4 @@
-"""Made-up forms with known contents, and photographs of them. The tests and the benchmark share this."""
+"""Made-up forms with known contents, and photographs of them."""
 
 from dataclasses import dataclass, field
 from functools import cache

@@ -34,7 +34,8 @@ def read(
         warnings.warn(
             translate(
                 msg(
-                    "{name} has {count} pages, and only the first is read. digitnet.read_pages reads them all.",
+                    "{name} has {count} pages, and only the first is read. "
+                    "digitnet.read_pages reads them all.",
                     name=pages[0].name,
                     count=len(pages),
                 )

@@ -150,7 +150,8 @@ def _draw(page: Any, name: str) -> Pixels:
     if not 1 <= min(width, height) <= max(width, height) <= 72 * MAX_PAGE_INCHES:
         raise DigitnetError(
             msg(
-                "{name} is {width:.3g} by {height:.3g} inches, but a side must be from 1/72 to {limit} inches. "
+                "{name} is {width:.3g} by {height:.3g} inches, but a side must be "
+                "from 1/72 to {limit} inches. "
                 "Save it with an ordinary page size.",
                 name=name,
                 width=width / 72,

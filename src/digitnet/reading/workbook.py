@@ -10,6 +10,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import PurePath
+from statistics import median
 from typing import Any
 
 import cv2
@@ -22,6 +23,7 @@ from digitnet.shell import printable
 
 _UNSURE = "#FFE08A"
 _ROW_HEIGHT, _NARROWEST, _WIDEST, _DIGIT_WIDTH, _PADDING = 32, 48, 320, 9, 2  # pixels on the screen
+_TALLEST = 4  # usual rows
 _DETAIL = 2.5  # a picture's pixels for each of the screen's, so that it stays sharp when zoomed
 _LONGEST_SHEET_NAME = 31
 
@@ -81,8 +83,18 @@ class _Workbook:
     def add_table(self, stem: str, suffix: str, table: Table) -> None:
         sheet = self._add_sheet(stem, suffix)
         columns = list(zip(*table.cells, strict=True))
-        widths = [min(max(_NARROWEST, *map(_width_of, column)), _WIDEST) for column in columns]
-        sheet.set_default_row(_ROW_HEIGHT * 0.75)  # in points
+        # A row of usual writing is shown _ROW_HEIGHT high, and a header of several lines higher.
+        usual = median(
+            [len(cell.image) / cell.span[0] for row in table.cells for cell in row if cell.image is not None]
+            or [1]
+        )
+        heights = [
+            int(min(max(1, *(_size_of(cell)[1] / usual for cell in row)), _TALLEST) * _ROW_HEIGHT)
+            for row in table.cells
+        ]
+        widths = [min(max(_NARROWEST, *map(_width_of, column, heights)), _WIDEST) for column in columns]
+        for top, height in enumerate(heights):
+            sheet.set_row_pixels(top, height)
         covered: set[tuple[int, int]] = set()
         for left, column in enumerate(columns):
             sheet.set_column_pixels(left, left, widths[left])
@@ -97,7 +109,7 @@ class _Workbook:
                     sheet.merge_range(top, left, bottom, right, "", self._format(border=1))
                 self._write(sheet, top, left, cell.text, value, cell.unsure, border=1, valign="vcenter")
                 if cell.kind == "other":
-                    room = sum(widths[left : right + 1]), _ROW_HEIGHT * (bottom + 1 - top)
+                    room = sum(widths[left : right + 1]), sum(heights[top : bottom + 1])
                     _insert_picture(sheet, top, left, cell, room)
 
     def add_loose_numbers(self, lines: Sequence[tuple[str, int, list[tuple[str, bool]]]]) -> None:
@@ -145,11 +157,20 @@ def _merged_places(table: Table, top: int, left: int, taken: set[tuple[int, int]
     return places if places and free else [(top, left)]
 
 
-def _width_of(cell: Cell) -> int:
-    if cell.kind == "other" and cell.image is not None and cell.span[1] == 1:
-        height, width = cell.image.shape[:2]
-        return int(width * min(1, _ROW_HEIGHT * cell.span[0] / height)) + 2 * _PADDING
-    return (len(cell.text) + 1) * _DIGIT_WIDTH
+def _size_of(cell: Cell) -> tuple[float, float]:
+    """The width and height of a cell's picture, for each position that it covers; 0 if none is shown."""
+    if cell.kind != "other" or cell.image is None:
+        return 0, 0
+    return cell.image.shape[1] / cell.span[1], len(cell.image) / cell.span[0]
+
+
+def _width_of(cell: Cell, row_height: int) -> int:
+    width, height = _size_of(cell)
+    return (
+        int(width * min(1, row_height / height)) + 2 * _PADDING
+        if width
+        else (len(cell.text) + 1) * _DIGIT_WIDTH
+    )
 
 
 def _insert_picture(sheet: Any, row: int, column: int, cell: Cell, room: tuple[int, int]) -> None:

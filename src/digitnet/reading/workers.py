@@ -45,7 +45,8 @@ def map_on_cores(work: Callable[[Job], Result], jobs: Sequence[Job]) -> Iterator
     except BrokenProcessPool as error:
         raise DigitnetError(
             msg(
-                "A reading process stopped, perhaps because the memory was full. Set OMP_NUM_THREADS=1 to use only one process."
+                "A reading process stopped, perhaps because the memory was full. "
+                "Set OMP_NUM_THREADS=1 to use only one process."
             )
         ) from error
     finally:

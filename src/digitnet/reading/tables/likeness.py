@@ -6,19 +6,63 @@ import re
 from collections import Counter, defaultdict
 from dataclasses import replace
 
-from digitnet.reading.tables.entries import Entry
+import numpy as np
+
+from digitnet.reading.tables.entries import Draft, Entry
 
 _CLEAR = 0.95  # a reading as likely as this is never changed, though it may be doubted
+_UNCLEAR = 0.5  # a reading less likely than this may well be a word
 _UNSEEN = 0.25  # how many neighbours a form that none of them has is counted as
 _FEWEST = 4  # neighbours that must agree before another form is doubted
 
 
-def weigh_by_neighbours(entries: list[Entry]) -> list[Entry]:
+def weigh_by_neighbours(draft: Draft) -> Draft:
+    draft = _without_misread_words(draft)
     lines: dict[tuple[int, int], Counter[str]] = defaultdict(Counter)
-    for entry in entries:
+    for entry in draft.entries:
         for line in enumerate(entry.cell):
             lines[line][_form(entry.rivals[0].text)] += 1
-    return [_weighed(entry, [lines[line] for line in enumerate(entry.cell)]) for entry in entries]
+    entries = [_weighed(entry, [lines[line] for line in enumerate(entry.cell)]) for entry in draft.entries]
+    return replace(draft, entries=_with_one_decimal_mark(entries))
+
+
+def _without_misread_words(draft: Draft) -> Draft:
+    """In a header or a column of words, an S is more likely than a 5. Such a cell shows its picture."""
+    cells = [list(row) for row in draft.table.cells]
+    inked = np.array([[cell.kind == "other" for cell in row] for row in cells])
+    is_word = inked.copy()
+    for entry in draft.entries:
+        is_word[entry.cell] = entry.rivals[0].probability < _UNCLEAR
+    entries = []
+    for entry in draft.entries:
+        row, column = entry.cell
+        lines = [np.s_[:, column : column + 1], np.s_[row : row + 1, :]][: 2 if row < 2 else 1]
+        among_words = any(
+            is_word[line].sum() - is_word[entry.cell] > max(1, 0.65 * (inked[line].sum() - 1))
+            for line in lines
+        )
+        if among_words and is_word[entry.cell]:
+            cells[row][column] = replace(cells[row][column], unsure=True)
+        else:
+            entries.append(replace(entry, doubted=True) if among_words else entry)
+    return Draft(replace(draft.table, cells=tuple(map(tuple, cells))), entries)
+
+
+def _with_one_decimal_mark(entries: list[Entry]) -> list[Entry]:
+    """A point and a comma are hard to tell apart, but a writer keeps to one for as many decimals."""
+    marks: dict[int, Counter[str]] = defaultdict(Counter)
+    found = [re.fullmatch("([^.,]*)([.,])([0-9]+)", entry.rivals[0].text) for entry in entries]
+    for match in filter(None, found):
+        marks[len(match[3])][match[2]] += 1
+
+    def with_usual_mark(entry: Entry, match: re.Match[str]) -> Entry:
+        best, *others = entry.rivals
+        usual = marks[len(match[3])].most_common(1)[0][0]
+        return replace(entry, rivals=[replace(best, text=match[1] + usual + match[3]), *others])
+
+    return [
+        with_usual_mark(entry, match) if match else entry for entry, match in zip(entries, found, strict=True)
+    ]
 
 
 def _form(text: str) -> str:

@@ -38,9 +38,9 @@ class RuledTable:
         self._shape = grey.shape
         self._flat, self.grid = _close_up(found.flat, found.grid)
         scale = self._flat.zoom / self._flat.picture_scale
-        self._view, beyond = self._flat.cut(shrink(grey, scale) if scale < 0.6 else grey, grey.shape[1])
+        self._view, self._beyond = self._flat.cut(shrink(grey, scale) if scale < 0.6 else grey, grey.shape[1])
         ink, on_rules = table_ink(self._view, self.grid, found.paper_lines)
-        ink[beyond] = 0
+        ink[self._beyond] = 0
         self._strokes = find_strokes(ink, on_rules, self.grid)
         self.grid = without_false_rules(self._strokes, self.grid)
         self.contents = gather(self._strokes, self.grid)
@@ -137,7 +137,7 @@ class RuledTable:
             if self._is_number(writings[owner], readings[owner])
         ]
         table = Table(Box.around(cell.box for row in cells for cell in row), tuple(map(tuple, cells)))
-        return Draft(table, weigh_by_neighbours(sorted(entries, key=lambda entry: entry.cell)))
+        return weigh_by_neighbours(Draft(table, sorted(entries, key=lambda entry: entry.cell)))
 
     def _is_faint(self, writing: Writing) -> bool:
         return writing.contrast < 0.3 * self._strokes.contrast
@@ -148,10 +148,12 @@ class RuledTable:
     def _is_doubtful(self, writing: Writing, reading: CellReading) -> bool:
         """Whatever the networks say: faint or cut writing, and a gap that may part two numbers."""
         best = reading.hypotheses[0]
+        left, top, right, bottom = writing.box
         boxes = best.sweep.boxes[list(best.steps)]
         return (
             self._is_faint(writing)
             or writing.is_cut
+            or bool(self._beyond[top:bottom, left:right].any())
             or not writing.could_be(best.text, self.quarters)
             or any(boxes[1:, 0] - boxes[:-1, 2] > 1.2 * reading.height)
         )

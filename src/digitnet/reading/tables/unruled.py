@@ -25,6 +25,7 @@ from digitnet.reading.tables.likeness import weigh_by_neighbours
 
 _Doubles = NDArray[np.float64]
 _FEWEST_CELLS = 6
+_WIDE_GAP = 0.55  # of the writing's height
 _LEANS = np.linspace(-0.25, 0.25, 21)  # of the columns, which perspective gives
 
 
@@ -36,6 +37,11 @@ class _Item:
     y: float
     height: float
     entry: Entry | None
+
+    @property
+    def pieces(self) -> int:
+        """How many numbers it would be, if each wide gap parted two."""
+        return 1 + int((self.spans[1:, 0] - self.spans[:-1, 1] > _WIDE_GAP * self.height).sum())
 
     def leaning(self, lean: float) -> _Item:
         return replace(self, spans=self.spans - lean * self.y)
@@ -140,8 +146,9 @@ def _has_numbers(row: _Row) -> bool:
 
 def _table(rows: list[_Row], locate: _Locate, grey: Pixels) -> tuple[Draft, set[int]] | None:
     """The table among rows that lie close together, and the `id` of each entry that it takes."""
-    core = [index for index, row in enumerate(rows) if len(row) > 1 and _has_numbers(row)]
-    if len(core) < 2 or sum(len(rows[index]) for index in core) < _FEWEST_CELLS:
+    pieces = [sum(item.pieces for item in row) for row in rows]
+    core = [index for index, row in enumerate(rows) if pieces[index] > 1 and _has_numbers(row)]
+    if len(core) < 2 or sum(pieces[index] for index in core) < _FEWEST_CELLS:
         return None
     height = float(np.median([item.height for index in core for item in rows[index]]))
     lean = _lean([item for index in core for item in rows[index]], height)
@@ -191,7 +198,7 @@ def _table(rows: list[_Row], locate: _Locate, grey: Pixels) -> tuple[Draft, set[
         for row, (top, bottom) in enumerate(pairwise(ys))
     )
     table = Table(Box.around(cell.box for row in cells for cell in row), cells, ruled=False)
-    return Draft(table, weigh_by_neighbours(entries)), used
+    return weigh_by_neighbours(Draft(table, entries)), used
 
 
 def _lean(items: list[_Item], height: float) -> float:
@@ -223,7 +230,7 @@ def _gutters(rows: list[_Row], height: float) -> _Doubles:
     # The gaps between digits may line up too. But then no row was read as two numbers there.
     middles, widths = gutters.mean(axis=1), np.diff(gutters)[:, 0] / height
     joined = sum((item.spans.min() < middles) & (middles < item.spans.max()) for row in rows for item in row)
-    return gutters[(widths > 0.3) & (joined <= 0.25 * len(rows)) | (widths > 0.55) & (joined < len(rows))]
+    return gutters[(widths > 0.3) & (joined <= 0.25 * len(rows)) | (widths > _WIDE_GAP) & (joined < len(rows))]
 
 
 def _borders(rows: list[_Row], cuts: _Doubles, height: float) -> tuple[_Doubles, _Doubles]:

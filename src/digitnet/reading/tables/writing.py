@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import cv2
@@ -103,24 +104,32 @@ def _merges(grid: Grid, strokes: Strokes, places: Indices) -> Indices:
     below, beside = grid.rows.drawn[1:-1] < 0.4, grid.columns.drawn[1:-1].T < 0.4
     if not (below.any() or beside.any()):
         return own
-    ones, others = np.r_[own[:-1][below], own[:, :-1][beside]], np.r_[own[1:][below], own[:, 1:][beside]]
-    owners = connected(own.size, ones, others).reshape(own.shape)
+    links = np.c_[own[:-1][below], own[1:][below]], np.c_[own[:, :-1][beside], own[:, 1:][beside]]
+    owners, *strips = (
+        connected(own.size, *pairs.T).reshape(own.shape) for pairs in (np.vstack(links), *links)
+    )
+    for members, rows, columns in _groups(owners):
+        if members.sum() < len(rows) * len(columns):  # of any other shape, make as few strips as can be
+            owners[members] = min((strip[members] for strip in strips), key=lambda labels: len(set(labels)))
+
     is_inked = np.bincount(places, minlength=own.size + 1) > grid.pitch
-    pixel_owners = np.append(owners.ravel(), -1)[places]
+    for members, rows, columns in _groups(owners):
+        if is_inked[own[members]].sum() > 1:
+            within = np.append(members, False)[places]
+            gaps = (
+                strokes.ys[within, None] - grid.rows.levels[rows[1:]],
+                strokes.xs[within, None] - grid.columns.levels[columns[1:]],
+            )
+            if not any((abs(gap) < 0.1 * grid.pitch).any() for gap in gaps):  # no writing runs across
+                owners[members] = own[members]
+    return owners
+
+
+def _groups(owners: Indices) -> Iterator[tuple[NDArray[np.bool_], Indices, Indices]]:
+    """Each set of several positions with one owner, and its rows and columns."""
     for owner in np.flatnonzero(np.bincount(owners.ravel()) > 1):
         members = owners == owner
-        rows, columns = np.flatnonzero(members.any(axis=1)), np.flatnonzero(members.any(axis=0))
-        within = pixel_owners == owner
-        runs_across = any(
-            (abs(positions[within, None] - levels) < 0.1 * grid.pitch).any()
-            for positions, levels in (
-                (strokes.ys, grid.rows.levels[rows[1:]]),
-                (strokes.xs, grid.columns.levels[columns[1:]]),
-            )
-        )
-        if members.sum() < len(rows) * len(columns) or (is_inked[own[members]].sum() > 1 and not runs_across):
-            owners[members] = own[members]
-    return owners
+        yield members, np.flatnonzero(members.any(axis=1)), np.flatnonzero(members.any(axis=0))
 
 
 def _share_out(

@@ -1,0 +1,138 @@
+import cv2
+import numpy as np
+import pytest
+
+import digitnet
+from digitnet.reading.hypotheses import Hypothesis
+from digitnet.reading.result import Box, Cell, Table
+from digitnet.reading.tables.entries import Draft, Entry
+from digitnet.reading.tables.likeness import weigh_by_neighbours
+
+from .forms import Form, as_truth, fraction_right, random_form
+
+
+def only_table(picture):
+    (table,) = digitnet.read(picture).tables
+    return table
+
+
+@pytest.mark.parametrize(
+    ("rules", "paper", "seed"),
+    [
+        ("printed", "plain", 5),
+        ("faint", "plain", 206),
+        ("dotted", "plain", 304),
+        ("broken", "plain", 403),
+        ("open", "plain", 505),
+        ("columns", "plain", 605),
+        ("drawn", "lined", 901),
+        ("drawn", "squared", 1003),
+        ("none", "plain", 801),
+    ],
+)
+def test_hard_photos(rules, paper, seed):
+    """They are tilted, curled and blurred; some are in shadow, and some are turned."""
+    photo, truth = random_form(seed, rules, paper)
+    rows = only_table(photo).to_rows()
+    assert (len(rows), len(rows[0])) == (len(truth), len(truth[0]))
+    assert fraction_right(truth, [rows]) >= 0.85
+
+
+def test_every_cell_is_a_number_or_empty_or_other():
+    form = Form(1, 640, 330).table(4, 4, top=40, cell=(140, 60), longest=2, blanks=0.3, merged=True)
+    reading = digitnet.read(form.scan())
+    (table,) = reading.tables
+    assert as_truth(table) == form.tables[0]
+    assert table.cells[0][1].span == (1, 2)
+    assert np.allclose(table.cells[2][0].box[:2], (70, 160), atol=3)
+    assert reading.text.split("\n") == ["\t".join(row) for row in table.to_rows() if any(row)]
+    for number in reading.numbers:
+        cell = table.cells[number.cell[1]][number.cell[2]]
+        assert Box.around([cell.box, number.box]) == cell.box
+
+
+def test_marks_that_are_no_numbers_are_never_empty():
+    form = Form(2, 640, 260).table(3, 4, top=40, cell=(120, 60), words=False, blanks=1)
+    for column, text in enumerate(["35", "72", "46", "28"]):
+        form.write(text, 130 + 120 * column, 70).write(text[::-1], 130 + 120 * column, 190)
+    dash, tick = [(115, 130), (145, 131)], [(232, 130), (242, 145), (275, 112)]
+    scribble = [(345 + 4 * step, 118 + 24 * (step % 2)) for step in range(14)]
+    cv2.polylines(form.light, [np.array(mark) for mark in (dash, tick, scribble)], False, 0.2, 2)
+    *marks, blank = only_table(form.scan()).cells[1]
+    assert all(cell.kind == "other" or cell.unsure for cell in marks)
+    assert blank.kind == "empty"
+
+
+def test_faint_numbers_in_a_dark_grid():
+    form = Form(3, 700, 340).table(4, 4, top=50, words=False, blanks=0, pen=0.13, longest=3)
+    assert only_table(form.photo()).to_rows() == form.tables[0]
+
+
+def test_digits_that_cross_a_rule_survive():
+    form = Form(4, 560, 260).table(3, 3, top=40, cell=(140, 56), words=False, blanks=1)
+    truth = [["357", "", "28"], ["", "904", ""], ["62", "", "73"]]
+    for row, column in zip(*np.nonzero(truth), strict=True):
+        form.write(truth[row][column], 140 + 140 * column, 86 + 56 * row, 34)
+    assert only_table(form.scan()).to_rows() == truth
+
+
+def test_light_digits_in_dark_cells():
+    form = Form(5, 600, 260).table(3, 3, top=40, words=False, blanks=0, longest=2)
+    form.light[43:98, 73:518] = 1.15 - form.light[43:98, 73:518].clip(0.3)
+    form.light[40:100, [219, 220, 221, 369, 370, 371]] = 0.1
+    assert only_table(form.scan()).to_rows() == form.tables[0]
+
+
+def test_a_row_of_boxes_is_a_row_of_cells():
+    form = Form(6, 420, 90).table(
+        1, 6, left=30, top=15, cell=(56, 60), words=False, blanks=0, longest=1, jitter=0.04
+    )
+    assert only_table(form.scan()).to_rows() == form.tables[0]
+
+
+def test_tables_and_loose_numbers_are_in_reading_order_any_way_up():
+    form = Form(7, 760, 560).write("2046", 600, 40)
+    for left, top in ((30, 90), (420, 90), (30, 340)):
+        form.table(3, 3, left=left, top=top, cell=(100, 56), words=False, blanks=0, longest=2, jitter=0.04)
+    reading = digitnet.read(np.rot90(form.scan(), -1))
+    assert reading.rotation == 90
+    assert [table.to_rows() for table in reading.tables] == form.tables
+    assert [(number.text, number.line) for number in reading.loose_numbers] == [("2046", 1)]
+
+
+def test_spaced_digits_stand_in_columns():
+    form = Form(8, 460, 480)
+    for place, digit in enumerate("386905607"):
+        form.write(digit, 90 + 140 * (place % 3), 80 + 150 * (place // 3), 80)
+    reading = digitnet.read(form.scan())
+    assert reading.text == "3 8 6\n9 0 5\n6 0 7"
+    assert not reading.tables[0].ruled
+
+
+@pytest.mark.parametrize("squared", [False, True])
+def test_paper_alone_is_not_a_table(squared):
+    form = Form(9, 620, 420).lined(24 if squared else 48, squared=squared)
+    reading = digitnet.read(form.write("3570", 200, 72).write("28", 420, 216).write("964", 260, 312).photo())
+    assert (reading.text, reading.tables) == ("3570\n28\n964", ())
+
+
+def last_of_column(texts, rivals):
+    """What becomes of a cell with these (text, probability) readings, under a column of clear numbers."""
+    readings = [[(text, 0.99)] for text in texts] + [rivals]
+    entries = [
+        Entry(None, None, [Hypothesis(text, chance, None, ()) for text, chance in own], (row, 0))
+        for row, own in enumerate(readings)
+    ]
+    box = Box(0, 0, 1, 1)
+    last = weigh_by_neighbours(
+        Draft(Table(box, ((Cell("", "other", box),),) * len(entries)), entries)
+    ).entries[-1]
+    return last.rivals[0].text, last.doubted
+
+
+def test_a_column_decides_near_ties_but_changes_nothing_clear():
+    column = ["2.97", "3.03", "3.00", "2.94", "3.06"]
+    assert last_of_column(column, [("297", 0.6), ("2.97", 0.3)]) == ("2.97", True)
+    assert last_of_column(column, [("297", 0.98), ("2.97", 0.01)]) == ("297", True)
+    assert last_of_column(column, [("12.50", 0.98)]) == ("12.50", False)
+    assert last_of_column(column, [("2,91", 0.98)]) == ("2.91", False)
