@@ -1,34 +1,36 @@
-"""Training many recipes at once, each in a process of its own."""
+"""Planning the variants of a comparison, and training many at once, each in a process of its own."""
 
+import itertools
 import math
 import re
 import signal
 import threading
 import warnings
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from digitnet.compiler.threads import available_threads
 from digitnet.data.dataset import Dataset
 from digitnet.engines.choice import Choice
-from digitnet.errors import DivergedError
+from digitnet.errors import DigitnetError, DivergedError
 from digitnet.files import write_atomically
 from digitnet.language import msg, plural, translate
 from digitnet.network.architecture import Architecture, Preparation
 from digitnet.network.modelfile import model_bytes
-from digitnet.recipe import Recipe
-from digitnet.training.compare import Outline, RunResult, Variant
+from digitnet.recipe import SETTINGS, Recipe
+from digitnet.training.compare import Outline, RunResult, Variant, free_name
 from digitnet.training.interrupts import stop_requests
 from digitnet.training.loop import Training
 from digitnet.training.observer import Observer
 from digitnet.training.own import OwnNetwork
 from digitnet.training.scoring import score_split, score_test_split
 
+MAX_VARIANTS = 200
 _WORTH_PROCESSES = 3e11  # samples times parameters; less is done before new processes have paid their way
 
 
@@ -42,6 +44,36 @@ def kept_name(variant: str, seed: int) -> str:
     """A file name that every system allows."""
     stem = re.sub(r"[^\w=.+-]+", "_", variant).strip("._")
     return f"{stem.encode()[:200].decode(errors='ignore')}-seed{seed}.safetensors"
+
+
+def expand(recipes: Sequence[Recipe], vary: Mapping[str, Sequence[Any]]) -> dict[str, Recipe]:
+    """Each recipe with each combination of the varied settings, under a name of its own."""
+    for name, values in vary.items():
+        if name == "seed":
+            raise DigitnetError(msg("Every comparison varies the seed. Say how many seeds with --seeds."))
+        if isinstance(values, str) or not hasattr(values, "__len__") or not len(values):
+            raise DigitnetError(
+                msg("Give a list of values to try for {name}; got {values!r}.", name=name, values=values)
+            )
+        if name not in SETTINGS:
+            Recipe().replace(**{name: values[0]})  # suggests a spelling
+            raise DigitnetError(msg("{name} is not a setting, so it cannot be varied.", name=name))
+    if (count := len(recipes) * math.prod(map(len, vary.values()))) > MAX_VARIANTS:
+        raise DigitnetError(
+            msg(
+                "That is {count:,} variants; the limit is {limit}. Vary fewer values.",
+                count=count,
+                limit=MAX_VARIANTS,
+            )
+        )
+
+    variants: dict[str, Recipe] = {}
+    for base, values in itertools.product(recipes, itertools.product(*vary.values())):
+        recipe = base.replace(**dict(zip(vary, values, strict=True)))
+        words = [base.name] if len(recipes) > 1 or not vary else []
+        words += [f"{key}={SETTINGS[key].format(getattr(recipe, key)).replace(',', '-')}" for key in vary]
+        variants[free_name(" ".join(words), variants)] = recipe
+    return variants
 
 
 def plan_variant(

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from digitnet.analysis.compare_runs import kept_name, plan_variant, train_all
+from digitnet.analysis.compare_runs import expand, kept_name, plan_variant, train_all
 from digitnet.api.compare_models import score_beside_recipes, score_models
 from digitnet.api.model import Model, load
 from digitnet.api.narrator import Narrator
@@ -23,7 +23,7 @@ from digitnet.language import msg
 from digitnet.recipe import RECIPES, Recipe, find_recipe
 from digitnet.report.comparison_content import comparison_document, comparison_summary
 from digitnet.report.destination import check_destination, in_language, save_report
-from digitnet.training.compare import Results, Variant, expand, free_name
+from digitnet.training.compare import Results, Variant, free_name
 from digitnet.training.observer import Observer
 from digitnet.training.own import OwnNetwork
 

@@ -1,9 +1,8 @@
 """What a comparison is made of: its variants, their runs, and the means over seeds."""
 
 import itertools
-import math
 import statistics
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -23,8 +22,6 @@ from digitnet.network.own import LAYER_SETTINGS, OwnArchitecture
 from digitnet.network.trained import Trained
 from digitnet.recipe import SETTINGS, Recipe
 from digitnet.shell import printable, table_lines
-
-MAX_VARIANTS = 200
 
 
 class Outline(NamedTuple):
@@ -313,36 +310,6 @@ def applied_settings(recipe: Recipe, own: OwnArchitecture | None) -> dict[str, A
         settings["optimizer"] = own.optimizer
         unused += ["momentum", "beta2", "rmsprop_alpha", "weight_decay"]
     return {name: value for name, value in settings.items() if name not in unused}
-
-
-def expand(recipes: Sequence[Recipe], vary: Mapping[str, Sequence[Any]]) -> dict[str, Recipe]:
-    """Each recipe with each combination of the varied settings, under a name of its own."""
-    for name, values in vary.items():
-        if name == "seed":
-            raise DigitnetError(msg("Every comparison varies the seed. Say how many seeds with --seeds."))
-        if isinstance(values, str) or not hasattr(values, "__len__") or not len(values):
-            raise DigitnetError(
-                msg("Give a list of values to try for {name}; got {values!r}.", name=name, values=values)
-            )
-        if name not in SETTINGS:
-            Recipe().replace(**{name: values[0]})  # suggests a spelling
-            raise DigitnetError(msg("{name} is not a setting, so it cannot be varied.", name=name))
-    if (count := len(recipes) * math.prod(map(len, vary.values()))) > MAX_VARIANTS:
-        raise DigitnetError(
-            msg(
-                "That is {count:,} variants; the limit is {limit}. Vary fewer values.",
-                count=count,
-                limit=MAX_VARIANTS,
-            )
-        )
-
-    variants: dict[str, Recipe] = {}
-    for base, values in itertools.product(recipes, itertools.product(*vary.values())):
-        recipe = base.replace(**dict(zip(vary, values, strict=True)))
-        words = [base.name] if len(recipes) > 1 or not vary else []
-        words += [f"{key}={SETTINGS[key].format(getattr(recipe, key)).replace(',', '-')}" for key in vary]
-        variants[free_name(" ".join(words), variants)] = recipe
-    return variants
 
 
 def free_name(name: str, taken: Container[str]) -> str:
