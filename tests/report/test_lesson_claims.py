@@ -25,9 +25,9 @@ def variants_of(mnist):
     def run(page):
         (line,) = (line for line in code_of("lesson.md") if line.endswith(f"--out {page}.html"))
         options = given(command.make_context("compare", shlex.split(line)[2:]).params)
-        for name in ("out", "language", "as_json", "data"):
+        for name in ("out", "as_json"):
             del options[name]
-        return compare(options.pop("recipes"), data=mnist, verbose=False, **options).variants
+        return compare(options.pop("sources"), data=mnist, verbose=False, **options).variants
 
     return run
 

@@ -49,10 +49,8 @@ def command(model_file: str, out: str | None, as_json: bool, **options: Any) -> 
     from digitnet.api.model import load
     from digitnet.api.report import write_report
 
-    path, png = (
-        write_report(load(model_file, network=options.pop("network")), out, **given(options)),
-        options["png"],
-    )
+    model = load(model_file, network=options.pop("network"))
+    path, png = write_report(model, out, **given(options)), options["png"]
     saved = msg("Saved {path}", path=path)
     print_notes([msg("Saved {path}, and the figures in {folder}", path=path, folder=png) if png else saved])
     if as_json:
