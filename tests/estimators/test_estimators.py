@@ -1,12 +1,18 @@
+import pickle
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from joblib.externals.loky import get_reusable_executor
 from scipy.sparse import csr_array
-from sklearn.datasets import load_wine, make_classification
+from sklearn.base import clone
+from sklearn.datasets import load_wine, make_classification, make_regression
 from sklearn.impute import SimpleImputer
-from sklearn.metrics import log_loss, recall_score
+from sklearn.metrics import log_loss, mean_squared_error, recall_score
 from sklearn.model_selection import GridSearchCV
+from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency, check_estimator
 
@@ -97,3 +103,91 @@ def test_to_model_takes_the_same_features(table, tmp_path):
 def test_a_wrong_setting_is_named(table):
     with pytest.raises(ValueError, match="dropout must be"):
         DenseClassifier(dropout=1.5).fit(*table)
+
+
+def test_a_year_beside_one_hot_columns():
+    random = np.random.default_rng(0)
+    years = random.integers(2000, 2021, 1500)
+    X, y = np.column_stack([years, np.eye(8)[random.integers(8, size=1500)]]), years > 2010
+    assert DenseClassifier(random_state=0).fit(X[:1000], y[:1000]).score(X[1000:], y[1000:]) >= 0.99
+
+
+@both
+def test_to_model_keeps_a_timestamp_and_matches_columns_by_name(kind, tmp_path):
+    values = np.random.default_rng(0).normal(size=(300, 3))
+    X = pd.DataFrame(values * [30, 1, 5] + [1.7e9, 0, 0], columns=["time", "b", "c"])
+    y = values[:, 0] > 0 if kind is DenseClassifier else X["time"].rename("arrival") + 60
+    fitted = kind(epochs=60, learning_rate=0.01, random_state=0).fit(X, y * 1)
+    assert fitted.score(X, y) > 0.95
+    model = digitnet.load(fitted.to_model().save(tmp_path / "m.safetensors"))
+    for table in (X, X[["c", "time", "b"]], X.to_numpy()):
+        np.testing.assert_allclose(model.predict(table), fitted.predict(X), rtol=0, atol=1e-3)
+
+
+@both
+@pytest.mark.parametrize("options", [{}, {"batchnorm": True, "dropout": 0.2, "optimizer": "momentum"}])
+def test_going_on_gives_what_one_longer_fit_gives(kind, table, options):
+    make = partial(kind, (16,), batch_size=64, random_state=0, **options)
+    whole, warm, stream = make(epochs=4).fit(*table), make(epochs=2, warm_start=True), make()
+    for _ in range(2):
+        warm = pickle.loads(pickle.dumps(warm.fit(*table)))
+    for _ in range(4):
+        stream.partial_fit(*table, **({"classes": [0, 1, 2]} if kind is DenseClassifier else {}))
+    for other in (warm, stream):
+        np.testing.assert_allclose(other.loss_curve_, whole.loss_curve_, rtol=1e-6)
+        for found, wanted in zip(other.coefs_, whole.coefs_, strict=True):
+            np.testing.assert_array_equal(found, wanted)
+
+
+def test_parts_of_any_size_get_the_updates_of_pytorchs_adam():
+    X, y = make_regression(260, 4, random_state=0)
+    fitted = DenseRegressor((8,), batch_size=0, learning_rate=1e-30, rescale=False, random_state=0)
+    module = clone(fitted).partial_fit(X, y).to_model().to_torch()  # the first weights
+    adam = torch.optim.Adam(module.parameters(), 0.01)
+    for part in np.split(np.arange(260), [150, 151, 200]):
+        fitted.set_params(learning_rate=0.01).partial_fit(X[part], y[part])
+        adam.zero_grad()
+        (module(torch.tensor(X[part]).float())[:, 0] - torch.tensor(y[part])).square().mean().backward()
+        adam.step()
+    np.testing.assert_allclose(fitted.predict(X), module(torch.tensor(X).float()).detach()[:, 0], atol=1e-5)
+
+
+def test_a_stream_that_begins_with_one_sample_is_still_scaled():
+    X, y = make_regression(3000, 3, random_state=0)
+    X, y, fitted = (
+        X * 1e4 + 1e6,
+        y * 1e3,
+        DenseRegressor((16,), batch_size=10, learning_rate=0.003, random_state=0),
+    )
+    for part in np.split(np.arange(3000), [1, 2, 10, 60, 120]):
+        fitted.partial_fit(X[part], y[part])
+    assert fitted.score(X, y) > 0.95
+
+
+@pytest.mark.parametrize(
+    ("kind", "outputs"), [(DenseClassifier, 2), (DenseClassifier, 3), (DenseRegressor, 2)]
+)
+def test_scikit_learns_own_network_predicts_the_same_with_our_coefs(kind, outputs, table):
+    X, y = table[0] * np.arange(1, 13) + 5, table[1] % outputs
+    peer, options = MLPClassifier(), {"label_smoothing": 0.1}
+    if kind is DenseRegressor:
+        peer, options, y = MLPRegressor(), {}, X[:, :2] * [1, 1000]
+    fitted = kind((9, 7), batchnorm=True, epochs=5, random_state=0, **options).fit(X, y)
+    peer.set_params(hidden_layer_sizes=(9, 7))
+    peer.partial_fit(X, y, **({"classes": np.unique(y)} if kind is DenseClassifier else {}))
+    assert [w.shape for w in fitted.coefs_] == [w.shape for w in peer.coefs_]
+    peer.coefs_, peer.intercepts_ = fitted.coefs_, fitted.intercepts_
+    found, wanted = (getattr(one, "predict_proba", one.predict)(X) for one in (fitted, peer))
+    np.testing.assert_allclose(found, wanted, atol=1e-5 * np.abs(wanted).max())
+
+
+def test_targets_of_any_size_are_learnt_alike():
+    X, y = make_regression(500, 5, n_targets=2, noise=5, random_state=0)
+    y = y * [1e-6, 1e6] + [0, 1e12]
+    fitted = DenseRegressor(epochs=40, learning_rate=0.01, validation=0.2, random_state=0).fit(X, y)
+    assert fitted.score(X, y) > 0.98
+    assert fitted.validation_scores_[-1] == pytest.approx(fitted.score(X, y), abs=0.01)
+
+    shorter, longer = (DenseRegressor(epochs=n, batch_size=0, random_state=0).fit(X, y) for n in (5, 6))
+    error = mean_squared_error(y / y.std(axis=0), shorter.predict(X) / y.std(axis=0))
+    assert longer.loss_curve_[-1] == pytest.approx(error, rel=1e-4)
