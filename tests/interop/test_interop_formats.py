@@ -98,6 +98,7 @@ CHAINS = {
 }
 OTHERS = {
     "residual": lambda m, x: m.c((a := m.a(x).relu()) + m.b(a).relu()),
+    "two halves": lambda m, x: m.c(m.a(x.unsqueeze(1).expand(-1, 2, -1)).relu()).sum(1),
     "relu6": lambda m, x: m.c(F.relu6(m.a(x))),
     "other slope": lambda m, x: m.c(F.leaky_relu(m.a(x), 0.02)),
     "approximate gelu": lambda m, x: m.c(F.gelu(m.a(x), approximate="tanh")),
@@ -116,8 +117,9 @@ def test_a_live_module_is_copied_and_left_as_it_was(name):
 
 @pytest.mark.parametrize("name", OTHERS)
 def test_no_other_module_is_taken_for_a_chain(name):
-    with pytest.raises(DigitnetError, match="not a chain"):
-        imported(Written(OTHERS[name]))
+    model = imported(module := Written(OTHERS[name]))
+    assert model.trained.own
+    assert_close(model.outputs(ROWS), module.eval()(torch.tensor(ROWS)).detach())
 
 
 def test_the_users_class_says_how_the_weights_ran(tmp_path, monkeypatch):

@@ -13,7 +13,7 @@ from PIL import Image
 from torch import nn
 
 import digitnet
-from digitnet.api.exchange import import_model
+from digitnet.api.exchange import export, import_model
 from digitnet.cli.main import program
 
 STANDARD = {"scale": 255, "mean": 0.1307, "std": 0.3081}
@@ -207,11 +207,23 @@ class Residual(nn.Module):
         return self.fc3(x + self.fc2(x).relu())
 
 
-def test_a_residual_link_is_noticed(mnist, tmp_path):
-    torch.save(on_mnist(Residual(), mnist, STANDARD).state_dict(), tmp_path / "net.pt")
+def test_a_residual_link_is_noticed_and_needs_its_code(mnist, pixels, tmp_path):
+    network = on_mnist(Residual(), mnist, STANDARD)
+    torch.save(network.state_dict(), tmp_path / "net.pt")
     for options in ({}, {"activation": "relu"}, {"activation": "relu", **STANDARD}):
         with pytest.raises(digitnet.DigitnetError, match=r"residual link.*network="):
             import_model(tmp_path / "net.pt", **options)
+    import_model(tmp_path / "net.pt", network=Residual, verbose=False).save(tmp_path / "m.safetensors")
+    assert_same(digitnet.load(tmp_path / "m.safetensors", network=Residual), network, pixels, STANDARD)
+    Residual().load_state_dict(torch.load(export(tmp_path / "m.safetensors", tmp_path / "again.pt")))
+    with pytest.raises(digitnet.DigitnetError, match="your own PyTorch module"):
+        export(tmp_path / "m.safetensors", tmp_path / "m.onnx")
+
+
+def test_a_convolutional_module_is_run_as_it_is(mnist, pixels):
+    layers = nn.Conv2d(1, 6, 5, stride=3), nn.ReLU(), nn.Flatten(), nn.Linear(384, 10), nn.LogSoftmax(dim=1)
+    network = on_mnist(nn.Sequential(nn.Unflatten(1, (1, 28, 28)), *layers), mnist, STANDARD)
+    assert_same(import_model(network[1:], verbose=False), network, pixels, STANDARD)
 
 
 def test_learning_from_deskewed_images_is_noticed(mnist, tmp_path):

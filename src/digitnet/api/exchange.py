@@ -7,10 +7,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from digitnet.api.export import export_model
-from digitnet.api.model import Model, load
+from digitnet.api.model import Model
 from digitnet.errors import DigitnetError
 from digitnet.files import PathLike, protecting_inputs
 from digitnet.language import msg, translate
+from digitnet.network.modelfile import read_model
+from digitnet.network.trained import Trained
 from digitnet.recipe import RECIPES, Recipe, find_recipe
 from digitnet.shell import printable
 
@@ -23,16 +25,15 @@ def export(
 ) -> Path:
     """As `Model.export`. For a .py script, `model` may also be a recipe, its name or its TOML file."""
     with protecting_inputs():
-        source = open_source(model)
-        return export_model(
-            source if isinstance(source, Recipe) else source.trained, path, force=force, input=input
-        )
+        return export_model(open_source(model), path, force=force, input=input)
 
 
-def open_source(model: Model | Recipe | PathLike) -> Model | Recipe:
+def open_source(model: Model | Recipe | PathLike) -> Trained | Recipe:
     if not isinstance(model, str | os.PathLike):
-        return model
-    return find_recipe(model) if model in RECIPES or Path(model).suffix.lower() == ".toml" else load(model)
+        return model if isinstance(model, Recipe) else model.trained
+    return (
+        find_recipe(model) if model in RECIPES or Path(model).suffix.lower() == ".toml" else read_model(model)
+    )
 
 
 def import_model(

@@ -26,6 +26,8 @@ def export_model(
         raise DigitnetError(
             msg("--input must be pixels or training, and only an .onnx file can take training.")
         )
+    if isinstance(model, Trained) and model.own and suffix not in (".pt", ".pth"):
+        model.own.refuse()
     if suffix == ".py":
         from digitnet.interop.script import model_script, recipe_script
 

@@ -32,12 +32,13 @@ _HELP = msg(
     "--force", is_flag=True, help=translate(msg("Replace a script or page that you may have edited."))
 )
 def command(model: str, out: str, input_: str, force: bool) -> None:
-    from digitnet.api.exchange import export, open_source
+    from digitnet.api.exchange import open_source
+    from digitnet.api.export import export_model
     from digitnet.interop.onnx_input import describe_input
     from digitnet.recipe import Recipe
 
     source = open_source(model)
-    path = export(source, out, force=force, input=input_)
+    path = export_model(source, out, force=force, input=input_)
     print_notes([msg("Wrote {path}", path=path)])
     if path.suffix.lower() == ".onnx" and not isinstance(source, Recipe):
-        print_notes([describe_input(source.trained, as_trained=input_ == "training")])
+        print_notes([describe_input(source, as_trained=input_ == "training")])

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from digitnet.cli.data_options import Command, data_options
-from digitnet.cli.network_option import network_option
+from digitnet.cli.network_option import NETWORK_HELP, load_network
 from digitnet.cli.output import print_json, print_notes
 from digitnet.cli.settings import given
 from digitnet.language import listing, msg, translate
@@ -33,7 +33,7 @@ def _option(name: str, metavar: str | None, text: str, **settings: Any) -> Calla
 @_option(
     "--activation", "NAME[,NAME...]", msg("One, or one for each hidden layer: {names}.", names=_ACTIVATIONS)
 )
-@network_option
+@_option("--network", "FILE.py:NAME", NETWORK_HELP)
 @_option("--scale", "X", SETTINGS["scale"].help)
 @_option("--mean", "X", SETTINGS["mean"].help)
 @_option("--std", "X", SETTINGS["std"].help)
@@ -45,12 +45,13 @@ def _option(name: str, metavar: str | None, text: str, **settings: Any) -> Calla
 @_option("--data", "SOURCE", msg("Labelled data to measure on.  [default: mnist, if that fits]"))
 @click.option("--json", "as_json", is_flag=True, help=translate(msg("Print the result as JSON.")))
 @data_options
-def command(file: str, out: str | None, as_json: bool, **options: Any) -> None:
+def command(file: str, out: str | None, network: str | None, as_json: bool, **options: Any) -> None:
     from dataclasses import asdict
 
     from digitnet.api.exchange import import_model
     from digitnet.interop.guess import ActivationNeededError
 
+    options["network"] = network and load_network(network)
     try:
         model = import_model(file, **given(options))
     except ActivationNeededError as question:
@@ -62,9 +63,11 @@ def command(file: str, out: str | None, as_json: bool, **options: Any) -> None:
         model = import_model(file, **given(options))
     path = model.save(out or f"{Path(file).stem}.safetensors", overwrite=out is not None)
     if as_json:
-        network = asdict(model.architecture) | asdict(model.trained.preparation)
-        print_json({"model": str(path), "parameters": model.parameters, "classes": model.classes} | network)
+        own = model.trained.own
+        facts = (own.to_json() if own else asdict(model.architecture)) | asdict(model.trained.preparation)
+        print_json({"model": str(path), "parameters": model.parameters, "classes": model.classes} | facts)
     elsewhere = ["--data", options["data"]] if options["data"] else []
+    elsewhere += ["--network", network] if network and model.trained.own else []
     print_notes(
         [
             msg("Saved {path}", path=path),

@@ -12,6 +12,8 @@ from digitnet.errors import DigitnetError, require
 from digitnet.files import mark_input
 from digitnet.language import msg, translate
 
+NETWORK_HELP = msg("Your own PyTorch module: a class or function in that file. The file is run.")
+
 
 def load_network(source: str) -> Any:
     """Run the file, as `import` would, and return its class, function or module called NAME."""
@@ -52,5 +54,5 @@ network_option = click.option(
     "--network",
     metavar="FILE.py:NAME",
     callback=lambda _context, _option, source: None if source is None else load_network(source),
-    help=translate(msg("Your own PyTorch module: a class or function in that file. The file is run.")),
+    help=translate(NETWORK_HELP),
 )

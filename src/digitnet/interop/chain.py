@@ -1,5 +1,6 @@
 """A chain of dense layers: what every kind of file is read into, and digitnet's own weights come from."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
@@ -14,6 +15,8 @@ from digitnet.network.architecture import Architecture
 from digitnet.network.definitions import BATCHNORM_EPSILON
 from digitnet.network.input_format import FeatureFormat
 from digitnet.recipe.declaration import MAX_LAYERS
+
+_SMALLEST_SIDE = 6  # 4, 9, 16 or 25 inputs are more likely measurements than pixels
 
 
 class NotAChainError(DigitnetError):
@@ -182,6 +185,12 @@ def chain_of_steps(steps: Sequence[Step], dropout: float = 0.0) -> Chain:
     if waiting:
         raise NotAChainError(msg("It scales its outputs after their activation."))
     return Chain(linears, norms, tuple(activations[:-1]), False, dropout, ending=activations[-1])
+
+
+def shape_of(inputs: int) -> tuple[int, ...]:
+    """A square image, if that is possible; or else a row of features."""
+    side = math.isqrt(inputs)
+    return (side, side) if side**2 == inputs and side >= _SMALLEST_SIDE else (inputs,)
 
 
 def check_depth(count: int) -> None:

@@ -12,9 +12,8 @@ from dataclasses import replace
 import numpy as np
 
 from digitnet.errors import DigitnetError
-from digitnet.interop.chain import Chain, NotAChainError
-from digitnet.interop.scoring import Candidate, Score, Scorer
-from digitnet.interop.scoring_data import ScoringData
+from digitnet.interop.chain import NotAChainError
+from digitnet.interop.scoring import Candidate, ChainScorer, Score, Scorer
 from digitnet.language import listing, msg, sentences
 from digitnet.network.definitions import ACTIVATIONS
 
@@ -26,10 +25,8 @@ _STANDARD_ERRORS = 3
 # a change to a network that has not finished learning can lower its loss by luck.
 _ACTIVATION_RATIO = 1.03
 _LINEAR_RATIO = 1.15  # tanh can improve a network that learnt with no activation
-_WEAK_RATIO, _WEAK_ACCURACIES = (
-    1.5,
-    (0.885, 0.9),
-)  # it applies in full below the first, and not above the second
+_WEAK_RATIO = 1.5
+_WEAK_ACCURACIES = 0.885, 0.9  # that ratio applies in full below the first, and not above the second
 _DESKEW_RATIO = 1.4  # upright digits are up to a fifth easier even for a network that never saw them
 _MISMATCH_RATIO = 4  # BatchNorm's record lags behind the weights, so even the truth does not match fully
 _QUICK_SAMPLES, _QUICK_RATIO = 250, 1.15  # most links are far worse, which a few samples show
@@ -53,12 +50,12 @@ class ActivationNeededError(DigitnetError):
         super().__init__(sentences(self.reason, advice))
 
 
-def choose(scorer: Scorer, candidates: Sequence[Candidate], chain: Chain, ask_deskew: bool) -> Score:
+def choose(scorer: Scorer, candidates: Sequence[Candidate], ask_deskew: bool) -> Score:
     every, candidates = candidates, _fitting_batchnorm(scorer, candidates)
     best = _best(scorer, candidates)
-    if chain.activations is None:
+    if isinstance(scorer, ChainScorer) and scorer.chain.activations is None:
         alike = [one for one in candidates if one.activations == best.candidate.activations]
-        _check_links(scorer, best, candidates if best.accuracy < _WEAK_ACCURACIES[1] else alike, chain)
+        _check_links(scorer, best, candidates if best.accuracy < _WEAK_ACCURACIES[1] else alike)
     if not _works(scorer, best):
         raise NoFitError(msg("At best it is {accuracy:.0%} right.", accuracy=best.accuracy))
     inputs = best.candidate.preparation
@@ -82,18 +79,18 @@ def choose(scorer: Scorer, candidates: Sequence[Candidate], chain: Chain, ask_de
                 msg(
                     "Scoring cannot decide how its network ran. Look in the training code, and add the "
                     "options that fit it. The two likeliest are:\n  {first}\n  {second}",
-                    first=flags(best.candidate, chain),
-                    second=flags(other.candidate, chain),
+                    first=flags(best.candidate),
+                    second=flags(other.candidate),
                 )
             )
     return best
 
 
-def check_columns(scorer: Scorer, candidates: Sequence[Candidate], chain: Chain, data: ScoringData) -> None:
+def check_columns(scorer: Scorer, candidates: Sequence[Candidate], rescaled: Iterable[Scorer]) -> None:
     """A scaler of each column cannot be measured exactly, because its training samples are not known."""
     unscaled = [one for one in candidates if (one.preparation.gain, one.preparation.offset) == (1, 0)]
-    for samples in data.with_scaled_columns():
-        if _best(Scorer(chain, samples, data.labels), unscaled).loss < _best(scorer, candidates).loss:
+    for other in rescaled:
+        if _best(other, unscaled).loss < _best(scorer, candidates).loss:
             raise DigitnetError(
                 msg(
                     "It seems to have learnt from columns that were scaled one by one, and the file does not "
@@ -102,13 +99,15 @@ def check_columns(scorer: Scorer, candidates: Sequence[Candidate], chain: Chain,
             )
 
 
-def flags(candidate: Candidate, chain: Chain) -> str:
+def flags(candidate: Candidate) -> str:
     """The options that say the same."""
     inputs = candidate.preparation
     words = [f"--activation {_as_option(candidate.activations)}"] * bool(candidate.activations)
     words.append(f"--scale {inputs.scale:g} --mean {inputs.mean:g} --std {inputs.std:g}")
     words += ["--deskew"] * inputs.deskew + [f"--even-width {inputs.even_width:g}"] * bool(inputs.even_width)
-    words += [f"--batchnorm {'after' if candidate.norm_after else 'before'}"] * chain.has_hidden_norms
+    words += [f"--batchnorm {'after' if candidate.norm_after else 'before'}"] * (
+        candidate.norm_after is not None
+    )
     return " ".join(words)
 
 
@@ -126,7 +125,7 @@ def _works(scorer: Scorer, score: Score) -> bool:
 
 def _fitting_batchnorm(scorer: Scorer, candidates: Sequence[Candidate]) -> list[Candidate]:
     """BatchNorm recorded the size of its inputs in training, which rules out most scalings."""
-    if len(candidates) == 1:
+    if len(candidates) == 1 or not isinstance(scorer, ChainScorer):
         return list(candidates)
     mismatches = [scorer.mismatch(one) for one in candidates]
     limit = _MISMATCH_RATIO * min(mismatches)
@@ -142,9 +141,9 @@ def _clearly_better(best: Score, other: Score, ratio: float = 1.0) -> bool:
     return bool(significant and theirs.mean() > ratio * ours.mean())
 
 
-def _check_links(scorer: Scorer, best: Score, candidates: Sequence[Candidate], chain: Chain) -> None:
+def _check_links(scorer: ChainScorer, best: Score, candidates: Sequence[Candidate]) -> None:
     """A link can join hidden layers of one width. Try each alone, and blocks of 1 to 3 layers in a row."""
-    hidden, patterns = chain.widths[1:-1], set[tuple[tuple[int, int], ...]]()
+    hidden, patterns = scorer.chain.widths[1:-1], set[tuple[tuple[int, int], ...]]()
     for span in (1, 2, 3):
         links = [(at, at + span) for at in range(len(hidden) - span) if hidden[at] == hidden[at + span]]
         patterns |= {(link,) for link in links[:_MOST_LAYERS_VARIED]} | {tuple(links[::span])}

@@ -4,20 +4,21 @@ import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from digitnet.errors import DigitnetError, require
 from digitnet.imaging.measures import MNIST_SHAPE
-from digitnet.interop.chain import Chain, NotAChainError
+from digitnet.interop.chain import Chain, NotAChainError, shape_of
 from digitnet.interop.description import described_model
 from digitnet.interop.guess import TRIED, ActivationNeededError, NoFitError, check_columns, choose, flags
 from digitnet.interop.modules import chain_of_saved
 from digitnet.interop.opening import open_network
 from digitnet.interop.options import RUN_SETTINGS, ImportOptions, Scaling
 from digitnet.interop.saved import Saved
-from digitnet.interop.scoring import Candidate, Scorer
-from digitnet.interop.scoring_data import ScoringData, plain_format, scoring_data
+from digitnet.interop.scoring import Candidate, ChainScorer
+from digitnet.interop.scoring_data import ScoringData, load_for_scoring, plain_format, scoring_data
 from digitnet.interop.script_check import verified
 from digitnet.language import listing, msg, sentences
 from digitnet.network.architecture import Preparation
@@ -25,9 +26,11 @@ from digitnet.network.input_format import InputFormat
 from digitnet.network.trained import Trained
 from digitnet.recipe.settings import checked_activation
 
+if TYPE_CHECKING:
+    from digitnet.interop.own_module import OwnModule
+
 Imported = tuple[Trained, list[str]]  # the model, and notes on how it was understood
 
-_SMALLEST_SIDE = 6  # 4, 9, 16 or 25 inputs are more likely measurements than pixels
 _USE_NETWORK = msg(
     "If you have its PyTorch class, add --network FILE.py:NAME (in Python, network=NAME), "
     "and digitnet will run that code."
@@ -60,13 +63,21 @@ def import_file(path: Path, options: ImportOptions, network: Any = None) -> Impo
 
 
 def import_module(module: Any, options: ImportOptions) -> Imported:
-    from digitnet.interop.live import read_module
+    from digitnet.interop.live import first_run
+    from digitnet.interop.own_module import OwnModule
 
+    shapes = [options.shape] if options.shape else [MNIST_SHAPE]
+    if options.data is not None:
+        options = replace(options, data=load_for_scoring(options))
+        shapes.insert(bool(options.shape), options.data.shape)
+    run = first_run(module, shapes)
     try:
-        chain = read_module(module)
+        chain = run.chain()
     except NotAChainError as error:
-        problem = msg("The module is not a chain of dense layers.")
-        raise DigitnetError(sentences(problem, error.message)) from error
+        own = OwnModule.of(module, run.shape, max(run.outputs.shape[1], 2))
+        model, notes = _import_network(own, options)
+        note = msg("So the model runs your own code. To load it again, you need --network (network=).")
+        return model, [error.message, note, *notes]
     return _import_chain(chain, options)
 
 
@@ -84,21 +95,25 @@ def _import_saved(saved: Saved, options: ImportOptions) -> Imported:
 
 def _import_chain(chain: Chain, options: ImportOptions) -> Imported:
     chain = chain.with_two_outputs()
-    outputs = chain.widths[-1]
-    options = replace(options, classes=options.classes or chain.classes or None)
-    classes, shape = options.class_names or tuple(map(str, range(outputs))), _input_shape(chain, options)
+    notes = [msg("Found the network {widths}.", widths="-".join(map(str, chain.widths)))]
+    if chain.ending != "none":
+        notes.append(msg("The {name} after its last layer is left out.", name=chain.ending))
+    model, more = _import_network(chain, options)
+    return model, [*notes, *more]
+
+
+def _import_network(network: "Chain | OwnModule", options: ImportOptions) -> Imported:
+    outputs, notes = network.widths[-1], list[str]()
+    options = replace(options, classes=options.classes or network.classes or None)
+    classes, shape = options.class_names or tuple(map(str, range(outputs))), _input_shape(network, options)
     if not len(classes) == len(set(classes)) == outputs:
         raise DigitnetError(
             msg("Its network has {count} outputs, so --classes needs {count} different names.", count=outputs)
         )
-    widths = "-".join(map(str, chain.widths))
-    notes: list[str] = [msg("Found the network {widths}.", widths=widths)]
-    if chain.ending != "none":
-        notes.append(msg("The {name} after its last layer is left out.", name=chain.ending))
     if options.data is not None or (shape, outputs) == (MNIST_SHAPE, 10):
-        data = scoring_data(shape, outputs, options, chain.columns)
+        data = scoring_data(shape, outputs, options, network.columns)
         try:
-            model, measured = _measured(chain, options, data)
+            model, measured = _measured(network, options, data)
             return model, [*notes, *measured]
         except NoFitError as error:
             notes.append(sentences(msg("It does not work on {name}.", name=data.name), error.message))
@@ -109,24 +124,27 @@ def _import_chain(chain: Chain, options: ImportOptions) -> Imported:
                     classes=",".join(data.classes[:12]),
                 )
                 raise NotAChainError(sentences(notes[-1], advice)) from error
-    candidate = _only_candidate(chain, options, shape, notes)
-    notes.append(msg("Using {options}", options=flags(candidate, chain)))
-    return _model(chain, candidate, classes, chain.columns or plain_format(shape)), notes
+    candidate = _only_candidate(network, options, shape, notes)
+    notes.append(msg("Using {options}", options=flags(candidate)))
+    return _model(network, candidate, classes, network.columns or plain_format(shape)), notes
 
 
-def _measured(chain: Chain, options: ImportOptions, data: ScoringData) -> Imported:
+def _measured(network: "Chain | OwnModule", options: ImportOptions, data: ScoringData) -> Imported:
     candidates = _candidates(
-        chain, options, data.input_format.shape, [options.scaling] if options.scaling else data.scalings()
+        network, options, data.input_format.shape, [options.scaling] if options.scaling else data.scalings()
     )
     if data.inverted:
         candidates += [replace(one, dark_ink=True) for one in candidates if not one.preparation.deskew]
-    scorer = Scorer(chain, data.samples, data.labels)
+    make_scorer = partial(ChainScorer, network) if isinstance(network, Chain) else network.scorer
+    scorer = make_scorer(data.samples, data.labels)
     if options.scaling is None:
-        check_columns(scorer, candidates, chain, data)
-    best = choose(scorer, candidates, chain, ask_deskew=(options.deskew, options.even_width) == (None, None))
-    model = _model(chain, best.candidate, data.classes, data.input_format)
+        check_columns(
+            scorer, candidates, (make_scorer(rows, data.labels) for rows in data.with_scaled_columns())
+        )
+    best = choose(scorer, candidates, ask_deskew=(options.deskew, options.even_width) == (None, None))
+    model = _model(network, best.candidate, data.classes, data.input_format)
     notes: list[str] = [
-        msg("Using {options}", options=flags(best.candidate, chain)),
+        msg("Using {options}", options=flags(best.candidate)),
         msg(
             "With these it gets {accuracy:.2%} of {count:,} training samples of {name} right.",
             accuracy=best.accuracy,
@@ -145,10 +163,10 @@ def _measured(chain: Chain, options: ImportOptions, data: ScoringData) -> Import
 
 
 def _only_candidate(
-    chain: Chain, options: ImportOptions, shape: tuple[int, ...], notes: list[str]
+    network: "Chain | OwnModule", options: ImportOptions, shape: tuple[int, ...], notes: list[str]
 ) -> Candidate:
     """Where nothing can be measured, everything must be stated."""
-    candidates = _candidates(chain, options, shape, [options.scaling or (255, 0, 1)])
+    candidates = _candidates(network, options, shape, [options.scaling or (255, 0, 1)])
     missing = {
         "--activation": len({one.activations for one in candidates}) > 1,
         "--scale": options.scaling is None,
@@ -168,14 +186,18 @@ def _only_candidate(
 
 
 def _candidates(
-    chain: Chain, options: ImportOptions, shape: tuple[int, ...], scalings: Sequence[Scaling]
+    network: "Chain | OwnModule", options: ImportOptions, shape: tuple[int, ...], scalings: Sequence[Scaling]
 ) -> list[Candidate]:
-    hidden = len(chain.linears) - 1
-    activations = [(name,) * hidden for name in TRIED] if chain.activations is None else [chain.activations]
+    hidden = len(network.widths) - 2
+    activations = (
+        list({(name,) * hidden: None for name in TRIED})
+        if network.activations is None
+        else [network.activations]
+    )
     if options.activation and hidden:
-        named = checked_activation(options.activation, tuple(chain.widths[1:-1]))
+        named = checked_activation(options.activation, tuple(network.widths[1:-1]))
         told = (named,) * hidden if isinstance(named, str) else named
-        if chain.activations not in (None, told):
+        if network.activations not in (None, told):
             raise DigitnetError(
                 msg(
                     "Its activations are {stated}, not {told}.",
@@ -184,44 +206,42 @@ def _candidates(
                 )
             )
         activations = [told]
-    after = (
-        chain.norm_after
-        if chain.norm_after is not None or not options.batchnorm
-        else options.batchnorm == "after"
-    )
-    places = [False, True] if after is None and chain.has_hidden_norms else [bool(after)]
+    places: list[bool | None] = [None]
+    if network.has_hidden_norms and network.norm_after is None:
+        places = [options.batchnorm == "after"] if options.batchnorm else [False, True]
+    elif network.norm_after:
+        places = [True]
     deskew = bool(options.even_width) if options.deskew is None else options.deskew
-    every = (
-        Candidate(
-            names,
-            Preparation(shape, *scaling, deskew, options.even_width or 0),
-            after and set(names) != {"none"},
-        )
-        for names, scaling, after in itertools.product(activations, scalings, places)
-    )
-    return list(dict.fromkeys(every))
+    return [
+        Candidate(names, Preparation(shape, *scaling, deskew, options.even_width or 0), after)
+        for names, scaling in itertools.product(activations, scalings)
+        for after in (places[:1] if set(names) == {"none"} else places)
+    ]
 
 
-def _input_shape(chain: Chain, options: ImportOptions) -> tuple[int, ...]:
-    """As given or stated; or else a square image, if that is possible; or else a row of features."""
-    inputs = chain.widths[0]
-    side, given = math.isqrt(inputs), options.shape or chain.shape
+def _input_shape(network: "Chain | OwnModule", options: ImportOptions) -> tuple[int, ...]:
+    inputs = network.widths[0]
+    given = options.shape or network.shape
     if given and math.prod(given) != inputs:
         raise DigitnetError(
             msg("Its network has {count} inputs, which --shape does not match.", count=inputs)
         )
-    return given or ((side, side) if side**2 == inputs and side >= _SMALLEST_SIDE else (inputs,))
+    return given or shape_of(inputs)
 
 
 def _model(
-    chain: Chain, candidate: Candidate, classes: tuple[str, ...], input_format: InputFormat
+    network: "Chain | OwnModule", candidate: Candidate, classes: tuple[str, ...], input_format: InputFormat
 ) -> Trained:
     inputs = candidate.preparation
-    network, weights = chain.network(candidate.activations, candidate.norm_after)
+    architecture, weights = network.network(candidate.activations, bool(candidate.norm_after))
+    if candidate.dark_ink and not isinstance(network, Chain):
+        raise DigitnetError(
+            msg("It learnt from dark ink on light paper. Add --style raw to keep the data so.")
+        )
     if candidate.dark_ink:  # it expects black + white - input, which the first layer can work out
         black_and_white, weight = 255 * inputs.gain + 2 * inputs.offset, weights["fc1.weight"]
         weights |= {
             "fc1.weight": -weight,
             "fc1.bias": weights["fc1.bias"] + black_and_white * weight.sum(axis=1),
         }
-    return Trained(network, inputs, classes, (weights,), input_format=input_format)
+    return Trained(architecture, inputs, classes, (weights,), input_format=input_format)

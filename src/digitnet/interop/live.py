@@ -1,9 +1,8 @@
 """Reading a live PyTorch module by watching it run."""
 
-import copy
 import math
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,40 +11,70 @@ from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
 from digitnet.arrays import Floats, Weights
+from digitnet.engines.torch.own.module import make, seeded
 from digitnet.errors import DigitnetError
-from digitnet.interop.chain import Affine, BatchNorm, Chain, Linear, NotAChainError
+from digitnet.interop.chain import Affine, BatchNorm, Chain, Linear, NotAChainError, shape_of
 from digitnet.interop.observed import Call, chain_of_run, probe
 from digitnet.language import msg
 
 
-def read_module(module: nn.Module) -> Chain:
-    """A chain that is seen to give the module's outputs. The module is left as it was."""
-    weights = list(module.parameters())
-    if any(weight.ndim > 2 for weight in weights):
-        raise NotAChainError(msg("It has weights like those of a convolution."))
+@dataclass(frozen=True, eq=False)
+class Observation:
+    """What a module did with made-up samples."""
+
+    shape: tuple[int, ...]  # of one sample
+    inputs: Floats
+    calls: list[Call]
+    outputs: Floats
+    dropout: float
+
+    def chain(self) -> Chain:
+        for call in self.calls:
+            sizes = (
+                call.layer.weight.shape[::-1]
+                if isinstance(call.layer, Linear)
+                else (call.layer.offset.size,) * 2
+            )
+            if sizes != (call.taken.shape[1], call.given.shape[1]):
+                raise NotAChainError(msg("One of its layers works on parts of a sample, not on the whole."))
+        return replace(chain_of_run(self.inputs, self.calls, self.outputs, self.dropout), shape=self.shape)
+
+
+def first_run(module: nn.Module, shapes: Sequence[tuple[int, ...]]) -> Observation:
+    """On the first of `shapes` that it takes, or else on a side of one of its matrices."""
+    module = make(module).eval()
     dropout = next((part.p for part in module.modules() if isinstance(part, nn.Dropout) and part.p < 1), 0)
-    # The input fits a side of one of the matrices. The longest is the likeliest.
-    for features in sorted({side for weight in weights if weight.ndim == 2 for side in weight.shape})[::-1]:
-        inputs, side = probe(features), math.isqrt(features)
-        for shape in ((features,), (1, side, side), (side, side)):
+    sides = {side for weight in module.parameters() if weight.ndim == 2 for side in weight.shape}
+    errors = []
+    for shape in (*shapes, *map(shape_of, sorted(sides, reverse=True))):
+        inputs = probe(math.prod(shape))
+        for taken in (inputs.shape[1:], (1, *shape), shape):
             try:
-                batch = torch.tensor(inputs).to(weights[0]).reshape(len(inputs), *shape)
-                with _predicting(module), _Watcher() as watcher:
-                    outputs = module(batch)
-                outputs = _values(outputs).reshape(len(inputs), -1)
-            except Exception:  # the user's code, given a shape that it does not expect
-                continue
-            return chain_of_run(inputs, watcher.calls, outputs, dropout)
-    raise NotAChainError(msg("It did not give one tensor of outputs for flat samples or square images."))
+                with seeded(0), torch.no_grad(), _Watcher() as watcher:
+                    result = module(torch.tensor(inputs).reshape(len(inputs), *taken))
+                outputs = _values(_class_outputs(result)).reshape(len(inputs), -1)
+                return Observation(shape, inputs, watcher.calls, outputs, dropout)
+            except Exception as error:  # the user's code, given a shape that it does not expect
+                errors.append(error)
+    raise DigitnetError(
+        msg(
+            "The module does not run on grey images of 28x28, or on any other size that was tried. "
+            "Give its size with --shape. The first error was: {error}",
+            error=repr(errors[0])[:300],
+        )
+    ) from errors[0]
+
+
+def _class_outputs(result: Any) -> Any:
+    """Some modules return their features too, which are wider."""
+    if isinstance(result, tuple | list):
+        return min((part for part in result if isinstance(part, Tensor) and part.ndim > 1), key=Tensor.numel)
+    return result
 
 
 def with_weights(network: Any, tensors: Weights) -> nn.Module:
     """A new module from the user's class, function or instance."""
-    module = copy.deepcopy(network) if isinstance(network, nn.Module) else network()
-    if not isinstance(module, nn.Module):
-        raise DigitnetError(
-            msg("network must give a torch.nn.Module; got {kind}.", kind=type(module).__name__)
-        )
+    module = make(network)
     state = {name: torch.tensor(tensor) for name, tensor in tensors.items()}
     for wrapper in ("module.", "_orig_mod."):  # of DataParallel and torch.compile
         if state.keys().isdisjoint(module.state_dict()):
@@ -57,18 +86,6 @@ def with_weights(network: Any, tensors: Weights) -> nn.Module:
             msg("Its weights do not fit that network. {reason}", reason=str(error)[:500])
         ) from error
     return module
-
-
-@contextmanager
-def _predicting(module: nn.Module) -> Iterator[None]:
-    modes = {part: part.training for part in module.modules()}
-    try:
-        with torch.no_grad():
-            module.eval()
-            yield
-    finally:
-        for part, training in modes.items():
-            part.training = training
 
 
 class _Watcher(TorchFunctionMode):

@@ -84,4 +84,4 @@ def _input_scaling(inputs: Floats, taken: Floats) -> list[Affine]:
         offset = taken[low, columns] - gain * inputs[low, columns]
         if same_outputs(inputs * gain + offset, taken):
             return [Affine(gain, offset)]
-    raise NotAChainError(msg("It changes its input in another way than by scaling it."))
+    raise NotAChainError(msg("Its input goes through more than a scaling before its first dense layer."))

@@ -1,5 +1,6 @@
 """How well each way of running a set of weights explains labelled samples."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,11 +24,9 @@ class Candidate:
 
     activations: tuple[str, ...]  # one for each hidden layer
     preparation: Preparation
-    norm_after: bool = False  # BatchNorm follows the activation
+    norm_after: bool | None = None  # BatchNorm follows the activation; None if there is none to place
     dark_ink: bool = False  # it learnt from images that digitnet inverts as it loads them
-    links: tuple[
-        tuple[int, int], ...
-    ] = ()  # residual: the first hidden layer's output is added to the second's
+    links: tuple[tuple[int, int], ...] = ()  # residual links between hidden layers: (from, to)
     link_first: bool = False  # before the activation
 
 
@@ -48,23 +47,17 @@ class Score:
         return 1.05 * low < self.temperature < high / 1.05
 
 
-class Scorer:
-    def __init__(self, chain: Chain, samples: Rows, labels: Labels) -> None:
-        self._chain, self._samples, self._labels = chain, samples, labels
-        self._linears = {after: chain.folded(after)[1:] for after in (False, True)}
-        self._first, self._first_norm = chain.linears[0], chain.norms.get(1)
-        if 0 in chain.norms:
-            self._first = chain.norms[0].folded_before(self._first)
-        self._scores: dict[Candidate, Score] = {}
-        self._products: dict[tuple[bool, float], Floats] = {}
+class Scorer(ABC):
+    def __init__(self, samples: Rows, labels: Labels) -> None:
+        self._samples, self._labels, self._scores = samples, labels, dict[Candidate, Score]()
+
+    @abstractmethod
+    def outputs(self, candidate: Candidate) -> Floats: ...
 
     @property
     def chance(self) -> float:
         """The accuracy of always naming the most common class."""
         return float(np.bincount(self._labels).max() / len(self._labels))
-
-    def of_first(self, count: int) -> "Scorer":
-        return Scorer(self._chain, self._samples[:count], self._labels[:count])
 
     def score(self, candidate: Candidate) -> Score:
         if candidate not in self._scores:
@@ -85,21 +78,33 @@ class Scorer:
             )
         return self._scores[candidate]
 
+
+class ChainScorer(Scorer):
+    def __init__(self, chain: Chain, samples: Rows, labels: Labels) -> None:
+        super().__init__(samples, labels)
+        self.chain, self._first, self._first_norm = chain, chain.linears[0], chain.norms.get(1)
+        if 0 in chain.norms:
+            self._first = chain.norms[0].folded_before(self._first)
+        self._linears = {after: chain.folded(after)[1:] for after in (False, True)}
+        self._products: dict[tuple[bool, float], Floats] = {}
+
+    def of_first(self, count: int) -> "ChainScorer":
+        return ChainScorer(self.chain, self._samples[:count], self._labels[:count])
+
     def outputs(self, candidate: Candidate) -> Floats:
-        z, others = self._first_sums(candidate), self._linears[candidate.norm_after]
+        z, others = self._first_sums(candidate), self._linears[bool(candidate.norm_after)]
         if self._first_norm and not (candidate.norm_after and others):
             z = self._first_norm.apply(z)
         sources, kept = {end: start for start, end in candidate.links}, dict[int, Floats]()
         for number, (name, linear) in enumerate(zip(candidate.activations, others, strict=True)):
-            function = FUNCTIONS[name][0]
-            if number not in sources:
-                a = function(z)
-            else:
-                a = (
-                    function(z + kept[sources[number]])
-                    if candidate.link_first
-                    else function(z) + kept[sources[number]]
-                )
+            function, link = FUNCTIONS[name][0], kept[sources[number]] if number in sources else None
+            a = (
+                function(z)
+                if link is None
+                else function(z + link)
+                if candidate.link_first
+                else function(z) + link
+            )
             if candidate.links:
                 kept[number] = a
             z = linear.apply(a)

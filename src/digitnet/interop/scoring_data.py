@@ -61,7 +61,7 @@ def scoring_data(
     shape: tuple[int, ...], outputs: int, options: ImportOptions, columns: FeatureFormat | None = None
 ) -> ScoringData:
     """Training samples at the network's size, of the classes that it knows."""
-    data = _load(options)
+    data = load_for_scoring(options)
     if options.data is None:  # MNIST's digits, under any names
         classes, positions = options.class_names or data.classes, np.arange(outputs)
     else:
@@ -96,7 +96,7 @@ def scoring_data(
     return ScoringData(data.name, classes, form.scaled(samples), labels, form)
 
 
-def _load(options: ImportOptions) -> Dataset:
+def load_for_scoring(options: ImportOptions) -> Dataset:
     if options.data is None:
         return load_data("mnist")
     data = load_data(options.data, **options.data_options)

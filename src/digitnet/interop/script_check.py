@@ -9,7 +9,7 @@ import numpy as np
 from digitnet.interop.chain import Chain, NotAChainError
 from digitnet.interop.observed import same_outputs
 from digitnet.interop.options import ImportOptions
-from digitnet.interop.scoring import Candidate, Scorer
+from digitnet.interop.scoring import Candidate, ChainScorer
 from digitnet.language import msg
 from digitnet.network.architecture import INPUT_SETTINGS, Preparation
 from digitnet.network.definitions import ACTIVATIONS
@@ -39,7 +39,7 @@ def verified(chain: Chain, check: dict[str, Any], options: ImportOptions) -> tup
             samples = columns.scaled(samples)
     except (KeyError, AttributeError, TypeError, ValueError, IndexError) as error:
         raise NotAChainError(msg("The test samples that its script saved do not fit its weights.")) from error
-    scorer, hidden = Scorer(chain, samples, np.zeros(len(samples), np.int32)), len(chain.linears) - 1
+    scorer, hidden = ChainScorer(chain, samples, np.zeros(len(samples), np.int32)), len(chain.linears) - 1
     activations = [(name,) * hidden for name in ACTIVATIONS]
     if isinstance(options.activation, tuple) and len(options.activation) == hidden:
         activations.insert(0, options.activation)
