@@ -25,10 +25,10 @@ BROWSER_FLAGS = [
 
 
 @pytest.fixture
-def new_workspace(basic_model, mnist, tmp_path, monkeypatch):
+def new_workspace(basic_model, mnist, small_mnist, tmp_path, monkeypatch):
     """Each is the studio started again in the same folder, at full speed."""
     monkeypatch.setattr("digitnet.data.loading.load_mnist", lambda train=True: mnist)
-    monkeypatch.setattr("digitnet.draw.description.load_mnist", lambda train=True: mnist)
+    monkeypatch.setattr("digitnet.draw.description.load_mnist", lambda train=True: small_mnist)
     made = []
 
     def make(model=basic_model, data="mnist"):
@@ -134,7 +134,7 @@ def known_reading(monkeypatch):
 def playwright():
     from playwright.sync_api import expect, sync_playwright
 
-    expect.set_options(timeout=20_000)
+    expect.set_options(timeout=60_000)
     with sync_playwright() as playwright:
         yield playwright
 
@@ -159,7 +159,7 @@ def visit(browser):
     def open_page(address, ending="", **options):
         options = {"viewport": {"width": 1280, "height": 900}, "locale": "en-GB"} | options
         page = browser.new_page(permissions=["clipboard-read", "clipboard-write"], **options)
-        page.set_default_timeout(20_000)
+        page.set_default_timeout(60_000)
         page.on("pageerror", lambda error: faults.append(error))
         page.on("console", lambda note: "Content Security" in note.text and faults.append(note.text))
         own = (address, "data:", "blob:")

@@ -9,6 +9,7 @@ from PIL import Image
 
 import digitnet
 from digitnet import DigitnetError
+from digitnet.draw import draw_page
 
 
 def enlarged(row):
@@ -52,6 +53,15 @@ def test_the_evidence_adds_up_to_what_the_ink_did_to_the_winning_output(small_mn
     evidence = model.evidence(rows)
     np.testing.assert_allclose(evidence.sum(axis=1), rise, atol=0.1 * rise.mean())
     np.testing.assert_allclose(digitnet.trace(model, rows[-1]).evidence, evidence[-1], atol=1e-4)
+
+
+def test_a_users_own_module_has_no_draw_page(small_mnist, new_workspace, tmp_path):
+    network = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(784, 10))
+    model = digitnet.train("basic", small_mnist, network=network, epochs=1, train_rows=64, verbose=False)
+    with pytest.raises(DigitnetError, match=r"Draw page.*PyTorch module"):
+        draw_page(model.trained, "mine")
+    with pytest.raises(DigitnetError, match=r"Draw page.*PyTorch module"):
+        new_workspace(model.save(tmp_path / "mine.safetensors"))
 
 
 def test_trace_refuses_many_images_and_missing_neurons(basic_model, mnist):

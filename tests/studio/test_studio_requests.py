@@ -92,8 +92,12 @@ def test_a_work_folder_that_cannot_be_written_is_explained(client, tmp_path):
     assert "--work" in start(client).json()["error"]
 
 
-@pytest.fixture(scope="module")
-def histories(mnist):
+@pytest.fixture
+def histories(mnist, monkeypatch):
+    monkeypatch.setenv(
+        "NUMBA_NUM_THREADS", "1"
+    )  # the same result, with no thread left waiting on a busy core
+
     def train(lesson):
         plans = [
             Planner("mnist", mnist).plan(trial.recipe, trial.settings) for trial in LESSONS[lesson].trials

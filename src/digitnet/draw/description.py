@@ -25,6 +25,14 @@ _STRONGEST = 8  # examples that are shown for a neuron
 
 
 def check_drawable(model: Trained, most_parameters: int) -> None:
+    if model.own:
+        raise DigitnetError(
+            msg(
+                "The Draw page shows only digitnet's own layers, "
+                "and this model runs your PyTorch module {name}.",
+                name=model.own.name,
+            )
+        )
     if len(model.preparation.shape) != 2:
         raise DigitnetError(
             msg(

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from digitnet.api.model import Model, load
+from digitnet.api.model import Model
 from digitnet.api.train import train
 from digitnet.data.dataset import Split
 from digitnet.data.loading import fits_model, load_data
@@ -10,6 +10,7 @@ from digitnet.draw.description import check_drawable
 from digitnet.errors import DigitnetError
 from digitnet.files import PathLike
 from digitnet.language import msg
+from digitnet.network.modelfile import read_model
 from digitnet.shell import printable
 from digitnet.studio.limits import MAX_PARAMETERS
 from digitnet.studio.plans import Planner
@@ -20,7 +21,8 @@ from digitnet.studio.runs import Runs
 class Workspace:
     def __init__(self, model: Model | PathLike | None, data: str, digits: PathLike, work: PathLike) -> None:
         if model is not None:
-            model = model if isinstance(model, Model) else load(model)
+            # Not `load`, which would ask for a user's module only for it to be refused here.
+            model = model if isinstance(model, Model) else Model(read_model(model), Path(model))
             check_drawable(model.trained, MAX_PARAMETERS)
         self.dataset, self._is_mnist = load_data(data), data == "mnist"
         if len(self.dataset.shape) != 2:
