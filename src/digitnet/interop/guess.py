@@ -27,6 +27,7 @@ _ACTIVATION_RATIO = 1.03
 _LINEAR_RATIO = 1.15  # tanh can improve a network that learnt with no activation
 _WEAK_RATIO = 1.5
 _WEAK_ACCURACIES = 0.885, 0.9  # that ratio applies in full below the first, and not above the second
+_LEAST_ACCURACY = 0.8  # a network that is worse than this may score best with any setting
 _DESKEW_RATIO = 1.4  # upright digits are up to a fifth easier even for a network that never saw them
 _MISMATCH_RATIO = 4  # BatchNorm's record lags behind the weights, so even the truth does not match fully
 _QUICK_SAMPLES, _QUICK_RATIO = 250, 1.15  # most links are far worse, which a few samples show
@@ -138,7 +139,7 @@ def _clearly_better(best: Score, other: Score, ratio: float = 1.0) -> bool:
     differences = theirs - ours
     significant = differences.mean() > _STANDARD_ERRORS * differences.std() / math.sqrt(len(differences))
     ratio = float(np.interp(best.accuracy, _WEAK_ACCURACIES, (_WEAK_RATIO, ratio)))
-    return bool(significant and theirs.mean() > ratio * ours.mean())
+    return bool(best.accuracy >= _LEAST_ACCURACY and significant and theirs.mean() > ratio * ours.mean())
 
 
 def _check_links(scorer: ChainScorer, best: Score, candidates: Sequence[Candidate]) -> None:
