@@ -58,7 +58,7 @@ def load_samples(source: Any, model: DataModel, **options: Any) -> Samples:
     part = load_for_scoring(
         source, Options.parse(options), Expected(model.input_format, model.classes, False)
     )
-    return Samples(part.split, part.files, part.ids, (*part.notes, *filter(None, [part.why_unlabelled])))
+    return Samples(part.split, part.files, part.ids, part.notes)
 
 
 def load_as_format_1(source: Any, model: DataModel, options: dict[str, Any]) -> Dataset:

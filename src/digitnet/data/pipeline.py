@@ -10,10 +10,10 @@ import numpy as np
 
 from digitnet.data.convert.samples import convert
 from digitnet.data.dataset import Dataset, Split
-from digitnet.data.decode.decoded import Decoded, Decoders
+from digitnet.data.decode.decoded import DecodedSplit, Decoders
 from digitnet.data.decode.files import decode_files, decode_labels
 from digitnet.data.decode.objects import as_array, decode_object
-from digitnet.data.decode.table import Table
+from digitnet.data.decode.table import DataTable
 from digitnet.data.find.downloads import DOWNLOADS, download
 from digitnet.data.find.entries import Entry
 from digitnet.data.find.sources import find_labels, find_splits, scored_split
@@ -43,69 +43,57 @@ class Part:
     why_unlabelled: str
 
 
-def load_as_found(source: Any, options: Options, expected: Expected, *, need_labels: bool = False) -> Dataset:
-    """Nothing is held out."""
-    decoders = _open(source, options, siblings=options.test_data is None)
-    first = next(split for split in ("train", "test", "validation") if split in decoders)
-    train = _load(decoders.pop(first)(), options, expected)
-    if need_labels and train.split.labels is None:
-        advice = msg(
-            "Name a file or a column with --labels, or put each class's pictures in a folder named for it."
-        )
-        raise DigitnetError(
-            sentences(
-                msg("No labels were found for {name}.", name=train.name), train.why_unlabelled or advice
-            )
-        )
-    notes, classes, test = (*train.notes, *filter(None, [train.why_unlabelled])), train.classes, None
-    if options.test_data is not None:
-        notes += (msg("Its own test split is not used."),) * bool(decoders)
-        decoders = _open(options.test_data, options, siblings=False)
-    elif len(decoders) > 1:
-        notes += (msg("Its validation split is not used."),)
-    if decoders:
-        # The test split has the training split's format and its column of labels, but not a file of them.
-        options = replace(options, labels=options.labels if isinstance(options.labels, str) else None)
-        part = _load(scored_split(decoders)(), options, Expected(train.input_format, classes))
-        notes += tuple(msg("Test split: {note}", note=note) for note in part.notes if note not in notes)
-        classes, test = part.classes, part.split
-    name = _name(source) or train.name
-    return Dataset(name, train.input_format.shape, classes, train.split, test, train.input_format, notes)
-
-
 def load_for_training(source: Any, options: Options, expected: Expected) -> Dataset:
-    dataset = load_as_found(source, options, expected, need_labels=True)
-    train, test, notes = dataset.train, dataset.test, dataset.notes
-    assert train is not None and train.labels is not None
-    taught = dataset.classes[: max(int(train.labels.max()) + 1, len(expected.classes))]
-    if len(taught) < 2:
-        raise DigitnetError(
-            msg(
-                "Every label in {name} is {label}. Training needs two classes or more.",
-                name=dataset.name,
-                label=taught[0],
-            )
-        )
-    positions_among(
-        msg("The test split"), dataset.classes, taught
-    )  # a class that is never taught is an error
-    if test and test.labels is None and options.test_data is not None:
+    dataset = load_as_found(source, options, expected, for_training=True)
+    train, test = dataset.train, dataset.test
+    assert train is not None
+    if test and test.labels is not None:
+        return dataset
+    if test and options.test_data is not None:
         raise DigitnetError(
             msg("The test data has no labels, so it cannot be scored. Leave out --test-data.")
         )
-    if test and test.labels is not None:
-        return dataset
-    notes += (msg("The test split has no labels, so it cannot be scored."),) * bool(test)
-    held = held_out(train)
-    note = msg(
-        "There is no test split, so a tenth of each class ({count:,} samples) is held out.", count=held.sum()
-    )
-    note = (
-        note
-        if held.any()
-        else msg("There are too few samples to hold any out, so there will be no test score.")
-    )
-    return replace(dataset, train=train.take(~held), test=train.take(held), notes=(*notes, note))
+    notes = list(dataset.notes)
+    if test:
+        notes.append(msg("The test split has no labels, so it cannot be scored."))
+    held = held_out(train)  # stage 5
+    if count := int(held.sum()):
+        notes.append(
+            msg(
+                "There is no test split, so a tenth of each class ({count:,} samples) is held out.",
+                count=count,
+            )
+        )
+    else:
+        notes.append(msg("There are too few samples to hold any out, so there will be no test score."))
+    return replace(dataset, train=train.take(~held), test=train.take(held), notes=tuple(notes))
+
+
+def load_as_found(
+    source: Any, options: Options, expected: Expected, *, for_training: bool = False
+) -> Dataset:
+    """The splits that the source has. Nothing is held out."""
+    decoders = _open(source, options, siblings=options.test_data is None)
+    first = next(split for split in ("train", "test", "validation") if split in decoders)
+    train = _load(decoders.pop(first)(), options, expected)
+    if for_training:
+        _check_trainable(train)
+    notes, classes, test = list(train.notes), train.classes, None
+    if options.test_data is not None:
+        if decoders:
+            notes.append(msg("Its own test split is not used."))
+        decoders = _open(options.test_data, options, siblings=False)
+    elif len(decoders) > 1:
+        notes.append(msg("Its validation split is not used."))
+    if decoders:
+        # The test split has the training split's format and its column of labels, but not a file of them.
+        options = replace(options, labels=options.labels if isinstance(options.labels, str) else None)
+        like_training = Expected(train.input_format, classes, learning=not for_training)
+        part = _load(scored_split(decoders)(), options, like_training)
+        notes += [msg("Test split: {note}", note=note) for note in part.notes if note not in notes]
+        classes, test = part.classes, part.split
+    name, form = _name(source) or train.name, train.input_format
+    return Dataset(name, form.shape, classes, train.split, test, form, tuple(notes))
 
 
 def load_for_scoring(source: Any, options: Options, expected: Expected) -> Part:
@@ -142,7 +130,7 @@ def _open(source: Any, options: Options, *, siblings: bool) -> Decoders:
     return decode_files(splits, options.encoding)
 
 
-def _load(decoded: Decoded, options: Options, expected: Expected) -> Part:
+def _load(decoded: DecodedSplit, options: Options, expected: Expected) -> Part:
     """Stages 3 and 4."""
     given = None
     if isinstance(options.labels, Path):
@@ -150,38 +138,47 @@ def _load(decoded: Decoded, options: Options, expected: Expected) -> Part:
         given = decode_labels(find_labels(Entry.of(options.labels), options.encoding), options.encoding)
     elif not isinstance(options.labels, str | None):
         given = as_array(options.labels)
-    labelled = attach_labels(
-        decoded, given, options if given is None else replace(options, labels=None), expected
-    )
+    options = options if given is None else replace(options, labels=None)
+    labelled = attach_labels(decoded, given, options, expected)
     del decoded  # a table's columns are copied by now, and need not wait in memory
     converted = convert(labelled, options, expected.input_format)
-    classes = expected.classes + (new_names(labelled.classes, expected.classes) if expected.learning else ())
-    labels = (
-        None
-        if labelled.labels is None
-        else positions_among(labelled.name, labelled.classes, classes)[labelled.labels]
-    )
-    notes = (converted.notes[0], *labelled.notes, *converted.notes[1:])
-    split = Split(converted.rows, labels)
-    return Part(
-        labelled.name,
-        split,
-        classes,
-        converted.input_format,
-        labelled.files,
-        labelled.ids,
-        notes,
-        labelled.why_unlabelled,
-    )
+
+    classes, labels = expected.classes, None
+    if labelled.labels is not None:
+        classes += new_names(labelled.classes, classes) if expected.learning else ()
+        labels = positions_among(labelled.name, labelled.classes, classes)[labelled.labels]
+    notes = filter(None, (converted.notes[0], *labelled.notes, *converted.notes[1:], labelled.why_unlabelled))
+    about = labelled.files, labelled.ids, tuple(notes), labelled.why_unlabelled
+    return Part(labelled.name, Split(converted.rows, labels), classes, converted.input_format, *about)
 
 
-def _from_dataset(dataset: Dataset, name: str) -> Decoded:
+def _check_trainable(part: Part) -> None:
+    if part.split.labels is None:
+        advice = part.why_unlabelled or msg(
+            "Name a file or a column with --labels, or put each class's pictures in a folder named for it."
+        )
+        raise DigitnetError(sentences(msg("No labels were found for {name}.", name=part.name), advice))
+    if len(part.classes) < 2:
+        raise DigitnetError(
+            msg(
+                "Every label in {name} is {label}. Training needs two classes or more.",
+                name=part.name,
+                label=part.classes[0],
+            )
+        )
+
+
+def _from_dataset(dataset: Dataset, name: str) -> DecodedSplit:
     split: Split = getattr(dataset, name)
     labels = None if split.labels is None else np.array(dataset.classes)[split.labels]
     if isinstance(features := dataset.input_format, FeatureFormat):
-        table = Table(dataset.name, features.names, list(split.images.T)) if features.names else split.images
-        return Decoded(dataset.name, table, labels, stacked=True)
-    return Decoded(dataset.name, split.images.reshape(-1, *dataset.shape), labels, stacked=True, loaded=True)
+        table = (
+            DataTable(dataset.name, features.names, list(split.images.T)) if features.names else split.images
+        )
+        return DecodedSplit(dataset.name, table, labels, stacked=True)
+    return DecodedSplit(
+        dataset.name, split.images.reshape(-1, *dataset.shape), labels, stacked=True, loaded=True
+    )
 
 
 def _name(source: Any) -> str:

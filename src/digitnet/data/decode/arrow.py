@@ -9,7 +9,7 @@ import pyarrow as pa
 from pyarrow import types
 
 from digitnet.arrays import Array
-from digitnet.data.decode.table import Table, from_arrow, joined
+from digitnet.data.decode.table import DataTable, from_arrow, joined
 from digitnet.data.find.entries import Entry, damaged
 from digitnet.data.limits import MAX_COLUMNS, check_bytes, check_count
 from digitnet.errors import DigitnetError
@@ -18,7 +18,7 @@ from digitnet.language import msg
 _BATCH_ROWS = 8192
 
 
-def read_parquet(entry: Entry) -> Table:
+def read_parquet(entry: Entry) -> DataTable:
     import pyarrow.parquet
 
     name = str(entry)
@@ -35,7 +35,7 @@ def read_parquet(entry: Entry) -> Table:
         raise damaged(name, error) from error
 
 
-def read_frame(frame: Any) -> Table:
+def read_frame(frame: Any) -> DataTable:
     """A pandas or Polars data frame, or an Arrow table."""
     try:
         table = (
@@ -50,7 +50,7 @@ def read_frame(frame: Any) -> Table:
         ) from error
 
 
-def _gather(name: str, schema: Any, batches: Iterable[Any]) -> Table:
+def _gather(name: str, schema: Any, batches: Iterable[Any]) -> DataTable:
     titles = [title.strip() for title in schema.names]
     nested = [at for at, kind in enumerate(schema.types) if types.is_nested(kind) or _is_binary(kind)]
     plain = [at for at in range(len(titles)) if at not in nested]
@@ -77,7 +77,7 @@ def _gather(name: str, schema: Any, batches: Iterable[Any]) -> Table:
         raise _uneven(name)
     elif images:
         stack = np.concatenate(images)
-    return Table(name, tuple(titles[at] for at in plain), columns, images=stack)
+    return DataTable(name, tuple(titles[at] for at in plain), columns, images=stack)
 
 
 def _is_binary(kind: Any) -> bool:

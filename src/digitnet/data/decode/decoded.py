@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from digitnet.arrays import Array
-from digitnet.data.decode.table import Table
+from digitnet.data.decode.table import DataTable
 
 Picture = (
     Any  # an entry, a file's bytes, a Pillow image or an array. Its pixels are decoded when it is converted.
@@ -13,12 +13,12 @@ Picture = (
 
 
 @dataclass(frozen=True, eq=False)
-class Decoded:
+class DecodedSplit:
     """One split, before its layout, its classes and its scale are worked out."""
 
     name: str  # for messages
-    samples: Array | Table | list[Picture]
-    labels: Array | Table | None = None  # those that came apart from the samples
+    samples: Array | DataTable | list[Picture]
+    labels: Array | DataTable | None = None  # those that came apart from the samples
     labels_file: str = ""  # the name of the file that they came from
     paths: tuple[tuple[str, ...], ...] = ()  # of each picture's file, within the source
     stacked: bool = False  # the first axis is known to count the samples
@@ -27,4 +27,4 @@ class Decoded:
     notes: tuple[str, ...] = ()
 
 
-Decoders = dict[str, Callable[[], Decoded]]  # by split. Each is decoded only if it is needed.
+Decoders = dict[str, Callable[[], DecodedSplit]]  # by split. Each is decoded only if it is needed.

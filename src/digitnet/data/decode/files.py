@@ -8,13 +8,13 @@ import numpy as np
 
 from digitnet.arrays import Array
 from digitnet.data.decode.binary import read_idx, read_npy
-from digitnet.data.decode.decoded import Decoded, Decoders, Picture
+from digitnet.data.decode.decoded import DecodedSplit, Decoders, Picture
 from digitnet.data.decode.objects import decode_object
-from digitnet.data.decode.table import Table, joined
+from digitnet.data.decode.table import DataTable, joined
 from digitnet.data.find.entries import Entry, damaged
 from digitnet.data.find.formats import format_of
 from digitnet.data.find.names import role_of
-from digitnet.data.find.sources import Found, Splits, scored_split
+from digitnet.data.find.sources import SplitFiles, Splits, scored_split
 from digitnet.data.limits import MAX_PICTURE_BYTES, check_count
 from digitnet.errors import DigitnetError
 from digitnet.language import msg
@@ -34,14 +34,14 @@ def decode_files(splits: Splits, encoding: str | None) -> Decoders:
     return decoders
 
 
-def decode_labels(entry: Entry, encoding: str | None) -> Array | Table:
+def decode_labels(entry: Entry, encoding: str | None) -> Array | DataTable:
     decoded = scored_split(_open(entry, encoding, labels=True))()
     if isinstance(decoded.samples, list):
         raise DigitnetError(msg("{name} holds no labels.", name=str(entry)))
     return decoded.samples
 
 
-def _decode(found: Found, encoding: str | None) -> Decoded:
+def _decode(found: SplitFiles, encoding: str | None) -> DecodedSplit:
     if found.pictures:
         return _with_labels(_pictures(found), found, encoding)
     if found.labels_were_named and len(found.labels) == 1:
@@ -52,11 +52,13 @@ def _decode(found: Found, encoding: str | None) -> Decoded:
     return _with_labels(_join(shards), found, encoding)
 
 
-def _with_labels(decoded: Decoded, found: Found, encoding: str | None) -> Decoded:
+def _with_labels(decoded: DecodedSplit, found: SplitFiles, encoding: str | None) -> DecodedSplit:
     decoded = replace(decoded, name=found.name, notes=found.notes + decoded.notes)
     if decoded.labels is not None or len(found.labels) != (1 if found.pictures else len(found.files)):
         return decoded
-    labels = _join([Decoded(str(entry), decode_labels(entry, encoding)) for entry in found.labels]).samples
+    labels = _join(
+        [DecodedSplit(str(entry), decode_labels(entry, encoding)) for entry in found.labels]
+    ).samples
     assert not isinstance(labels, list)
     first = found.labels[0]
     return replace(decoded, labels=labels, labels_file="" if first.root.endswith(".npz") else first.name)
@@ -69,17 +71,19 @@ def _open(entry: Entry, encoding: str | None, *, labels: bool = False) -> Decode
         from digitnet.data.decode.workbook import read_workbook
 
         tables, notes = read_workbook(entry)
-        return {split: partial(Decoded, table.name, table, notes=notes) for split, table in tables.items()}
+        return {
+            split: partial(DecodedSplit, table.name, table, notes=notes) for split, table in tables.items()
+        }
     if kind in ("mat", "hdf5", "pickle"):
         from digitnet.data.decode import hdf5, pickles
 
         read = {"mat": hdf5.read_mat, "hdf5": hdf5.read_hdf5, "pickle": pickles.read_pickle}[kind]
         return decode_object(read(entry.read(), name), name, from_file=True)
 
-    def decode() -> Decoded:
+    def decode() -> DecodedSplit:
         emnist = "emnist" in role_of(entry.parts[-1:]).family
         if kind == "npy":
-            return Decoded(name, read_npy(entry))
+            return DecodedSplit(name, read_npy(entry))
         if kind == "idx":
             if (values := read_idx(entry)).ndim == 1 and not labels:
                 raise DigitnetError(
@@ -88,22 +92,22 @@ def _open(entry: Entry, encoding: str | None, *, labels: bool = False) -> Decode
                         name=name,
                     )
                 )
-            return Decoded(name, values, stacked=True, transposed=emnist)
+            return DecodedSplit(name, values, stacked=True, transposed=emnist)
         if kind == "parquet":
             from digitnet.data.decode.arrow import read_parquet
 
-            return Decoded(name, read_parquet(entry))
+            return DecodedSplit(name, read_parquet(entry))
         if kind == "picture":
-            return _pictures(Found(name, (entry,)))
+            return _pictures(SplitFiles(name, (entry,)))
         from digitnet.data.decode.text import read_text
 
         table, notes = read_text(entry, encoding)
-        return Decoded(name, table, transposed=emnist, notes=notes)
+        return DecodedSplit(name, table, transposed=emnist, notes=notes)
 
     return {"train": decode}
 
 
-def _pictures(found: Found) -> Decoded:
+def _pictures(found: SplitFiles) -> DecodedSplit:
     """A file with several frames gives a sample for each."""
     from digitnet.imaging.pictures import count_frames, open_frames
 
@@ -118,7 +122,7 @@ def _pictures(found: Found) -> Decoded:
         else:
             pictures.append(entry)
         paths += [entry.parts] * (len(pictures) - len(paths))
-    return Decoded(found.name, pictures, paths=tuple(paths))
+    return DecodedSplit(found.name, pictures, paths=tuple(paths))
 
 
 def picture_source(entry: Entry) -> str | bytes | Array:
@@ -137,14 +141,14 @@ def picture_source(entry: Entry) -> str | bytes | Array:
 
 def _could_be_labels(values: object) -> bool:
     """A label, perhaps with a key; or one-hot rows."""
-    if isinstance(values, Table):
+    if isinstance(values, DataTable):
         return all(np.isin(values.numbers(column), (0, 1)).all() for column in range(3, len(values.columns)))
     if not isinstance(values, np.ndarray) or values.squeeze().ndim != 2:
         return isinstance(values, np.ndarray) and values.squeeze().ndim < 2
     return values.dtype.kind in "buif" and bool(((values > 0.5).sum(axis=1) == 1).all())
 
 
-def _join(shards: list[Decoded]) -> Decoded:
+def _join(shards: list[DecodedSplit]) -> DecodedSplit:
     first, samples = shards[0], [shard.samples for shard in shards]
     if len(shards) == 1:
         return first
@@ -160,12 +164,12 @@ def _join(shards: list[Decoded]) -> Decoded:
 
 def _concatenate(parts: list[Any]) -> Any:
     first = parts[0]
-    if isinstance(first, Table):
+    if isinstance(first, DataTable):
         if any(part.titles != first.titles for part in parts):
             raise ValueError
         columns = list(map(joined, zip(*(part.columns for part in parts), strict=True)))
         images = None if first.images is None else _concatenate([part.images for part in parts])
-        return Table(first.name, first.titles, columns, images=images)
+        return DataTable(first.name, first.titles, columns, images=images)
     return (
         [picture for part in parts for picture in part] if isinstance(first, list) else np.concatenate(parts)
     )

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from digitnet.arrays import Array
-from digitnet.data.decode.decoded import Decoded, Decoders
+from digitnet.data.decode.decoded import DecodedSplit, Decoders
 from digitnet.data.find.entries import Entry
 from digitnet.data.find.names import Name, likeliest_set
 from digitnet.errors import DigitnetError
@@ -71,8 +71,10 @@ def _from_mapping(source: Mapping[Any, Any], name: str, read: Any) -> Decoders:
     unused = ["/".join(key) for key, value in arrays.items() if key not in used and np.size(value) > 1]
     notes = (msg("Not read: {names}.", names=listing(unused, 3)),) if unused else ()
 
-    def decode(samples: Any, labels: Any = None) -> Decoded:
-        decoded: Decoded = read(*samples) if labels is None and _is_split(samples) else read(samples, labels)
+    def decode(samples: Any, labels: Any = None) -> DecodedSplit:
+        decoded: DecodedSplit = (
+            read(*samples) if labels is None and _is_split(samples) else read(samples, labels)
+        )
         return replace(decoded, notes=notes + decoded.notes)
 
     return {
@@ -117,20 +119,20 @@ def _is_split(source: Any) -> bool:
     )
 
 
-def _read(name: str, from_file: bool, samples: Any, labels: Any) -> Decoded:
-    decoded = Decoded(name, as_array(samples)) if from_file else _read_samples(samples)
+def _read(name: str, from_file: bool, samples: Any, labels: Any) -> DecodedSplit:
+    decoded = DecodedSplit(name, as_array(samples)) if from_file else _read_samples(samples)
     return decoded if labels is None else replace(decoded, labels=as_array(labels))
 
 
-def _read_samples(source: Any) -> Decoded:
+def _read_samples(source: Any) -> DecodedSplit:
     if _is_picture(source):
         return _from_items([source])
     if hasattr(source, "columns") and (hasattr(source, "iloc") or hasattr(source, "__arrow_c_stream__")):
         from digitnet.data.decode.arrow import read_frame
 
-        return Decoded(msg("the data frame"), read_frame(source))
+        return DecodedSplit(msg("the data frame"), read_frame(source))
     if hasattr(source, "shape") and not hasattr(source, "features"):  # a Hugging Face data set has both
-        return Decoded(msg("the array"), as_array(source))
+        return DecodedSplit(msg("the array"), as_array(source))
     if hasattr(source, "batch_sampler"):  # a DataLoader
         source = source.dataset
     if not hasattr(source, "__len__") or not hasattr(source, "__getitem__"):
@@ -150,7 +152,7 @@ def _read_samples(source: Any) -> Decoded:
     )
 
 
-def _stored_arrays(source: Any) -> Decoded | None:
+def _stored_arrays(source: Any) -> DecodedSplit | None:
     """torchvision's sets keep all their images in `data`. That serves if the transform only rescales them."""
     if not hasattr(source, "data") or not hasattr(source, "targets"):
         return None
@@ -164,10 +166,10 @@ def _stored_arrays(source: Any) -> Decoded | None:
         given, stored = (np.unique(each, return_inverse=True)[1].ravel() for each in (image, images[row]))
         if not np.array_equal(given, stored):  # each pixel's rank, which no rescaling changes
             return None
-    return Decoded(msg("the data set"), images, labels, stacked=True)
+    return DecodedSplit(msg("the data set"), images, labels, stacked=True)
 
 
-def _from_rows(source: Any, origin: Any) -> Decoded:
+def _from_rows(source: Any, origin: Any) -> DecodedSplit:
     rows = [source[row] for row in range(len(source))]
     if isinstance(rows[0], Mapping) and "image" in rows[0]:
         rows = [(row["image"], row["label"]) if "label" in row else row["image"] for row in rows]
@@ -187,14 +189,14 @@ def _has_label(row: Any) -> bool:
     return isinstance(row, tuple | list) and len(row) == 2 and not np.isscalar(row[0])
 
 
-def _from_items(items: list[Any]) -> Decoded:
+def _from_items(items: list[Any]) -> DecodedSplit:
     if all(isinstance(item, str | os.PathLike) for item in items):
         mark_input(*items)
         entries = [Entry.of(Path(item)) for item in items]
-        return Decoded(msg("the pictures"), entries, paths=tuple((str(item),) for item in items))
+        return DecodedSplit(msg("the pictures"), entries, paths=tuple((str(item),) for item in items))
     if any(map(_is_picture, items)):
-        return Decoded(msg("the pictures"), items)
+        return DecodedSplit(msg("the pictures"), items)
     arrays = [as_array(item) for item in items]
     if arrays[0].ndim >= 2 and len({array.shape for array in arrays}) > 1:
-        return Decoded(msg("the pictures"), arrays)
-    return Decoded(msg("the array"), as_array(arrays), stacked=arrays[0].ndim >= 2)
+        return DecodedSplit(msg("the pictures"), arrays)
+    return DecodedSplit(msg("the array"), as_array(arrays), stacked=arrays[0].ndim >= 2)

@@ -25,7 +25,7 @@ _GROUPED = {  # by the decimal mark
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class DataTable:
     name: str
     titles: tuple[str, ...]  # the header; none if there is none
     columns: list[Array]  # uint8; float64, with NaN for an empty cell; or text
@@ -105,7 +105,7 @@ def narrowed(numbers: Array) -> Array:
 
 
 def from_arrow(column: Any) -> Array:
-    """An Arrow column as a `Table` holds it. Arrow's own conversion would import pandas."""
+    """An Arrow column as a `DataTable` holds it. Arrow's own conversion would import pandas."""
     from pyarrow import types
 
     pieces = getattr(column, "chunks", [column])

@@ -12,7 +12,7 @@ import pyarrow.csv
 
 from digitnet.arrays import Array
 from digitnet.data.decode.dialect import Dialect, Line, find_dialect
-from digitnet.data.decode.table import LABEL_TITLES, Table, from_arrow, joined
+from digitnet.data.decode.table import LABEL_TITLES, DataTable, from_arrow, joined
 from digitnet.data.find.entries import Entry, encoding_of, undecodable
 from digitnet.data.limits import MAX_COLUMNS, MAX_LINES, check_count
 from digitnet.errors import DigitnetError
@@ -25,7 +25,7 @@ _LONGEST_LINE = 32 * MAX_COLUMNS
 Block = tuple[list[Array], Array]  # its columns, and each row's line
 
 
-def read_text(entry: Entry, encoding: str | None) -> tuple[Table, tuple[str, ...]]:
+def read_text(entry: Entry, encoding: str | None) -> tuple[DataTable, tuple[str, ...]]:
     """The table, and notes."""
     name, head = str(entry), entry.read(_HEAD_BYTES)
     if len(head) == _HEAD_BYTES:  # end at a whole line, in UTF-16 too
@@ -45,7 +45,7 @@ def read_text(entry: Entry, encoding: str | None) -> tuple[Table, tuple[str, ...
     return table, notes
 
 
-def parse_text(name: str, text: TextIO) -> tuple[Table, tuple[str, ...]]:
+def parse_text(name: str, text: TextIO) -> tuple[DataTable, tuple[str, ...]]:
     head = list(itertools.islice(_rows(name, iter(lambda: _line(name, text), ""), 1), _HEAD_LINES))
     if not head:
         raise DigitnetError(msg("{name} is empty.", name=name))
@@ -80,7 +80,7 @@ def parse_text(name: str, text: TextIO) -> tuple[Table, tuple[str, ...]]:
     if not (blocks := [each for each in blocks if each[0]]):
         raise DigitnetError(msg("{name} has a header and no rows.", name=name))
     columns = [joined([pieces.pop() for pieces, _ in blocks]) for _ in range(dialect.width)][::-1]
-    table = Table(
+    table = DataTable(
         name,
         dialect.titles,
         columns,

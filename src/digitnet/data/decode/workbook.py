@@ -6,7 +6,7 @@ from typing import Any
 
 from python_calamine import CalamineError, CalamineWorkbook
 
-from digitnet.data.decode.table import Table
+from digitnet.data.decode.table import DataTable
 from digitnet.data.decode.text import parse_text
 from digitnet.data.find.entries import Entry, damaged, list_zip
 from digitnet.data.find.names import split_named
@@ -18,7 +18,7 @@ _FREE_CELLS = 2**20  # up to here, a sheet may be as sparse as it likes
 _MOST_CELLS_PER_VALUE = 50
 
 
-def read_workbook(entry: Entry) -> tuple[dict[str, Table], tuple[str, ...]]:
+def read_workbook(entry: Entry) -> tuple[dict[str, DataTable], tuple[str, ...]]:
     """The sheets that are named for splits, or else the first one with a table; and notes."""
     name, content = str(entry), entry.read()
     for part in list_zip(entry) if content.startswith(b"PK") else ():

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from digitnet.data.find.entries import Entry
-from digitnet.data.find.sources import Found, Splits
+from digitnet.data.find.sources import SplitFiles, Splits
 from digitnet.errors import DigitnetError
 from digitnet.files import cache_folder
 from digitnet.language import msg
@@ -65,7 +65,7 @@ def download(name: str, mirror: str | None, *, train: bool) -> Splits:
     splits = {}
     for split in FILES if train else ["test"]:
         images, labels = (Entry.of(_fetch(name, file, mirrors)) for file in FILES[split])
-        splits[split] = Found(name, (images,), (labels,), notes=(DOWNLOADS[name].about,))
+        splits[split] = SplitFiles(name, (images,), (labels,), notes=(DOWNLOADS[name].about,))
     return splits
 
 

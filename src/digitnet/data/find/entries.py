@@ -124,6 +124,11 @@ def list_zip(entry: Entry, encoding: str | None = None) -> list[Entry]:
     return _members(entry, zip(names, openers, (m.file_size for m in members), strict=True), encoding)
 
 
+def names_in_zip(entry: Entry) -> list[str]:
+    with _readable(str(entry)), zipfile.ZipFile(entry.seekable()) as archive:
+        return archive.namelist()
+
+
 def list_tar(entry: Entry, encoding: str | None = None) -> list[Entry]:
     """Nothing is unpacked to the disk, and links are not followed."""
     content = entry.read()

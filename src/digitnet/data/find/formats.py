@@ -4,7 +4,7 @@ import re
 from functools import cache
 from typing import Literal
 
-from digitnet.data.find.entries import Entry, list_zip
+from digitnet.data.find.entries import Entry, names_in_zip
 from digitnet.errors import DigitnetError
 from digitnet.language import msg
 
@@ -79,7 +79,7 @@ def format_of(entry: Entry) -> Format:
     start, name = entry.read(4096), entry.name.lower()
     found = next((kind for kind, signature in _SIGNATURES.items() if re.match(signature, start, re.S)), None)
     if found == "zip" and not name.endswith(".npz"):
-        inside = {member.name for member in list_zip(entry, "cp437") if len(member.parts) <= 2}
+        inside = {path.partition("/")[2] or path for path in names_in_zip(entry)}
         for member in inside & _FOREIGN_IN_ZIP.keys():
             if member != "data.pkl" or "version" in inside:
                 raise _foreign(entry, _FOREIGN_IN_ZIP[member])

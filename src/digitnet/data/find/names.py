@@ -144,6 +144,12 @@ def one_for_each_shard(source: str, names: list[Name]) -> list[Name]:
     return [shards[shard] for shard in sorted(shards)]
 
 
+def shared_depth(folders: set[Name]) -> int:
+    """How many folders wrap all of these."""
+    levels = [len(set(level)) for level in zip(*folders, strict=False)]
+    return next((depth for depth, count in enumerate(levels) if count > 1), len(levels))
+
+
 def without_compression(name: Name) -> str:
     return re.sub(r"\.(gz|bz2|xz|zip)$", "", name[-1].casefold()).replace(".", "-")
 

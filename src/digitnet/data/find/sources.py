@@ -13,6 +13,7 @@ from digitnet.data.find.names import (
     one_for_each_shard,
     role_of,
     sets_among,
+    shared_depth,
     split_named,
     without_compression,
 )
@@ -25,7 +26,7 @@ _DEEPEST_ARCHIVE = 3
 
 
 @dataclass(frozen=True)
-class Found:
+class SplitFiles:
     """One split."""
 
     name: str  # for messages
@@ -36,7 +37,7 @@ class Found:
     notes: tuple[str, ...] = ()
 
 
-Splits = dict[str, Found]  # "train", "test" or "validation". Data that is not split is "train".
+Splits = dict[str, SplitFiles]  # "train", "test" or "validation". Data that is not split is "train".
 
 
 def scored_split(splits: dict[str, T]) -> T:
@@ -55,15 +56,10 @@ def find_splits(path: Path, encoding: str | None, *, siblings: bool) -> Splits:
                 path=path,
             )
         )
-    splits, home = finder.among(str(path), list_folder(path)), path.resolve()
-    role = role_of((home.name,))
-    if siblings and role.split == "train" and list(splits) == ["train"]:
-        folders = [(other.name,) for other in sorted(home.parent.iterdir()) if other.is_dir()]
-        for split, pair in sets_among(folders)[role.family].items():
-            for (name,) in one_for_each_shard(
-                str(home.parent), pair.samples * (split not in (None, "train"))
-            ):
-                splits[str(split)] = scored_split(find_splits(home.with_name(name), encoding, siblings=False))
+    splits = finder.among(str(path), list_folder(path))
+    if siblings and list(splits) == ["train"]:
+        for split, folder in _sibling_folders(path.resolve()).items():
+            splits[split] = scored_split(find_splits(folder, encoding, siblings=False))
     return splits
 
 
@@ -80,67 +76,30 @@ class _Finder:
     def of_file(self, path: Path, siblings: bool) -> Splits:
         entry = Entry.of(path)
         if is_picture(entry) or (kind := format_of(entry)) == "picture":
-            return {"train": Found(str(entry), (entry,), pictures=True)}
-        role, entries = role_of(entry.parts), {entry.parts: entry}
+            return {"train": SplitFiles(str(entry), (entry,), pictures=True)}
         members = self._members(entry) if kind in ("zip", "tar") else []
         inside = self._deeper.among(str(entry), members) if len(members) > 1 else {}
-        if len(inside) > 1 or (inside and role.split != "train" and scored_split(inside).labels):
-            return inside if len(inside) > 1 else {"train": replace(scored_split(inside), name=str(entry))}
-        with suppress(DigitnetError):  # a folder that cannot be listed may hold a file that can be read
-            entries |= {
-                other.parts: other for other in list_folder(path.parent, deep=False) if is_data(other)
-            }
-
-        def chosen(names: list[Name]) -> tuple[Entry, ...]:
-            alike = [name for name in names if Path(name[0]).suffixes == path.suffixes]
-            return tuple(entries[name] for name in one_for_each_shard(str(path.parent), alike or names))
-
-        beside = sets_among(entries)[role.family]
-        own = beside[role.split]
-        if role.labels and own.samples and not inside:
-            labels = chosen(own.labels) if role.shard else (entry,)
-            found = Found("", chosen(own.samples), labels, labels_were_named=True)
-        elif role.shard and role.split == "train":
-            found = Found("", chosen(own.samples), chosen(own.labels))
-        else:
-            same_shard = [
-                name for name in own.labels if role_of(name).shard == role.shard and not role.labels
-            ]
-            found = Found("", (entry,), chosen(same_shard))
-        splits = {"train": found}
-        for split, pair in beside.items() if siblings and role.split == "train" else ():
-            if split not in (None, "train") and pair.samples:
-                splits[str(split)] = Found("", chosen(pair.samples), chosen(pair.labels))
-        return self._unpacked(splits, {entry: inside} if inside else {})
+        if len(inside) > 1:
+            return inside
+        splits = _with_neighbours(path, siblings=siblings, holds_samples=bool(inside))
+        return self._unpacked(splits, {entry: inside})
 
     def among(self, name: str, entries: list[Entry]) -> Splits:
         """The splits in a folder or an archive: of pictures, or else of one set of data files."""
-        pictures = [entry for entry in entries if is_picture(entry)]
-        files = [entry for entry in entries if is_data(entry)]
-        texts = [entry for entry in files if entry.name.lower().endswith(".txt")]
-        if texts and is_bitmap(texts[len(texts) // 2]):
-            pictures += filter(is_bitmap, texts)
-            files = sorted(set(files) - set(pictures), key=lambda entry: entry.parts)
-        has_samples = any(not role_of(entry.parts).labels for entry in files[:1000])
-        if pictures and (not has_samples or len(pictures) >= max(len(files), 10)):  # or they only illustrate
-            splits = _picture_splits(name, pictures, [e for e in files if role_of(e.parts).labels])
+        pictures, files = _pictures_and_data(entries)
+        labels = [entry for entry in files if role_of(entry.parts).labels]
+        # A picture or two beside data files only illustrate them.
+        of_pictures = pictures and (labels == files or len(pictures) >= max(len(files), 10))
+        if of_pictures:
+            splits = _picture_splits(name, pictures, labels)
         else:
-            by_name = {entry.parts: entry for entry in files or entries[:1] * (len(entries) == 1)}
-            splits = {
-                split: Found(
-                    "",
-                    tuple(map(by_name.__getitem__, pair.samples)),
-                    tuple(map(by_name.__getitem__, pair.labels)),
-                )
-                for split, pair in likeliest_set(name, list(by_name)).items()
-            }
+            splits = _file_splits(name, entries if len(entries) == 1 else files)
         if not splits:
             raise DigitnetError(
                 msg("{name} holds no pictures and no data file that digitnet can read.", name=name)
             )
-        used = [entry for found in splits.values() for entry in (*found.files, *found.labels)]
-        notes = _unused(entries, used)
-        splits = splits if next(iter(splits.values())).pictures else self._unpacked(splits, {})
+        notes = _unused(entries, [entry for found in splits.values() for entry in found.files + found.labels])
+        splits = splits if of_pictures else self._unpacked(splits, {})
         return {split: replace(found, notes=found.notes + notes) for split, found in splits.items()}
 
     def labels_in(self, entry: Entry) -> Entry:
@@ -162,23 +121,18 @@ class _Finder:
         """Each archive is replaced by what it holds, whose splits and labels come first."""
         result = {}
         for split, found in splits.items():
-            name, first = str(found.files[0]), found.files[0]
-            if not first.name.endswith(".npy") and format_of(first) in ("zip", "tar"):
+            name = str(found.files[0])
+            if format_of(found.files[0]) in ("zip", "tar"):
                 shards = [opened.get(e) or self._deeper.among(str(e), self._members(e)) for e in found.files]
                 if split == "train" and len(shards) == 1 and len(shards[0]) > 1:
                     return shards[0]
-                parts = list(map(scored_split, shards))
-                files, labels = (sum((getattr(p, kind) for p in parts), ()) for kind in ("files", "labels"))
+                parts = [scored_split(shard) for shard in shards]
+                files = tuple(entry for part in parts for entry in part.files)
+                labels = tuple(entry for part in parts for entry in part.labels) or found.labels
                 found = replace(
-                    parts[0],
-                    files=files,
-                    labels=labels or found.labels,
-                    labels_were_named=found.labels_were_named and not labels,
+                    parts[0], files=files, labels=labels, labels_were_named=found.labels_were_named
                 )
-            labels = tuple(
-                each if each.name.endswith(".npy") else self.labels_in(each) for each in found.labels
-            )
-            result[split] = replace(found, name=name, labels=labels)
+            result[split] = replace(found, name=name, labels=tuple(map(self.labels_in, found.labels)))
         return result
 
     def _members(self, archive: Entry) -> list[Entry]:
@@ -197,37 +151,80 @@ class _Finder:
         return replace(self, depth=self.depth + 1)
 
 
-def _picture_splits(name: str, pictures: list[Entry], tables: list[Entry]) -> Splits:
-    """`[wrapping folders/][split/][class/]picture`, perhaps with tables of labels."""
-    if len(pictures) > 1:
-        pictures = [
-            entry for entry in pictures if not (entry.name.startswith("samples") and is_our_sheet(entry))
-        ]
-    folders = {entry.parts[:-1] for entry in pictures}
-    top = shared_depth(folders - {()} or folders)
-    named = {folder[top]: split_named(folder[top]) for folder in folders if len(folder) > top}
-    is_split = "train" in named.values() or {*named.values()} == {"test", "validation"}
-    if not (is_split and (all(named.values()) or {"train", "test"} <= {*named.values()})):
-        return {"train": Found(name, tuple(pictures), tuple(tables), pictures=True)} if pictures else {}
-    groups: dict[str | None, list[Entry]] = {}
-    for entry in pictures:
-        groups.setdefault(named[entry.parts[top]] if len(entry.parts) > top + 1 else None, []).append(entry)
+def _with_neighbours(path: Path, *, siblings: bool, holds_samples: bool) -> Splits:
+    """The named file, with what lies beside it: its labels, its other shards and perhaps its test split."""
+    named = Entry.of(path)
+    role, entries = role_of(named.parts), {named.parts: named}
+    with suppress(DigitnetError):  # a folder that cannot be listed may hold a file that can be read
+        entries |= {each.parts: each for each in list_folder(path.parent, deep=False) if is_data(each)}
+
+    def chosen(names: list[Name]) -> tuple[Entry, ...]:
+        alike = [name for name in names if Path(name[0]).suffixes == path.suffixes]
+        return tuple(entries[name] for name in one_for_each_shard(str(path.parent), alike or names))
+
+    beside = sets_among(entries)[role.family]
+    own = beside[role.split]
+    if role.shard and role.split == "train" and own.samples:
+        splits = {"train": SplitFiles("", chosen(own.samples), chosen(own.labels))}
+    elif role.labels and own.samples and not holds_samples:
+        splits = {"train": SplitFiles("", chosen(own.samples), (named,), labels_were_named=True)}
+    else:
+        labels = [] if role.labels else [name for name in own.labels if role_of(name).shard == role.shard]
+        splits = {"train": SplitFiles("", (named,), chosen(labels))}
+    for split in ("test", "validation") if siblings and role.split == "train" else ():
+        if split in beside and beside[split].samples:
+            splits[split] = SplitFiles("", chosen(beside[split].samples), chosen(beside[split].labels))
+    return splits
+
+
+def _sibling_folders(folder: Path) -> dict[str, Path]:
+    """By split, for a folder that is named for training."""
+    if (role := role_of((folder.name,))).split != "train":
+        return {}
+    beside = sets_among((other.name,) for other in sorted(folder.parent.iterdir()) if other.is_dir())
     return {
-        split: Found(
-            name,
-            tuple(group),
-            tuple(t for t in tables if role_of(t.parts).split in (None, split)),
-            pictures=True,
-        )
-        for split, group in groups.items()
-        if split
+        split: folder.with_name(name)
+        for split, pair in beside[role.family].items()
+        if split is not None and split != "train"
+        for (name,) in one_for_each_shard(str(folder.parent), pair.samples)
     }
 
 
-def shared_depth(folders: set[Name]) -> int:
-    """How many folders wrap all of these."""
-    levels = [len(set(level)) for level in zip(*folders, strict=False)]
-    return next((depth for depth, count in enumerate(levels) if count > 1), len(levels))
+def _pictures_and_data(entries: list[Entry]) -> tuple[list[Entry], list[Entry]]:
+    texts = [entry for entry in entries if entry.name.lower().endswith(".txt")]
+    bitmaps = set(filter(is_bitmap, texts)) if texts and is_bitmap(texts[len(texts) // 2]) else ()
+    pictures = [entry for entry in entries if is_picture(entry) or (bitmaps and entry in bitmaps)]
+    if len(pictures) > 1:
+        pictures = [each for each in pictures if not (each.name.startswith("samples") and is_our_sheet(each))]
+    return pictures, [entry for entry in entries if is_data(entry) and entry not in bitmaps]
+
+
+def _file_splits(name: str, files: list[Entry]) -> Splits:
+    named = {entry.parts: entry for entry in files}
+    return {
+        split: SplitFiles(
+            "", tuple(named[each] for each in pair.samples), tuple(named[each] for each in pair.labels)
+        )
+        for split, pair in likeliest_set(name, list(named)).items()
+    }
+
+
+def _picture_splits(name: str, pictures: list[Entry], tables: list[Entry]) -> Splits:
+    """`[wrapping folders/][split/][class/]picture`, perhaps with tables of labels."""
+    folders = {entry.parts[:-1] for entry in pictures}
+    top = shared_depth(folders - {()} or folders)
+    named = {folder[top]: split_named(folder[top]) for folder in folders if len(folder) > top}
+    names = set(named.values())
+    if not (
+        {"train", "test"} <= names or names in ({"train"}, {"train", "validation"}, {"test", "validation"})
+    ):
+        return {"train": SplitFiles(name, tuple(pictures), tuple(tables), pictures=True)} if pictures else {}
+    splits = {}
+    for split in filter(None, names):
+        files = (entry for entry in pictures if entry.parts[top + 1 :] and named[entry.parts[top]] == split)
+        labels = (table for table in tables if role_of(table.parts).split in (None, split))
+        splits[split] = SplitFiles(name, tuple(files), tuple(labels), pictures=True)
+    return splits
 
 
 def _unused(entries: list[Entry], used: list[Entry]) -> tuple[str, ...]:

@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from digitnet.arrays import Array, Labels, spread_sample
-from digitnet.data.decode.decoded import Decoded, Picture
+from digitnet.data.decode.decoded import DecodedSplit, Picture
 from digitnet.data.decode.files import picture_source
-from digitnet.data.decode.table import Table
+from digitnet.data.decode.table import DataTable
 from digitnet.data.find.entries import Entry
 from digitnet.data.label.axes import as_numbers, samples_first, tiles_of
 from digitnet.data.label.classes import check_not_continuous, name_labels
-from digitnet.data.label.columns import column_names, divide_columns, labels_in, titles_say_pixels
+from digitnet.data.label.column_kinds import labels_in
+from digitnet.data.label.columns import column_names, divide_columns, titles_say_pixels
 from digitnet.data.label.keys import join_labels, keys_in
 from digitnet.data.label.paths import labels_from_paths
 from digitnet.data.options import Options
@@ -35,7 +36,7 @@ class Labelled:
     label_title: str = ""
     files: tuple[str, ...] | None = None  # each sample's file
     ids: tuple[str, ...] | None = None  # each sample's key in its table
-    loaded: bool = False  # see `Decoded`
+    loaded: bool = False  # see `DecodedSplit`
     transposed: bool = False
     notes: tuple[str, ...] = ()
 
@@ -50,7 +51,7 @@ class Expected:
 
 
 def attach_labels(
-    decoded: Decoded, given: Array | Table | None, options: Options, expected: Expected
+    decoded: DecodedSplit, given: Array | DataTable | None, options: Options, expected: Expected
 ) -> Labelled:
     """Labels that are `given` come first, then the samples' own, then those found beside them."""
     beside = None if options.labels == "none" else decoded.labels
@@ -58,7 +59,7 @@ def attach_labels(
         decoded.name, [], loaded=decoded.loaded, transposed=decoded.transposed, notes=decoded.notes
     )
     own: Array | None = None
-    if isinstance(decoded.samples, Table):
+    if isinstance(decoded.samples, DataTable):
         elsewhere = given is not None or beside is not None
         result, own = _from_table(result, decoded.samples, options, expected, elsewhere)
     elif options.labels not in (None, "none", *(("first", "last") if decoded.paths else ())):
@@ -74,7 +75,7 @@ def attach_labels(
     labels = given if given is not None else own if own is not None else beside
     if labels is beside and beside is not None and decoded.labels_file:
         result = _noted(result, msg("The labels are in {name}.", name=decoded.labels_file))
-    if isinstance(labels, Table):
+    if isinstance(labels, DataTable):
         keys = result.files or result.ids
         labels, notes = join_labels(labels, list(keys) if keys else None)
         result = _noted(result, *notes)
@@ -89,7 +90,7 @@ def attach_labels(
 
 
 def _from_table(
-    result: Labelled, table: Table, options: Options, expected: Expected, labelled: bool
+    result: Labelled, table: DataTable, options: Options, expected: Expected, labelled: bool
 ) -> tuple[Labelled, Array | None]:
     columns = divide_columns(table, options, expected.input_format, labelled=labelled)
     label = [] if options.labels == "none" else columns.label
@@ -117,7 +118,7 @@ def _from_table(
 
 
 def _from_pictures(
-    result: Labelled, decoded: Decoded, options: Options, expected: Expected, look_in_paths: bool
+    result: Labelled, decoded: DecodedSplit, options: Options, expected: Expected, look_in_paths: bool
 ) -> tuple[Labelled, Array | None]:
     pictures, files = list(decoded.samples), tuple(map("/".join, decoded.paths))  # type: ignore[arg-type]
     if len(pictures) == 1 and options.shape:
@@ -142,7 +143,7 @@ def _from_pictures(
 
 
 def _as_stack(
-    result: Labelled, decoded: Decoded, labels: Array | None, options: Options, expected: Expected
+    result: Labelled, decoded: DecodedSplit, labels: Array | None, options: Options, expected: Expected
 ) -> Labelled:
     assert isinstance(result.samples, np.ndarray)
     values = as_numbers(result.name, result.samples)

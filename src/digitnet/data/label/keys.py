@@ -7,10 +7,10 @@ from collections.abc import Callable
 import numpy as np
 
 from digitnet.arrays import Array
-from digitnet.data.decode.table import Table
+from digitnet.data.decode.table import DataTable
 from digitnet.data.find.names import natural_order
 from digitnet.data.label.classes import as_name, unpadded
-from digitnet.data.label.columns import has_key_title, is_one_hot, is_unique, labels_in, titled_label
+from digitnet.data.label.column_kinds import has_key_title, is_one_hot, is_unique, labels_in, titled_label
 from digitnet.errors import DigitnetError
 from digitnet.language import listing, msg, plural
 
@@ -26,7 +26,7 @@ _SPELLINGS: tuple[Callable[[str], str], ...] = (
 )
 
 
-def join_labels(table: Table, keys: list[str] | None) -> tuple[Array, tuple[str, ...]]:
+def join_labels(table: DataTable, keys: list[str] | None) -> tuple[Array, tuple[str, ...]]:
     """A label for each of the samples that have these keys, or in the table's order; and notes."""
     labels, key_column = _divide(table)
     if key_column is None:
@@ -50,7 +50,7 @@ def join_labels(table: Table, keys: list[str] | None) -> tuple[Array, tuple[str,
     return labels[rows], (note,) if spare else ()
 
 
-def keys_in(table: Table, column: int) -> list[str]:
+def keys_in(table: DataTable, column: int) -> list[str]:
     return list(map(as_name, table.columns[column].tolist()))
 
 
@@ -75,7 +75,7 @@ def _match(name: str, listed: list[str], keys: list[str]) -> list[int]:
     )
 
 
-def _divide(table: Table) -> tuple[Array, int | None]:
+def _divide(table: DataTable) -> tuple[Array, int | None]:
     """The labels, and the column of keys if there is one."""
     columns = [at for at, cells in enumerate(table.columns) if cells.dtype.kind != "U" or (cells != "").any()]
     if len(table) == 1 and not table.titles:  # all on one line

@@ -5,8 +5,7 @@ from collections import Counter
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from digitnet.data.find.names import Name, split_named
-from digitnet.data.find.sources import shared_depth
+from digitnet.data.find.names import Name, shared_depth, split_named
 from digitnet.data.label.classes import new_names
 from digitnet.language import listing, msg
 
