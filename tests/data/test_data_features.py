@@ -3,6 +3,7 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from sklearn.datasets import load_diabetes, load_digits, load_iris, load_wine, make_classification
@@ -41,6 +42,7 @@ def test_columns_are_matched_by_name(model, wine, folder):
     np.testing.assert_allclose(
         model.to_torch()(torch.tensor(features.to_numpy())).detach(), expected, atol=1e-3
     )
+    np.testing.assert_allclose(model.outputs(features.iloc[0][::-1]), expected[:1], atol=1e-4)
     with pytest.raises(DigitnetError, match="lacks columns that the model needs: ash"):
         model.predict(wine.drop(columns="ash"))
 
@@ -68,6 +70,14 @@ def test_a_quantity_is_not_taken_for_classes():
 def test_a_square_number_of_features_is_not_an_image(width):
     dataset = digitnet.load_data(make_classification(200, width, random_state=0))
     assert isinstance(dataset.input_format, FeatureFormat)
+
+
+def test_coordinates_and_truth_values_are_features(folder):
+    random = np.random.default_rng(0)
+    table = pd.DataFrame({"wet": random.random(99) > 0.5, "x": random.random(99), "y": random.random(99)})
+    table.assign(target=np.arange(99) % 2).to_csv(folder / "a.csv", index=False)
+    assert digitnet.load_data(folder / "a.csv").input_format.names == ("wet", "x", "y")
+    assert digitnet.load_data(table[["x", "y"]].assign(kind=np.arange(99) % 2)).classes == ("0", "1")
 
 
 def test_flat_images_are_not_features():

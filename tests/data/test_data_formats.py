@@ -61,6 +61,9 @@ WRITERS = {
     "a.xlsx": workbook,
     "a.mat": lambda path, x, y: scipy.io.savemat(path, {"X": x.reshape(len(x), -1) / 255, "y": y[:, None]}),
     "columns.mat": lambda path, x, y: scipy.io.savemat(path, {"data": x.reshape(len(x), -1).T, "label": y}),
+    "reshaped.mat": lambda path, x, y: scipy.io.savemat(
+        path, {"X": x.reshape(len(x), -1, order="F"), "y": y}
+    ),
     "pages.mat": lambda path, x, y: scipy.io.savemat(path, {"images": np.moveaxis(x, 0, 2), "labels": y}),
     "a.h5": hdf5,
     "mnist.pkl.gz": lambda path, x, y: path.write_bytes(gzip.compress(pickle.dumps([(x / 255, y)] * 3, 2))),

@@ -51,6 +51,17 @@ def test_keys_out_of_order_are_not_ignored_where_the_samples_have_none(folder, d
         load_data(folder)
 
 
+def test_data_frames_are_joined_by_key_and_never_by_a_doubtful_index(digits, model_of):
+    table = frame(digits).assign(id=range(120))
+    samples, shuffled = table.drop(columns="label"), table.sample(frac=1, random_state=0)
+    labels = shuffled[["id", "label"]].reset_index(drop=True)
+    assert load_samples((samples, labels), model_of()).split.labels.tolist() == digits[1].tolist()
+    with pytest.raises(DigitnetError, match="two orders"):
+        load_data((samples, shuffled["label"]))
+    with pytest.raises(DigitnetError, match="two orders"):
+        load_data(samples, labels=shuffled["label"])
+
+
 def test_the_named_file_is_the_one_that_is_read(folder, digits, model_of):
     images, labels = digits
     np.savez(folder / "data.npz", images=images[:20], labels=labels[:20])

@@ -90,6 +90,7 @@ def test_a_blank_has_no_label_unless_blanks_are_a_class(basic_model, digits):
     images, labels = digits[0].copy(), digits[1].astype(str)
     images[:20], labels[:20] = 0, "none"
     assert basic_model.predict(255 - images[19:21]).tolist() == [None, digits[1][20]]
+    assert basic_model.predict(np.random.default_rng(0).integers(244, 256, (28, 28))).tolist() == [None]
     model = digitnet.train("basic", (images, labels), epochs=60, verbose=False)
     assert model.predict(images[0]) == ["none"]
 

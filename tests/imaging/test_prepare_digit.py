@@ -80,6 +80,7 @@ def test_the_edge_of_a_desk_is_not_the_digit(turns):
     )
     paper = np.pad(seven(200, 5), 100, constant_values=255)
     assert likeness(prepare_digit(np.minimum(paper, np.rot90(desk, turns))), prepare_digit(paper)) > 0.98
+    assert not prepare_digit(np.rot90(desk, turns).copy()).any()
 
 
 def test_bold_digits_that_fill_their_frame_are_not_blanked():

@@ -12,7 +12,7 @@ from digitnet.data.convert.samples import convert
 from digitnet.data.dataset import Dataset, Split
 from digitnet.data.decode.decoded import DecodedSplit, Decoders
 from digitnet.data.decode.files import decode_files, decode_labels
-from digitnet.data.decode.objects import as_array, decode_object
+from digitnet.data.decode.objects import as_labels, check_same_order, decode_object
 from digitnet.data.decode.table import DataTable
 from digitnet.data.find.downloads import DOWNLOADS, download
 from digitnet.data.find.entries import Entry
@@ -117,6 +117,7 @@ def _open(source: Any, options: Options, *, siblings: bool) -> Decoders:
             if getattr(source, split)
         }
     if not isinstance(source, str | os.PathLike):
+        check_same_order(source, options.labels)
         return decode_object(source)
     if source == "":
         raise DigitnetError(msg("The name of the data is empty. Give a file or a folder."))
@@ -137,7 +138,7 @@ def _load(decoded: DecodedSplit, options: Options, expected: Expected) -> Part:
         mark_input(options.labels)
         given = decode_labels(find_labels(Entry.of(options.labels), options.encoding), options.encoding)
     elif not isinstance(options.labels, str | None):
-        given = as_array(options.labels)
+        given = as_labels(options.labels)
     options = options if given is None else replace(options, labels=None)
     labelled = attach_labels(decoded, given, options, expected)
     del decoded  # a table's columns are copied by now, and need not wait in memory

@@ -74,12 +74,14 @@ def _without_surroundings(ink: Ink) -> Ink:
     surrounds[0] = False  # the paper
     if not surrounds.any():
         return ink
-    reach = np.ones((shorter // 40 + 3,) * 2, np.uint8)  # takes its blurred rim too
-    rest = ink * (cv2.dilate(surrounds[pieces].astype(np.uint8), reach) == 0)
-    # A digit that was cut out tightly runs along the edge too, but leaves no other writing.
-    apart = (along_edge == 0) & (lengths > shorter / 12)
+    # A digit that was cut out tightly runs along the edge too, but it fills the picture and is alone in it.
+    others = (along_edge == 0) & (lengths > shorter / 12)
+    fills = (2 * stats[:, 2:4] > ink.shape[::-1]).all(axis=1)
     middle = pieces[tuple(slice(side // 3, side - side // 3) for side in ink.shape)]
-    return cast(Ink, rest) if apart[1:].any() and not surrounds[middle].any() else ink
+    if surrounds[middle].any() or ((surrounds & fills).any() and not others[1:].any()):
+        return ink
+    reach = np.ones((shorter // 40 + 3,) * 2, np.uint8)  # takes its blurred rim too
+    return cast(Ink, ink * (cv2.dilate(surrounds[pieces].astype(np.uint8), reach) == 0))
 
 
 def _crop_to_digit(ink: Ink) -> Ink | None:

@@ -70,6 +70,16 @@ def rows_are_images(rows: Array) -> bool:
     return bool(near <= 0.88 * anywhere) and has_one_unit(np.abs(rows - rows.min()).max(axis=0))
 
 
+def digits_lie_sideways(rows: Array) -> bool:
+    """Whether digits, as (n, pixels), are stored a column at a time. Upright ones are tall."""
+    side = math.isqrt(rows.shape[1])
+    if rows.ndim != 2 or side * side != rows.shape[1] or len(rows) < 20:
+        return False
+    ink = np.abs(rows - np.median(rows, axis=1, keepdims=True)).reshape(-1, side, side)
+    height, width = _extents(ink > 0.3 * ink.max(axis=(1, 2), keepdims=True))
+    return bool(np.mean(width > height) > 0.7)
+
+
 def blurs_classes(before: Array, after: Array, labels: Labels, tolerance: float) -> bool:
     """Whether a change to the images leaves clearly fewer of them nearest to one of their own class."""
     own_class = [labels[nearest_others(images, images)] == labels for images in (before, after)]

@@ -5,15 +5,16 @@ import numpy as np
 from digitnet.arrays import Array
 
 CLEAR = 0.15  # a lightness nearer to 0 shows no paper: the ink may fill the frame
+_LEAST_CONTRAST = 32  # of 255; less may be only the paper's grain
 
 
 def paper_lightness(images: Array) -> Array:
     """For each of (n, height, width): from -1, for clearly dark paper, to 1, for clearly light.
 
-    Paper shows at the corners, along the edge and over most of the area. A blank is all paper.
+    Paper shows at the corners, along the edge and over most of the area. An even image is all paper.
     """
     least, most = (ends.astype(np.float32) for ends in (images.min(axis=(1, 2)), images.max(axis=(1, 2))))
-    light = images > np.where(least == most, 127, (least + most) / 2)[:, None, None]
+    light = images > np.where(most - least < _LEAST_CONTRAST, 127, (least + most) / 2)[:, None, None]
     parts = corners(light), edge(light), light.reshape(len(light), -1)
     return np.asarray(sum(np.count_nonzero(part, axis=1) / part.shape[1] for part in parts) * 2 / 3 - 1)
 

@@ -15,6 +15,7 @@ from digitnet.network.trained import Trained
 from digitnet.recipe import Recipe
 
 _OUTPUTS_AT_ONCE = 2**21
+_GRAIN = 8  # of 255: shades that differ by no more show no ink
 _COUNTED_COPIES = 5000  # in a larger split, the margin of error is small anyway
 
 
@@ -47,8 +48,8 @@ def unanswerable(model: Trained, rows: Rows) -> Mask:
     form, blank = model.input_format, np.zeros(len(rows), bool)
     if isinstance(form, ImageFormat) and form.is_writing and not form.blank_class:
         middle = rows[:, rows.shape[1] // 2 :][:, : form.shape[1]]  # nearly all have ink in this one line
-        doubtful = np.flatnonzero(middle.min(axis=1) == middle.max(axis=1))
-        blank[doubtful] = np.ptp(rows[doubtful], axis=1) == 0
+        doubtful = np.flatnonzero(np.ptp(middle, axis=1) <= _GRAIN)
+        blank[doubtful] = np.ptp(rows[doubtful], axis=1) <= _GRAIN
     return blank
 
 

@@ -96,7 +96,7 @@ def _describe(name: str, values: Array, scales: list[tuple[float, float]], trans
             scales=listing((msg("from {black:.5g} to {white:.5g}", black=b, white=w) for b, w in scales), 2),
         )
     ]
-    return notes + [msg("EMNIST stores its images transposed; they are turned upright.")] * transposed
+    return notes + [msg("The images are stored transposed, so they are turned upright.")] * transposed
 
 
 def _features(name: str, labelled: Labelled, options: Options, target: FeatureFormat | None) -> Converted:

@@ -23,6 +23,7 @@ class DecodedSplit:
     paths: tuple[tuple[str, ...], ...] = ()  # of each picture's file, within the source
     stacked: bool = False  # the first axis is known to count the samples
     transposed: bool = False  # images are stored a column at a time, as in EMNIST
+    from_matlab: bool = False  # so they may be, as MATLAB's own reshape does that
     loaded: bool = False  # they come from a `Dataset`, so they are light on black from 0 to 255
     notes: tuple[str, ...] = ()
 

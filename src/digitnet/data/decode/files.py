@@ -1,5 +1,6 @@
 """Decoding the files that were found."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -78,7 +79,8 @@ def _open(entry: Entry, encoding: str | None, *, labels: bool = False) -> Decode
         from digitnet.data.decode import hdf5, pickles
 
         read = {"mat": hdf5.read_mat, "hdf5": hdf5.read_hdf5, "pickle": pickles.read_pickle}[kind]
-        return decode_object(read(entry.read(), name), name, from_file=True)
+        inside = decode_object(read(entry.read(), name), name, from_file=True)
+        return {split: partial(_marked, decode, kind == "mat") for split, decode in inside.items()}
 
     def decode() -> DecodedSplit:
         emnist = "emnist" in role_of(entry.parts[-1:]).family
@@ -105,6 +107,10 @@ def _open(entry: Entry, encoding: str | None, *, labels: bool = False) -> Decode
         return DecodedSplit(name, table, transposed=emnist, notes=notes)
 
     return {"train": decode}
+
+
+def _marked(decode: Callable[[], DecodedSplit], from_matlab: bool) -> DecodedSplit:
+    return replace(decode(), from_matlab=from_matlab)
 
 
 def _pictures(found: SplitFiles) -> DecodedSplit:

@@ -11,6 +11,7 @@ import numpy as np
 
 from digitnet.arrays import Array
 from digitnet.data.decode.decoded import DecodedSplit, Decoders
+from digitnet.data.decode.table import DataTable
 from digitnet.data.find.entries import Entry
 from digitnet.data.find.names import Name, likeliest_set
 from digitnet.errors import DigitnetError
@@ -121,12 +122,37 @@ def _is_split(source: Any) -> bool:
 
 def _read(name: str, from_file: bool, samples: Any, labels: Any) -> DecodedSplit:
     decoded = DecodedSplit(name, as_array(samples)) if from_file else _read_samples(samples)
-    return decoded if labels is None else replace(decoded, labels=as_array(labels))
+    check_same_order(samples, labels)
+    return decoded if labels is None else replace(decoded, labels=as_labels(labels))
+
+
+def check_same_order(samples: Any, labels: Any) -> None:
+    """pandas would join these by their index, and scikit-learn by position."""
+    indexed = hasattr(samples, "iloc") and hasattr(labels, "iloc") and len(samples) == len(labels)
+    if indexed and not samples.index.equals(labels.index) and samples.index.isin(labels.index).all():
+        raise DigitnetError(
+            msg(
+                "The samples and the labels have one index in two orders. "
+                "To match them by it, give labels.loc[samples.index]; to match them by position, give "
+                "labels.to_numpy()."
+            )
+        )
+
+
+def as_labels(labels: Any) -> Array | DataTable:
+    """A data frame may hold keys beside the labels."""
+    if len(getattr(labels, "columns", ())) > 1:
+        from digitnet.data.decode.arrow import read_frame
+
+        return read_frame(labels)
+    return as_array(labels)
 
 
 def _read_samples(source: Any) -> DecodedSplit:
     if _is_picture(source):
         return _from_items([source])
+    if hasattr(source, "to_frame") and hasattr(source, "iloc") and source.index.inferred_type == "string":
+        source = source.to_frame().T.infer_objects()  # one row of a data frame, with its columns' names
     if hasattr(source, "columns") and (hasattr(source, "iloc") or hasattr(source, "__arrow_c_stream__")):
         from digitnet.data.decode.arrow import read_frame
 

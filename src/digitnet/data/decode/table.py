@@ -83,6 +83,8 @@ class DataTable:
 def parse_number(cell: str, decimal_mark: str = ".") -> float:
     """The number in a cell, or NaN. A mark that cannot be grouping thousands is a decimal mark."""
     cell = cell if cell.isascii() else unicodedata.normalize("NFKC", cell).replace("−", "-")
+    if len(cell) in (4, 5) and cell.lower() in ("true", "false"):
+        return float(len(cell) == 4)
     if _GROUPED[decimal_mark].fullmatch(cell):
         cell = re.sub(f"[^-\\d{decimal_mark}]", "", cell)
     try:

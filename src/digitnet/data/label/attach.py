@@ -17,7 +17,7 @@ from digitnet.data.label.keys import join_labels, keys_in
 from digitnet.data.label.paths import labels_from_paths
 from digitnet.data.options import Options
 from digitnet.errors import DigitnetError
-from digitnet.imaging.measures import rows_are_images
+from digitnet.imaging.measures import digits_lie_sideways, rows_are_images
 from digitnet.language import listing, msg
 from digitnet.network.input_format import InputFormat
 
@@ -86,6 +86,8 @@ def attach_labels(
     classes, positions = name_labels(result.name, labels, len(result.samples))
     if not expected.classes:
         check_not_continuous(result.name, classes, len(positions), images=result.are_images)
+    if decoded.from_matlab and result.are_images and all(map(str.isdecimal, classes)):
+        result = replace(result, transposed=digits_lie_sideways(spread_sample(np.asarray(result.samples))))
     return replace(result, classes=classes, labels=positions)
 
 

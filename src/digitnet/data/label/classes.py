@@ -62,7 +62,8 @@ def check_not_continuous(source: str, classes: tuple[str, ...], count: int, *, i
     except ValueError:
         return
     scattered = len(values) > count / 10 and not (0 <= values.min() <= 1 and len(values) > values.max() / 2)
-    if len(values) > _MOST_MEASURED_CLASSES and ((values % 1).any() or (scattered and not images)):
+    many, fractions = len(values) > _MOST_MEASURED_CLASSES, (values % 1).any()
+    if (fractions and (many or len(values) > count / 2)) or (many and scattered and not images):
         raise DigitnetError(
             msg(
                 "The target in {source} is continuous: it has {values:,} different numbers in {count:,} "

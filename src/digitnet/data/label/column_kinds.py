@@ -47,7 +47,8 @@ def labels_in(table: DataTable, label: list[int]) -> Array | None:
 
 def titled_label(table: DataTable, columns: list[int]) -> list[int] | None:
     titled = [column for column in columns if table.title(column) in LABEL_TITLES]
-    titled = [column for column in titled if table.title(column) != "y"] or titled  # y may be a coordinate
+    if len(titled) > 1 or ("x" in map(table.title, columns) and columns[-1] not in titled):
+        titled = [column for column in titled if table.title(column) != "y"]  # it is a coordinate
     titled = [column for column in titled if table.title(column) == "label"] or titled
     if len(titled) > 1:
         raise ambiguous(table, titled)

@@ -230,7 +230,9 @@ def _gutters(rows: list[_Row], height: float) -> _Doubles:
     # The gaps between digits may line up too. But then no row was read as two numbers there.
     middles, widths = gutters.mean(axis=1), np.diff(gutters)[:, 0] / height
     joined = sum((item.spans.min() < middles) & (middles < item.spans.max()) for row in rows for item in row)
-    return gutters[(widths > 0.3) & (joined <= 0.25 * len(rows)) | (widths > _WIDE_GAP) & (joined < len(rows))]
+    return gutters[
+        (widths > 0.3) & (joined <= 0.25 * len(rows)) | (widths > _WIDE_GAP) & (joined < len(rows))
+    ]
 
 
 def _borders(rows: list[_Row], cuts: _Doubles, height: float) -> tuple[_Doubles, _Doubles]:
