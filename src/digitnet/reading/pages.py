@@ -2,23 +2,28 @@
 
 from __future__ import annotations
 
-import io
 import math
 import os
 import threading
-import warnings
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
-from PIL import Image
 
 from digitnet.errors import DigitnetError
 from digitnet.files import mark_input
-from digitnet.imaging.pictures import MAX_PIXELS, PICTURE_SUFFIXES, PictureSource, Pixels, open_picture
+from digitnet.imaging.pictures import (
+    MAX_PIXELS,
+    PICTURE_SUFFIXES,
+    PictureSource,
+    Pixels,
+    count_frames,
+    open_frame,
+    open_picture,
+)
 from digitnet.language import msg
 
 PAGE_SUFFIXES = PICTURE_SUFFIXES | {".pdf"}
@@ -26,7 +31,6 @@ MAX_PAGES = 2000
 MAX_PAGE_INCHES = 200  # the largest page that the PDF standard allows
 # Scanning apps give a page any size in inches, so each is drawn with the pixels of A4 at 215 to the inch.
 _PDF_PIXELS = 4_500_000
-_TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _pdfium_in_use = threading.Lock()  # PDFium allows one thread at a time
 
 
@@ -38,7 +42,7 @@ class Page:
     name: str  # of the file, for messages
     number: int = 1
     count: int = 1  # the file's pages
-    format: Literal["picture", "pdf", "tiff"] = "picture"
+    is_pdf: bool = False
 
     @property
     def label(self) -> str:
@@ -47,14 +51,10 @@ class Page:
 
     def open(self) -> Pixels:
         """Return the page's pixels, as `open_picture` does."""
-        if self.format == "pdf":
+        if self.is_pdf:
             with _pdf(self.source, self.label) as document:
                 return _draw(document[self.number - 1], self.label)
-        if self.format == "tiff":
-            with _tiff(self.source, self.label) as image:
-                image.seek(self.number - 1)
-                return open_picture(image)
-        return open_picture(self.source)
+        return open_frame(self.source, self.number - 1) if self.number > 1 else open_picture(self.source)
 
 
 def list_pages(source: PictureSource) -> list[Page]:
@@ -77,48 +77,19 @@ def list_pages(source: PictureSource) -> list[Page]:
     else:
         return [Page(source, msg("The picture"))]
 
-    format: Literal["pdf", "tiff"]
-    if start.startswith(_TIFF_STARTS):
-        with _tiff(source, name) as image:
-            format, count = "tiff", _count_frames(image)
-    elif start.lstrip().startswith(b"%PDF-") or (b"%PDF-" in start and name.lower().endswith(".pdf")):
+    is_pdf = start.lstrip().startswith(b"%PDF-") or (b"%PDF-" in start and name.lower().endswith(".pdf"))
+    if is_pdf:
         with _pdf(source, name) as document:
-            format, count = "pdf", len(document)
+            count = len(document)
     else:
-        return [Page(source, name)]
+        count = count_frames(source, MAX_PAGES + 1)
     if count > MAX_PAGES:
         raise DigitnetError(
             msg(
                 "{name} has more than {limit} pages. Split it into smaller files.", name=name, limit=MAX_PAGES
             )
         )
-    return [Page(source, name, number, count, format) for number in range(1, count + 1)]
-
-
-@contextmanager
-def _tiff(source: Any, name: str) -> Iterator[Image.Image]:
-    file = io.BytesIO(source) if isinstance(source, bytes) else source
-    try:
-        with warnings.catch_warnings(action="ignore"), Image.open(file, formats=("TIFF",)) as image:
-            yield image
-    except DigitnetError:
-        raise
-    except Image.DecompressionBombError as error:
-        raise _too_large(name) from error
-    except (OSError, ValueError, TypeError, KeyError, SyntaxError, EOFError) as error:
-        raise DigitnetError(
-            msg("{name} is damaged ({reason}). Save or copy it again.", name=name, reason=str(error))
-        ) from error
-
-
-def _count_frames(image: Image.Image) -> int:
-    """Stops just past the limit."""
-    for count in range(1, MAX_PAGES + 1):
-        try:
-            image.seek(count)
-        except EOFError:
-            return count
-    return MAX_PAGES + 1
+    return [Page(source, name, number, count, is_pdf) for number in range(1, count + 1)]
 
 
 @contextmanager

@@ -14,8 +14,8 @@ from digitnet.imaging.pictures import Pixels
 from digitnet.reading.region import Matrix, turn, warp
 from digitnet.reading.strip import Floats
 from digitnet.reading.tables.flat import Flat
-from digitnet.reading.tables.grid import Grid, find_grids
-from digitnet.reading.tables.mesh import crossing_groups, fit_mesh, slant
+from digitnet.reading.tables.grid import Grid, columns_only, find_grids
+from digitnet.reading.tables.mesh import Mesh, crossing_groups, fit_lone_columns, fit_mesh, slant
 from digitnet.reading.tables.paper import is_squared_paper, paper_lines
 from digitnet.reading.tables.tracing import Traces, trace
 
@@ -37,38 +37,46 @@ class Found:
         return self.flat.locate(xs, ys)
 
 
-def find_ruled(grey: Pixels) -> list[Found]:
-    """Return the grids of a dark-on-light picture. None overlaps another."""
-    small = shrink(grey, (_WORKING_PIXELS / grey.size) ** 0.5)
+def find_ruled(grey: Pixels, pixels: float = _WORKING_PIXELS) -> list[Found]:
+    """Return the grids of a dark-on-light picture, looked at with so many pixels. None overlap."""
+    small = shrink(grey, (pixels / grey.size) ** 0.5)
     level, to_small = _levelled(small)
     to_picture = np.diag([grey.shape[1] / small.shape[1], len(grey) / len(small), 1]) @ to_small
+    across, down = trace(cast(Pixels, cv2.transpose(level))), trace(level)
     found = []
-    for across, down, paper in _drawings(level):
-        if (mesh := fit_mesh(across, down)) is None:
-            continue
-        (top, bottom), (left, right) = mesh.rows.extent, mesh.columns.extent
-        size = round(right - left) + 2 * _MARGIN, round(bottom - top) + 2 * _MARGIN
-        flat = Flat(mesh, to_picture, left - _MARGIN, top - _MARGIN, *size)
+    for mesh, paper in _meshes(across, down):
+        flat = _window(mesh, to_picture)
         seeds = mesh.rows.levels - flat.top, mesh.columns.levels - flat.left
         extents = (_MARGIN, flat.height - _MARGIN), (_MARGIN, flat.width - _MARGIN)
-        grids = find_grids(flat.cut(small, grey.shape[1])[0], seeds, extents, paper)
-        found += [
-            Found(flat, grid, paper)
-            for grid in grids
-            if max(grid.shape) > 1 and not is_squared_paper(flat, grid, grey.shape)
-        ]
-    return _without_overlaps(found)
+        for grid in find_grids(flat.cut(small, grey.shape[1])[0], seeds, extents, paper):
+            if max(grid.shape) > 1 and not is_squared_paper(flat, grid, grey.shape):
+                found.append(Found(flat, grid, paper))
+    if found:
+        return _without_overlaps(found)
+    if pixels == _WORKING_PIXELS and all(
+        (one.is_edge & (one.lengths > 15)).sum() > 6 for one in (across, down)
+    ):
+        return find_ruled(grey, small.size / 6)  # rules so thick that only their edges were traced
+    if lone := fit_lone_columns(down, level.shape[1]):
+        flat = _window(lone, to_picture)
+        return [Found(flat, columns_only(lone.columns.levels - flat.left, _MARGIN, flat.height - _MARGIN), 0)]
+    return []
 
 
-def _drawings(grey: Pixels) -> Iterator[tuple[Traces, Traces, float]]:
-    """The groups of crossing curves, each with the darkness of the paper's lines beneath it."""
-    for across, down in crossing_groups(trace(cast(Pixels, cv2.transpose(grey))), trace(grey)):
-        if paper := paper_lines(across, down):
-            groups = crossing_groups(across.darker_than(paper), down.darker_than(paper))
-            if groups:
-                yield from ((*group, paper) for group in groups)
-                continue
-        yield across, down, 0.0
+def _meshes(across: Traces, down: Traces) -> Iterator[tuple[Mesh, float]]:
+    """A mesh for each drawing, with the darkness of the paper's lines beneath it."""
+    for group in crossing_groups(across, down):
+        paper = paper_lines(*group)
+        drawn = crossing_groups(*(traces.darker_than(paper) for traces in group)) if paper else []
+        for curves in drawn or [group]:
+            if mesh := fit_mesh(*curves):
+                yield mesh, paper if drawn else 0.0
+
+
+def _window(mesh: Mesh, to_picture: Matrix) -> Flat:
+    (top, bottom), (left, right) = mesh.rows.extent, mesh.columns.extent
+    size = round(right - left) + 2 * _MARGIN, round(bottom - top) + 2 * _MARGIN
+    return Flat(mesh, to_picture, left - _MARGIN, top - _MARGIN, *size)
 
 
 def _levelled(grey: Pixels) -> tuple[Pixels, Matrix]:

@@ -112,6 +112,26 @@ def find_grids(flat: Pixels, seeds: tuple[Floats, Floats], extents: Extents, flo
     return grids(seeds, extents, 2)
 
 
+def columns_only(levels: Floats, top: float, bottom: float) -> Grid:
+    """One open row, with a column between the rules at `levels` and one more on each side."""
+
+    def rules(levels: Floats, cells: int) -> Rules:
+        darkness, never = np.pad(np.ones(len(levels) - 2, np.float32), 1), np.zeros(len(levels), bool)
+        return Rules(
+            np.c_[levels, levels].astype(np.float32),
+            darkness[:, None].repeat(cells, 1),
+            darkness,
+            never,
+            never,
+        )
+
+    room = np.median(np.diff(levels))
+    return Grid(
+        rules(np.array([top, bottom]), len(levels) + 1),
+        rules(np.r_[levels[0] - room, levels, levels[-1] + room], 1),
+    )
+
+
 def _fit(lines: tuple[Lines, Lines], seeds: tuple[Floats, Floats], extents: Extents) -> Grid | None:
     """Choose the rules of each direction by their crossings with the other's, in turn."""
     candidates = [lines[way].candidates(extents[1 - way], extents[way]) for way in (0, 1)]
@@ -135,6 +155,9 @@ def _fit(lines: tuple[Lines, Lines], seeds: tuple[Floats, Floats], extents: Exte
         )
     if len(spans[1]) < 2:
         return None
+    for way in (0, 1):
+        crossing = _rules(lines[1 - way], chosen[1 - way], spans[1 - way], spans[way])
+        spans[way] = _without_gaps_between_boxes(spans[way], crossing)
     return Grid(*(_rules(lines[way], chosen[way], spans[way], spans[1 - way]) for way in (0, 1)))
 
 
@@ -183,6 +206,18 @@ def _is_expected(levels: Levels, rules: Levels) -> NDArray[np.bool_]:
 def _doubles(levels: Levels, nearest: float) -> Floats:
     groups = np.split(levels, np.flatnonzero(np.diff(levels) > nearest) + 1)
     return np.array([(group[0], group[-1]) for group in groups], np.float32)
+
+
+def _without_gaps_between_boxes(spans: Floats, crossing: Rules) -> Floats:
+    """Boxes in a row may stand a little apart. The two sides at each gap are then one double rule."""
+    sizes = spans[1:, 0] - spans[:-1, 1]
+    is_gap = (crossing.drawn.max(axis=0)[1:-1] < 0.6) & (
+        sizes[1:-1] < 0.7 * np.minimum(sizes[:-2], sizes[2:])
+    )
+    if is_gap.sum() < 2 or 3 * is_gap.sum() < len(is_gap):
+        return spans
+    is_cell = np.r_[True, ~is_gap, True]
+    return np.stack([spans[np.r_[True, is_cell], 0], spans[np.r_[is_cell, True], 1]], axis=1)
 
 
 def _with_open_ends(spans: Floats, extent: tuple[float, float]) -> Floats:

@@ -16,6 +16,7 @@ from digitnet.reading.tables.tracing import STEP, Traces
 _REACH = 10  # pixels by which a rule may stop short of one that it meets
 _SHORTEST_GUIDE = 0.35  # of the group's longest rule in that direction
 _CLOSEST_GUIDES = 7  # pixels
+_MOST_LONE_COLUMNS = 14  # more are lined paper on its side
 _MOST_GROUPS = 40
 _LEAST_LENGTH = 40  # strips, in all the curves of a group
 _LONGEST_STROKE = 11  # strips
@@ -74,6 +75,23 @@ def fit_mesh(across: Traces, down: Traces) -> Mesh | None:
     if _could_be_rules(across, down) and _could_be_rules(down, across):
         return Mesh(_guides(across, down), _guides(down, across))
     return None
+
+
+def fit_lone_columns(down: Traces, width: int) -> Mesh | None:
+    """Rules that run down side by side and that nothing crosses, as in a ledger."""
+    down = down[~down.is_edge & (down.lengths > 2 * _LONGEST_STROKE)]
+    if len(down) > 1:
+        down = down[down.lengths > 0.7 * down.lengths.max()]
+    if not 2 <= len(down) <= _MOST_LONE_COLUMNS or np.ptp(down.slopes) > 0.15:
+        return None
+    xs, middle = STEP * np.arange(width // STEP + 2), down.range[0].mean()
+    ends = np.array(
+        [np.median(end) - np.median(down.slopes) * (xs - middle) for end in down.ends], np.float32
+    )
+    between = (xs > down.range[0].min() - STEP) & (xs < down.range[1].max() + STEP)
+    across = Traces(ends, np.tile(between, (2, 1)).astype(np.float32), np.zeros(2, bool))  # in imagination
+    mesh = Mesh(_guides(across, down), _guides(down, across))
+    return mesh if len(mesh.columns.levels) > 1 and np.diff(mesh.columns.levels).min() > 3 * STEP else None
 
 
 def connected(count: int, ones: NDArray[np.intp], others: NDArray[np.intp]) -> NDArray[np.intp]:

@@ -164,7 +164,7 @@ class RuledTable:
         in_use = []
         for grid, has_ink in ((self.grid, inked.any(axis=1)), (self.grid.transposed, inked.any(axis=0))):
             is_line = (grid.rows.darkness > 0) & ~grid.rows.is_edge
-            is_crossed = (grid.columns.drawn[grid.columns.darkness > 0] > 0.5).mean(axis=0) > 0.4
+            is_crossed = (grid.columns.drawn > 0.5).sum(axis=0) > 0.4 * np.count_nonzero(grid.columns.darkness)
             used = np.flatnonzero(has_ink | is_line[:-1] & is_line[1:] & is_crossed)
             in_use.append(slice(used[0], used[-1] + 1))
         return np.arange(inked.size).reshape(inked.shape)[*in_use]
