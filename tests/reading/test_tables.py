@@ -5,7 +5,7 @@ import pytest
 import digitnet
 from digitnet.reading.hypotheses import Hypothesis
 from digitnet.reading.result import Box, Cell, Table
-from digitnet.reading.tables.entries import Draft, Entry
+from digitnet.reading.tables.drafts import Draft, DraftNumber
 from digitnet.reading.tables.likeness import weigh_by_neighbours
 
 from .forms import Form, as_truth, fraction_right, random_form
@@ -120,7 +120,7 @@ def last_of_column(texts, rivals):
     """What becomes of a cell with these (text, probability) readings, under a column of clear numbers."""
     readings = [[(text, 0.99)] for text in texts] + [rivals]
     entries = [
-        Entry(None, None, [Hypothesis(text, chance, None, ()) for text, chance in own], (row, 0))
+        DraftNumber(None, None, [Hypothesis(text, chance, None, ()) for text, chance in own], (row, 0))
         for row, own in enumerate(readings)
     ]
     box = Box(0, 0, 1, 1)

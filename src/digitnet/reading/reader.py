@@ -17,14 +17,14 @@ from digitnet.reading.hypotheses import EXHAUSTIVE, Hypothesis
 from digitnet.reading.numbers import Classifier, choose_by_length, describe, reread
 from digitnet.reading.region import rotation
 from digitnet.reading.result import Box, Number, Reading, Table
-from digitnet.reading.tables.entries import Draft, Entry, place
+from digitnet.reading.tables.drafts import Draft, DraftNumber, place
 from digitnet.reading.tables.page import read_ruled
 from digitnet.reading.tables.unruled import find_unruled
 
 MOST_ELONGATED = 200  # the longer side over the shorter
 _SMALLEST_TABLE = 40  # pixels on a picture's shorter side
 
-_Block = Draft | list[Entry]  # a table, or a line of numbers outside the tables
+_Block = Draft | list[DraftNumber]  # a table, or a line of numbers outside the tables
 
 
 def read_picture(picture: Pixels, length: int | None = None, classifier: Classifier | None = None) -> Reading:
@@ -63,12 +63,14 @@ def read_picture(picture: Pixels, length: int | None = None, classifier: Classif
     return Reading(tuple(numbers), width, height, degrees, tuple(skipped), tuple(tables))
 
 
-def _entries(attempt: Attempt, shape: tuple[int, ...]) -> list[Entry]:
-    entries = [Entry(region, line.ink, rivals) for region, line in attempt.lines for rivals in line.numbers]
+def _entries(attempt: Attempt, shape: tuple[int, ...]) -> list[DraftNumber]:
+    entries = [
+        DraftNumber(region, line.ink, rivals) for region, line in attempt.lines for rivals in line.numbers
+    ]
     return _without_repeats(entries, shape) if len(attempt.lines) > 1 else entries
 
 
-def _without_repeats(entries: list[Entry], shape: tuple[int, ...]) -> list[Entry]:
+def _without_repeats(entries: list[DraftNumber], shape: tuple[int, ...]) -> list[DraftNumber]:
     """Regions may overlap. Drop a number that lies mostly inside a larger one."""
     boxes = np.zeros((len(entries), 4))
     for box, entry in zip(boxes, entries, strict=True):
@@ -124,7 +126,7 @@ def _decide(
     unproven = turned and sum(len(chosen.digits) for chosen in choices) < 4
     all_doubted = unproven or (length is not None and fitted is None)
 
-    def number(entry: Entry, chosen: Hypothesis, line: int) -> Number:
+    def number(entry: DraftNumber, chosen: Hypothesis, line: int) -> Number:
         found = describe(chosen, entry.rivals, line, lambda box: entry.place(box, shape))
         found = reread(found, chosen, entry.ink, classifier) if classifier else found
         return replace(found, unsure=True) if all_doubted or entry.doubted else found

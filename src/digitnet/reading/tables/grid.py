@@ -38,6 +38,10 @@ class Rules:
     def levels(self) -> Floats:
         return cast(Floats, self.spans.mean(axis=1))
 
+    @property
+    def is_line(self) -> NDArray[np.bool_]:
+        return (self.darkness > 0) & ~self.is_edge
+
     def opened(self) -> Rules:
         """Writing goes on beyond the ends of the rules: give each open cell the room that the others have."""
         spans, sizes = self.spans.copy(), np.diff(self.levels)

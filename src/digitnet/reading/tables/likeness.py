@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from digitnet.reading.tables.entries import Draft, Entry
+from digitnet.reading.tables.drafts import Draft, DraftNumber
 
 _CLEAR = 0.95  # a reading as likely as this is never changed, though it may be doubted
 _UNCLEAR = 0.5  # a reading less likely than this may well be a word
@@ -48,14 +48,14 @@ def _without_misread_words(draft: Draft) -> Draft:
     return Draft(replace(draft.table, cells=tuple(map(tuple, cells))), entries)
 
 
-def _with_one_decimal_mark(entries: list[Entry]) -> list[Entry]:
+def _with_one_decimal_mark(entries: list[DraftNumber]) -> list[DraftNumber]:
     """A point and a comma are hard to tell apart, but a writer keeps to one for as many decimals."""
     marks: dict[int, Counter[str]] = defaultdict(Counter)
     found = [re.fullmatch("([^.,]*)([.,])([0-9]+)", entry.rivals[0].text) for entry in entries]
     for match in filter(None, found):
         marks[len(match[3])][match[2]] += 1
 
-    def with_usual_mark(entry: Entry, match: re.Match[str]) -> Entry:
+    def with_usual_mark(entry: DraftNumber, match: re.Match[str]) -> DraftNumber:
         best, *others = entry.rivals
         usual = marks[len(match[3])].most_common(1)[0][0]
         return replace(entry, rivals=[replace(best, text=match[1] + usual + match[3]), *others])
@@ -69,7 +69,7 @@ def _form(text: str) -> str:
     return re.sub("[0-9]", "d", text.lstrip("+-").replace(",", "."))
 
 
-def _weighed(entry: Entry, lines: list[Counter[str]]) -> Entry:
+def _weighed(entry: DraftNumber, lines: list[Counter[str]]) -> DraftNumber:
     """`lines` count the forms in its row and its column. The more uniform of the two is its guide."""
     rivals = entry.rivals
     others = [line - Counter([_form(rivals[0].text)]) for line in lines]

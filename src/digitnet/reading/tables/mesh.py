@@ -66,8 +66,27 @@ def crossing_groups(across: Traces, down: Traces) -> list[tuple[Traces, Traces]]
     lengths[np.bincount(groups[rows], minlength=len(groups)) == 0] = 0
     largest = np.argsort(-lengths, kind="stable")[: min(_MOST_GROUPS, (lengths >= _LEAST_LENGTH).sum())]
     return [
-        (across[groups[: len(across)] == group], down[groups[len(across) :] == group]) for group in largest
+        (
+            _with_bands(across, groups[: len(across)] == group),
+            _with_bands(down, groups[len(across) :] == group),
+        )
+        for group in largest
     ]
+
+
+def _with_bands(traces: Traces, members: NDArray[np.bool_]) -> Traces:
+    """No rule shows in a dark header. But its edges lie next to the table's rules, and are as long."""
+    lines = members & ~traces.is_edge & (traces.lengths > 0.7 * traces.lengths[members].max())
+    if lines.sum() > 1:
+        start, end = (np.median(ends[lines]) for ends in traces.ends)
+        levels = traces.positions[:, min(int(start + end) // (2 * STEP), traces.positions.shape[1] - 1)]
+        reach = 3.3 * np.median(np.diff(np.sort(levels[lines])))
+        is_near = (levels > levels[lines].min() - reach) & (levels < levels[lines].max() + reach)
+        as_long = np.maximum(abs(traces.ends[0] - start), abs(traces.ends[1] - end)) < 3 * STEP + 0.03 * (
+            end - start
+        )
+        members = members | traces.is_edge & is_near & as_long
+    return traces[members]
 
 
 def fit_mesh(across: Traces, down: Traces) -> Mesh | None:

@@ -11,7 +11,7 @@ import numpy as np
 from digitnet.imaging.ink import find_paper, resize
 from digitnet.imaging.pictures import Pixels
 from digitnet.reading.hypotheses import SURE, Effort
-from digitnet.reading.tables.entries import Draft
+from digitnet.reading.tables.drafts import Draft
 from digitnet.reading.tables.finding import find_ruled
 from digitnet.reading.tables.grid import Grid
 from digitnet.reading.tables.ruled import RuledTable

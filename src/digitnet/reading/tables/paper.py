@@ -50,7 +50,7 @@ def is_squared_paper(flat: Flat, grid: Grid, shape: tuple[int, ...]) -> bool:
 def is_lined_paper(upright: Grid) -> bool:
     """Evenly spaced rows, and nothing that runs down but a margin."""
     rules, levels = upright.columns, upright.columns.levels
-    drawn = (levels[(rules.darkness > 0) & ~rules.is_edge] - levels[0]) / np.ptp(levels)
+    drawn = (levels[rules.is_line] - levels[0]) / np.ptp(levels)
     only_margin = (drawn < _WIDEST_MARGIN).all() or (drawn > 1 - _WIDEST_MARGIN).all()
     return bool(only_margin and _even_step(upright.rows))
 

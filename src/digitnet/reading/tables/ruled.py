@@ -15,7 +15,7 @@ from digitnet.reading.hypotheses import SURE, Effort
 from digitnet.reading.region import Region
 from digitnet.reading.result import Box, Cell, Table
 from digitnet.reading.strip import Floats
-from digitnet.reading.tables.entries import Draft, Entry
+from digitnet.reading.tables.drafts import Draft, DraftNumber
 from digitnet.reading.tables.erasing import table_ink
 from digitnet.reading.tables.finding import Found
 from digitnet.reading.tables.flat import Flat
@@ -126,7 +126,7 @@ class RuledTable:
                     cells[row][column], kind="other", image=image, confidence=other, unsure=other < SURE
                 )
         entries = [
-            Entry(
+            DraftNumber(
                 Region(matrix, *ink.shape[::-1]),
                 ink,
                 readings[owner].hypotheses,
@@ -163,8 +163,8 @@ class RuledTable:
         inked = np.isin(self.contents.owners, list(self.contents.writing))
         in_use = []
         for grid, has_ink in ((self.grid, inked.any(axis=1)), (self.grid.transposed, inked.any(axis=0))):
-            is_line = (grid.rows.darkness > 0) & ~grid.rows.is_edge
-            is_crossed = (grid.columns.drawn > 0.5).sum(axis=0) > 0.4 * np.count_nonzero(grid.columns.darkness)
+            is_line, drawn = grid.rows.is_line, grid.columns.drawn[grid.columns.is_line]
+            is_crossed = (drawn > 0.5).sum(axis=0) > 0.4 * len(drawn)
             used = np.flatnonzero(has_ink | is_line[:-1] & is_line[1:] & is_crossed)
             in_use.append(slice(used[0], used[-1] + 1))
         return np.arange(inked.size).reshape(inked.shape)[*in_use]

@@ -20,7 +20,7 @@ from digitnet.reading.hypotheses import CAREFUL, hypotheses_between
 from digitnet.reading.region import Matrix, Region, rotation
 from digitnet.reading.result import Box, Cell, Table
 from digitnet.reading.strip import Floats
-from digitnet.reading.tables.entries import Draft, Entry
+from digitnet.reading.tables.drafts import Draft, DraftNumber
 from digitnet.reading.tables.likeness import weigh_by_neighbours
 
 _Doubles = NDArray[np.float64]
@@ -36,7 +36,7 @@ class _Item:
     spans: _Doubles  # (symbols, 2): where each starts and ends
     y: float
     height: float
-    entry: Entry | None
+    entry: DraftNumber | None
 
     @property
     def pieces(self) -> int:
@@ -51,7 +51,9 @@ _Row = list[_Item]
 _Locate = Callable[[float, float], Matrix]  # for a place in the table: the way from there to the picture
 
 
-def find_unruled(entries: list[Entry], attempt: Attempt, grey: Pixels) -> tuple[list[Draft], list[Entry]]:
+def find_unruled(
+    entries: list[DraftNumber], attempt: Attempt, grey: Pixels
+) -> tuple[list[Draft], list[DraftNumber]]:
     """Return the tables, and the entries that are in none of them."""
     if len(entries) < 3 or len(attempt.lines) < 2:
         return [], entries
@@ -70,8 +72,8 @@ def find_unruled(entries: list[Entry], attempt: Attempt, grey: Pixels) -> tuple[
     return drafts, [entry for entry in entries if id(entry) not in used]
 
 
-def _items(entries: list[Entry], attempt: Attempt, upright: Matrix) -> Iterator[_Item]:
-    def item(region: Region, ink: Floats, boxes: Floats, entry: Entry | None) -> _Item:
+def _items(entries: list[DraftNumber], attempt: Attempt, upright: Matrix) -> Iterator[_Item]:
+    def item(region: Region, ink: Floats, boxes: Floats, entry: DraftNumber | None) -> _Item:
         scale = np.diag([region.width / ink.shape[1], region.height / len(ink), 1])
         to_page = upright @ region.to_picture @ scale
         ends = np.dstack([boxes[:, ::2], boxes[:, 1::2].mean(axis=1, keepdims=True).repeat(2, 1)])
@@ -166,7 +168,7 @@ def _table(rows: list[_Row], locate: _Locate, grey: Pixels) -> tuple[Draft, set[
     while last + 1 < len(rows) and fits(rows[last + 1]) and _has_numbers(rows[last + 1]):
         last += 1
     rows = rows[first : last + 1]
-    held: dict[tuple[int, int], list[tuple[_Item, Entry | None]]] = defaultdict(list)
+    held: dict[tuple[int, int], list[tuple[_Item, DraftNumber | None]]] = defaultdict(list)
     for index, row in enumerate(rows):
         for item in row:
             for column, entry in _parts(item, cuts, height):
@@ -256,7 +258,7 @@ def _cell(region: Region, grey: Pixels, contrast: float) -> Cell:
     )
 
 
-def _parts(item: _Item, cuts: _Doubles, height: float) -> list[tuple[int, Entry | None]]:
+def _parts(item: _Item, cuts: _Doubles, height: float) -> list[tuple[int, DraftNumber | None]]:
     """An item's column. A number with a wide gap at a gutter is read again, as one for each column."""
     columns = np.searchsorted(cuts, item.spans.mean(axis=1))
     breaks = np.flatnonzero((np.diff(columns) > 0) & (item.spans[1:, 0] - item.spans[:-1, 1] > 0.45 * height))

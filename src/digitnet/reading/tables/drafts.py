@@ -14,7 +14,7 @@ from digitnet.reading.strip import Floats
 
 
 @dataclass(frozen=True)
-class Entry:
+class DraftNumber:
     """A number's readings, best first, and where it is."""
 
     region: Region
@@ -38,7 +38,7 @@ class Draft:
     """A table whose cells with ink are all still "other", and the entries that may make them numbers."""
 
     table: Table
-    entries: list[Entry]  # row by row
+    entries: list[DraftNumber]  # row by row
 
     def filled(self, numbers: list[Number]) -> Table:
         cells = [list(row) for row in self.table.cells]
