@@ -8,10 +8,12 @@ import cv2
 import numpy as np
 import torch
 from scenes import Photographer, Scene
-from writing import Bank
+from writing import Sources
 
 from digitnet.reading.strip import (
     DIGIT_HEIGHT,
+    MARKS,
+    OUTSIDE,
     OVERVIEW_STEP,
     ROWS,
     SYMBOLS,
@@ -30,12 +32,12 @@ Example = dict[str, np.ndarray]
 class Examples(torch.utils.data.IterableDataset):
     """An endless stream; each loader process has a seed of its own."""
 
-    def __init__(self, banks: list[Bank], count: int) -> None:
-        self.banks, self.count = banks, count
+    def __init__(self, sources: Sources, count: int) -> None:
+        self.sources, self.count = sources, count
 
     def __iter__(self) -> Iterator[Example]:
         cv2.setNumThreads(1)
-        photographer = Photographer(self.banks, torch.initial_seed())
+        photographer = Photographer(self.sources, torch.initial_seed())
         while True:
             made = []
             while len(made) < self.count:
@@ -48,8 +50,8 @@ def make_example(scene: Scene, noise: np.random.Generator) -> Example | None:
     """None where the line does not fit the arrays."""
     ink = region_ink(scene.grey)
     height, width = ink.shape
-    tall = scene.boxes[[symbol not in ".,-" for symbol in scene.symbols]]
-    if len(scene.symbols) > MOST_SYMBOLS or (scene.symbols and not len(tall)):
+    tall = scene.boxes[[symbol not in MARKS for symbol in scene.symbols]]
+    if len(scene.symbols) > MOST_SYMBOLS:
         return None
     guess = np.float32([[0, 0.25, 0, 0.75]]) * height * noise.uniform(0.7, 1.3)
     band = Band.through(tall if len(tall) else guess)
@@ -61,6 +63,12 @@ def make_example(scene: Scene, noise: np.random.Generator) -> Example | None:
     left, right = (boxes[:, 0].min(), boxes[:, 2].max()) if len(boxes) else (0, strip.shape[1])
     if len(boxes) and right - left > STRIP_SHAPE[1] * 0.85:
         return None
+    if not len(boxes):
+        left = noise.uniform(0, max(1, right - 2 * DIGIT_HEIGHT))
+        right = left + 2 * DIGIT_HEIGHT
+    # The reader looks only a little beyond the writing, and blank paper would cost most of the training time.
+    strip[:, : max(0, int(left - noise.uniform(0.6, 1.6) * DIGIT_HEIGHT))] = OUTSIDE
+    strip[:, int(right + noise.uniform(0.5, 1.3) * DIGIT_HEIGHT) :] = OUTSIDE
     start = round((left + right - STRIP_SHAPE[1]) / 2)
     boxes[:, ::2] -= start + STRIP_SHAPE[1] / 2  # now measured from the strip's centre
 

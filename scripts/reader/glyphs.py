@@ -5,19 +5,21 @@ from __future__ import annotations
 from dataclasses import dataclass
 from functools import cache
 from itertools import pairwise
-from multiprocessing import Pool
 from pathlib import Path
 
 import cv2
 import matplotlib
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
-from skimage.morphology import skeletonize
+from PIL import ImageFont
 
-from digitnet.imaging.pictures import Pixels
+from digitnet.data.mnist import load_mnist
+from digitnet.imaging.ink import dark_on_light, darkness_of_ink
+from digitnet.imaging.pictures import PICTURE_SUFFIXES, Pixels, open_picture
 from digitnet.reading.strip import Floats
 
+VALIDATION = slice(57_000, None)  # of MNIST's training images
 _SPINE_HEIGHT, _BODY_HEIGHT = 80, 52  # pixels at which the two kinds of cloud are sampled
+_NEIGHBOUR_BITS = np.float32([[128, 1, 2], [64, 0, 4], [32, 16, 8]])  # clockwise from the north
 _FONTS = ("DejaVuS[ae]*[fsode].ttf", "DejaVuSans*Oblique.ttf", "STIXGeneral*.ttf", "cm[rbst][1st]*.ttf")
 
 
@@ -29,10 +31,34 @@ class Sample:
     body: Floats
 
 
-def trace_all(images: Pixels, labels: np.ndarray, usual_slant: float) -> dict[str, list[Sample]]:
+Bank = dict[str, list[Sample]]  # by digit
+
+
+def load_banks(extra: Path, limit: int | None) -> list[Bank]:
+    """MNIST's training digits, but for those kept for validation, and the extra ones; `limit` of each."""
+    if extra.is_dir():
+        files = [file for file in sorted(extra.glob("[0-9]/*")) if file.suffix.lower() in PICTURE_SUFFIXES]
+        sources, labels = files, [file.parent.name for file in files]
+    else:
+        with np.load(extra) as arrays:
+            sources, labels = arrays["images"], arrays["labels"]
+    chosen = np.random.default_rng(0).permutation(len(labels))[:limit]
+    pictures = [open_picture(sources[index]) for index in chosen]
+    inks = [255 - dark_on_light(picture, invert=darkness_of_ink(picture) < 0) for picture in pictures]
+    return [
+        mnist_bank(slice(min(limit or VALIDATION.start, VALIDATION.start))),
+        trace_all(inks, np.asarray(labels)[chosen], usual_slant=0.1),
+    ]
+
+
+def mnist_bank(part: slice) -> Bank:
+    mnist = load_mnist().train
+    return trace_all(mnist.images[part].reshape(-1, 28, 28), mnist.labels[part], usual_slant=0.15)
+
+
+def trace_all(images: Pixels, labels: np.ndarray, usual_slant: float) -> Bank:
     """Trace light-on-black digits, and take most of each one's own slant out of it."""
-    with Pool() as pool:
-        traced = pool.map(_trace, images, chunksize=200)
+    traced = [_trace(image) for image in images]
     samples = {}
     for digit in "0123456789":
         found = [
@@ -74,6 +100,26 @@ def _trace(image: Pixels) -> tuple[Sample, float] | None:
     return sample, float(-spread[0, 1] / spread[1, 1])
 
 
+def skeletonize(mask: np.ndarray) -> np.ndarray:
+    """Thin strokes to one pixel, by Zhang and Suen's method (1984)."""
+    mask, before = mask.astype(np.uint8), -1
+    while before != (before := cv2.countNonZero(mask)):
+        for kept in _thinning_tables():
+            mask &= cv2.LUT(cv2.filter2D(mask, -1, _NEIGHBOUR_BITS, borderType=cv2.BORDER_CONSTANT), kept)
+    return mask
+
+
+@cache
+def _thinning_tables() -> list[Pixels]:
+    """For each of the method's two passes, whether a pixel stays, by the bits of its eight neighbours."""
+    bits = (np.arange(256)[:, None] >> np.arange(8)) & 1
+    north, east, south, west = bits[:, ::2].T
+    one_run = (bits < np.roll(bits, 1, axis=1)).sum(axis=1) == 1
+    on_edge = one_run & (bits.sum(axis=1) >= 3) & (bits.sum(axis=1) <= 6)  # from 3, which spares diagonals
+    sheltered = (east & south & (north | west), north & west & (east | south))
+    return [(~on_edge | (side > 0)).astype(np.uint8) for side in sheltered]
+
+
 def _cloud(mask: np.ndarray) -> Floats:
     return to_unit_height(np.argwhere(mask)[:, ::-1].astype(np.float32))
 
@@ -113,19 +159,35 @@ def spline(points: Floats, lengths: Floats | None = None) -> Floats:
     return b + 0.5 * t * (c - a + t * (2 * a - 5 * b + 4 * c - d + t * (3 * (b - c) + d - a)))
 
 
-@cache
-def fonts() -> list[Path]:
-    """The fonts that come with matplotlib, for printed digits and words."""
-    folder = Path(matplotlib.get_data_path(), "fonts", "ttf")
-    return sorted({path for pattern in _FONTS for path in folder.glob(pattern)})
+@dataclass(frozen=True)
+class Fonts:
+    """Font files: of print, of handwriting, and with Chinese characters."""
+
+    print: list[Path]
+    hand: list[Path]
+    chinese: list[Path]
+
+    @classmethod
+    def find(cls, folder: Path | None) -> Fonts:
+        """Return matplotlib's fonts, and those in a folder's `print`, `hand` and `chinese`."""
+        own = Path(matplotlib.get_data_path(), "fonts", "ttf")
+        more = {kind: sorted(folder.glob(f"{kind}/*")) if folder else [] for kind in cls.__annotations__}
+        more["print"] += sorted({path for pattern in _FONTS for path in own.glob(pattern)})
+        return cls(**more)
 
 
 @cache
-def printed(font: Path, character: str) -> Floats:
-    """A printed character, where a digit reaches from 0 to 1."""
-    face = ImageFont.truetype(font, 72)
+def printed(font: Path, character: str, *, spine: bool = False) -> Floats:
+    """A font's character, where a digit reaches from 0 to 1; with `spine`, the middle of its strokes."""
+    face = _face(font, _SPINE_HEIGHT if spine else _BODY_HEIGHT)
     _, top, _, bottom = face.getbbox("8")
-    image = Image.new("L", (110, 110))
-    ImageDraw.Draw(image).text((12, 0), character, 255, face)
-    points = np.argwhere(np.asarray(image) > 150)[:, ::-1]
-    return ((points - (0, top)) / (bottom - top)).astype(np.float32)
+    mask, (left, offset) = face.getmask2(character, "L")
+    ink = np.pad(np.array(mask).reshape(mask.size[::-1]) > 140, 1)
+    points = np.argwhere(skeletonize(ink) if spine else ink)[:, ::-1]
+    return ((np.add(points, (left, offset - top))) / (bottom - top)).astype(np.float32)
+
+
+@cache
+def _face(font: Path, digit_height: int) -> ImageFont.FreeTypeFont:
+    _, top, _, bottom = ImageFont.truetype(font, 100).getbbox("8")
+    return ImageFont.truetype(font, 100 * digit_height / (bottom - top))

@@ -58,27 +58,34 @@ class Reader(nn.ModuleDict):
             weights = initial_weights(architecture, Recipe(), np.random.default_rng(torch.initial_seed()))
             self[name] = build_network(architecture, _preparation(name), weights)
 
+    def hidden_weights(self) -> list[nn.Parameter]:
+        """The weight matrices, but for those of the two output layers, which are narrow."""
+        return [p for p in self.parameters() if p.ndim == 2 and len(p) >= STROKE_FEATURES]
+
     def find_bands(self, overviews: Tensor) -> Tensor:
         """(batch, ROWS, width) pixels -> (batch, steps, 3)."""
-        return self._slide("band", overviews.mT, OVERVIEW_WINDOW, OVERVIEW_STEP).float()
+        windows = _windows(overviews, OVERVIEW_WINDOW, OVERVIEW_STEP)
+        return self["band"](windows.flatten(0, 1)).unflatten(0, windows.shape[:2]).float()
 
     def read_strips(self, strips: Tensor) -> tuple[Tensor, Tensor]:
-        """(batch, ROWS, width) pixels -> each step's symbol scores and box."""
-        # Steps beyond the picture give zeros, as the padding of a strip read alone does.
-        inside = strips.amax(dim=1).unflatten(1, (-1, STRIP_STEP)).amax(dim=2, keepdim=True) > PAPER / 2
-        values = self._slide("strokes", strips.mT, STRIP_WINDOW, STRIP_STEP)
-        for name, count in NEIGHBOURS.items():
-            values = self._slide(name, values * inside, count, 1)
-        scores, boxes = values.float().split((len(SYMBOLS), 4), dim=2)
-        return torch.where(
-            inside, scores, functional.pad(scores[..., :1] * 0 + 20, (0, len(SYMBOLS) - 1))
-        ), boxes
+        """(batch, ROWS, width) pixels -> each step's symbol scores and box.
 
-    def _slide(self, name: str, columns: Tensor, width: int, step: int) -> Tensor:
-        margin = (width - step) // 2
-        windows = functional.pad(columns.flatten(1), (margin * columns.shape[2],) * 2)
-        windows = windows.unfold(1, width * columns.shape[2], step * columns.shape[2])
-        return self[name](windows.flatten(0, 1)).unflatten(0, windows.shape[:2])
+        Only the steps inside the picture are worked out. The rest count as zeros, as in a strip read alone.
+        """
+        inside = strips.amax(dim=1).unflatten(1, (-1, STRIP_STEP)).amax(dim=2) > PAPER / 2  # (batch, steps)
+        values = self["strokes"](
+            _windows(strips, STRIP_WINDOW, STRIP_STEP)[inside]
+        )  # (steps inside, features)
+        rows = (
+            inside.flatten().cumsum(0).view_as(inside) * inside
+        )  # of `values`, from 1; 0 for a step outside
+        for name, count in NEIGHBOURS.items():
+            around = functional.pad(rows, (count // 2,) * 2).unfold(1, count, 1)[inside]
+            values = functional.pad(values, (0, 0, 1, 0)).index_select(0, around.flatten())
+            values = self[name](values.view(len(around), -1))
+        blank = functional.pad(values.new_full((1, 1), 20), (0, values.shape[1] - 1))
+        scores, boxes = torch.cat([blank, values])[rows].float().split((len(SYMBOLS), 4), dim=2)
+        return scores, boxes
 
     def save(self, folder: Path) -> None:
         for name, architecture in ARCHITECTURES.items():
@@ -88,9 +95,23 @@ class Reader(nn.ModuleDict):
             write_atomically(folder / f"{name}.safetensors", model_bytes(model, half=True))
 
     def load(self, folder: Path) -> None:
+        """A symbol that the saved networks do not know starts as a less likely `OTHER`."""
         for name, network in self.items():
-            (weights,) = read_model(folder / f"{name}.safetensors").members
-            network.load_state_dict({key: torch.tensor(value) for key, value in weights.items()})
+            model = read_model(folder / f"{name}.safetensors")
+            weights = {key: torch.tensor(value) for key, value in model.members[0].items()}
+            if name == "symbols":
+                last, known = ARCHITECTURES[name].layers[-1].name, list(model.classes)
+                rows = [known.index(output if output in known else OTHER) for output in OUTPUT_NAMES[name]]
+                new = torch.tensor([output not in known for output in OUTPUT_NAMES[name]])
+                weights[f"{last}.weight"] = weights[f"{last}.weight"][rows]
+                weights[f"{last}.bias"] = weights[f"{last}.bias"][rows] - 2 * new
+            network.load_state_dict(weights)
+
+
+def _windows(pictures: Tensor, width: int, step: int) -> Tensor:
+    """(batch, ROWS, columns) -> (batch, steps, width * ROWS), as `strip.windows` cuts them."""
+    margin = (width - step) // 2 * ROWS
+    return functional.pad(pictures.mT.flatten(1), (margin, margin)).unfold(1, width * ROWS, step * ROWS)
 
 
 def band_loss(found: Tensor, bands: Tensor) -> Tensor:

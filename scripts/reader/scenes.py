@@ -3,18 +3,44 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import compress
 from random import Random
 
 import cv2
 import numpy as np
-from writing import Bank, Line, Writer, choose_text
+from writing import Line, Sources, Writer, choose_text
 
 from digitnet.imaging.ink import resize
 from digitnet.imaging.pictures import Pixels
 from digitnet.reading.strip import Floats
 
 _UNIT = 44  # a digit's height in pixels while it is drawn
-_KINDS = {"digit": 20, "form": 33, "patterned": 27, "sheet": 20}
+
+
+@dataclass(frozen=True)
+class Kind:
+    """A kind of scene. But for the first three, each figure is the chance of what it names."""
+
+    weight: int  # among the kinds
+    height: tuple[int, int]  # of the digits, in pixels
+    pen: float  # its usual width, in digit heights
+    words: float
+    printed: float
+    tight: float  # the picture is cut close to the writing
+    neighbours: float  # the lines above and below show
+    box: float
+    ruled: float
+    creased: float
+
+
+KINDS = {
+    "digit": Kind(12, (16, 44), 0.085, 0.03, 0.06, 0.3, 0.03, 0.12, 0.1, 0.02),  # a lone digit
+    "form": Kind(30, (11, 25), 0.085, 0.02, 0.02, 0.08, 0.05, 0.88, 0.08, 0.4),  # a box cut from a form
+    "patterned": Kind(17, (22, 42), 0.08, 0.015, 0.02, 0.75, 0.04, 0.3, 0.03, 0.3),  # on security paper
+    "sheet": Kind(11, (13, 44), 0.075, 0.22, 0.1, 0.1, 0.25, 0.15, 0.5, 0.1),  # a line of a page
+    "cell": Kind(28, (9, 38), 0.08, 0.22, 0.22, 0.0, 0.12, 0.08, 0.06, 0.03),  # its rules painted out
+    "defocused": Kind(9, (14, 28), 0.08, 0.0, 0.95, 0.0, 0.0, 0.05, 0.0, 0.0),  # such a cell, of print
+}
 
 
 @dataclass
@@ -25,35 +51,40 @@ class Scene:
 
 
 class Photographer:
-    """Makes scenes of four kinds: a lone digit, a form's cell, security paper, a line of a sheet."""
+    """Makes scenes of all the `KINDS`."""
 
-    def __init__(self, banks: list[Bank], seed: int) -> None:
-        self.banks, self.random, self.noise = banks, Random(seed), np.random.default_rng(seed)
+    def __init__(self, sources: Sources, seed: int) -> None:
+        self.sources, self.random, self.noise = sources, Random(seed), np.random.default_rng(seed)
         self._grain = self.noise.standard_normal((512, 2048), np.float32)
 
-    def scene(self) -> Scene:
+    def scene(self, kind: str | None = None) -> Scene:
         random = self.random
-        kind = random.choices(list(_KINDS), list(_KINDS.values()))[0]
-        writer = Writer(random, self.noise, self.banks, roomy=kind == "sheet")
+        kind = kind or random.choices(list(KINDS), [kind.weight for kind in KINDS.values()])[0]
+        usual = KINDS[kind]
+        writer = Writer(random, self.noise, self.sources, roomy=kind == "sheet", prints=usual.printed)
         if kind == "digit":
-            text = random.choices((random.choice("0123456789"), "?", "^"), (96, 3, 1))[0]
+            text = random.choice("???^") if self._chance(usual.words) else random.choice("0123456789")
+        elif kind == "defocused":
+            text = str(random.randrange(random.choice((10, 10, 10, 1000))))
+        elif kind == "cell" and self._chance(0.015):
+            text = random.choice("---+")
         else:
-            text = choose_text(random, words=0.22 if kind == "sheet" else 0.015)
-        line = writer.write(text)
+            text = choose_text(random, usual.words, short=kind == "cell")
+        line = writer.write(text, ringed=kind == "cell" and text.isdigit() and self._chance(0.06))
         boxes = np.float32([[*glyph.min(axis=0), *glyph.max(axis=0)] for glyph in line.glyphs])
-        pen = 0.04 if line.solid else self._pen_width(kind)
+        pen = random.uniform(0.01, 0.045) if line.solid else self._pen_width(kind)
         boxes += np.float32((-1, -1, 1, 1)) * pen / 2
         corner, size = self._frame(kind, boxes, line)
         shape = max(8, round(size[1] * _UNIT)), max(8, round(size[0] * _UNIT))
         empty = random.random() < (0.07 if kind == "sheet" else 0.03)
-        ink = (
-            np.zeros(shape, np.float32) if empty else self._draw(line.glyphs + line.joins, corner, shape, pen)
-        )
-        ink = self._vary_pressure(ink)
+        ink = np.zeros(shape, np.float32) if empty else self._draw_line(line, corner, shape, pen)
+        if not writer.font or self._chance(0.3):
+            ink = self._vary_pressure(ink)
+        if kind == "cell":
+            self._paint_out_rules(ink, (boxes - np.tile(corner, 2)) * _UNIT)
         self._add_strays(ink, kind, writer, corner, pen, boxes)
 
-        height = {"digit": (16, 44), "form": (11, 25), "patterned": (22, 42), "sheet": (13, 44)}[kind]
-        scale = min(random.uniform(*height) / _UNIT, 96 / shape[0])
+        scale = min(random.uniform(*usual.height) / _UNIT, 96 / shape[0])
         ink = resize(ink, shape[1] * scale, shape[0] * scale)
         ink /= max(float(ink.max()), 0.3)
         grey = self._photograph(
@@ -76,15 +107,20 @@ class Photographer:
         return cv2.resize(piece, shape[::-1]) if cell > 1 else piece
 
     def _pen_width(self, kind: str) -> float:
-        usual = {"digit": 0.085, "form": 0.085, "patterned": 0.08, "sheet": 0.075}[kind]
-        return min(usual * self.random.lognormvariate(0, 0.42 if kind == "digit" else 0.3), 0.21)
+        return min(KINDS[kind].pen * self.random.lognormvariate(0, 0.42 if kind == "digit" else 0.3), 0.21)
 
     def _frame(self, kind: str, boxes: Floats, line: Line) -> tuple[Floats, Floats]:
         """The picture's top left corner and size, in digit heights."""
         uniform = self.random.uniform
         low, high = boxes[:, :2].min(axis=0), boxes[:, 2:].max(axis=0)
         width, height = high - low
-        tight = self._chance({"digit": 0.3, "form": 0.08, "patterned": 0.75, "sheet": 0.1}[kind])
+        if kind in ("cell", "defocused"):  # cropped to its ink, and padded
+            if line.joins:
+                joins = np.concatenate(line.joins)
+                low, high = np.minimum(low, joins.min(axis=0)), np.maximum(high, joins.max(axis=0))
+            before, after = self.noise.uniform((0.4, 0.2), (1.1, 0.65), (2, 2)) * max(high[1] - low[1], 0.5)
+            return np.float32(low - before), np.float32(high - low + before + after)
+        tight = self._chance(KINDS[kind].tight)
         if tight:
             down = height * uniform(0, 0.12 if kind == "digit" else 0.5)
             across = uniform(0, 0.7) + self._chance(0.1) * uniform(0, 2)
@@ -100,6 +136,40 @@ class Photographer:
         share = self.random.betavariate(*((4, 4) if kind == "digit" else (1.4, 1.6)))
         before = share * (across + 0.1) - 0.05 if len(line.symbols) > 1 else share * across
         return low - np.float32((before, above)), np.float32((width + across, height + down))
+
+    def _draw_line(self, line: Line, corner: Floats, shape: tuple[int, ...], pen: float) -> Floats:
+        """A point or a comma is a light touch of the pen, and often fainter than the digits."""
+        light = [symbol in ".," for symbol in line.symbols]
+        if line.solid or not any(light) or all(light) or self._chance(0.5):
+            return self._draw(line.glyphs + line.joins, corner, shape, pen)
+        marks = list(compress(line.glyphs, light))
+        rest = [glyph for glyph, is_light in zip(line.glyphs, light, strict=True) if not is_light]
+        faint = self._draw(marks, corner, shape, pen) * self.random.uniform(0.35, 0.9)
+        return np.maximum(self._draw(rest + line.joins, corner, shape, pen), faint)
+
+    def _paint_out_rules(self, ink: Floats, boxes: Floats) -> None:
+        """Leave a gap where a rule crossed the writing, and scraps of the rules around it."""
+        random, uniform = self.random, self.random.uniform
+        (left, top), (right, bottom) = boxes[:, :2].min(axis=0), boxes[:, 2:].max(axis=0)
+        if self._chance(0.15):
+            row = max(0, int(random.choice((top + uniform(2, 12), bottom - uniform(4, 16)))))
+            ink[row : row + random.randint(2, 5)] *= uniform(0, 0.4)
+        for _ in range(random.choices((0, 1, 2, 3), (62, 22, 11, 5))[0]):
+            if self._chance(0.7):
+                x, y = (
+                    uniform(left - 30, right),
+                    random.choice((top - uniform(-4, 14), bottom + uniform(-8, 12))),
+                )
+                ends = (x, y), (x + uniform(6, 70), y + uniform(-2, 2))
+            else:  # an upright one is told from a 1 by being faint, or beyond the digits' height
+                x, y = (
+                    random.choice((left - uniform(2, 25), right + uniform(2, 25))),
+                    uniform(top - 25, bottom),
+                )
+                ends = (x, y), (x + uniform(-1, 1), y + random.choice((uniform(5, 16), 200)))
+            scrap = np.zeros_like(ink)
+            cv2.line(scrap, *np.int32(ends).tolist(), uniform(0.15, 0.8), random.randint(1, 3))
+            np.maximum(ink, scrap, out=ink)
 
     def _draw(self, clouds: list[Floats], corner: Floats, shape: tuple[int, ...], pen: float) -> Floats:
         x, y = ((np.concatenate(clouds) - corner) * _UNIT).astype(np.intp).T
@@ -132,7 +202,7 @@ class Photographer:
     ) -> None:
         """Ends of the lines above and below, rubbed-out writing, an underline, specks."""
         random, uniform = self.random, self.random.uniform
-        if self._chance({"digit": 0.03, "form": 0.05, "patterned": 0.04, "sheet": 0.25}[kind]):
+        if self._chance(KINDS[kind].neighbours):
             other = writer.write(choose_text(random, words=0.2))
             bottom = corner[1] + ink.shape[0] / _UNIT
             above = min(boxes[:, 1].min() - 1.1, corner[1] - uniform(0.55, 0.95))
@@ -140,7 +210,7 @@ class Photographer:
             for y in random.sample((above, below), random.randint(1, 2)):
                 shift = np.float32((uniform(-1, 1), y))
                 np.maximum(ink, self._draw(other.glyphs, corner - shift, ink.shape, pen), out=ink)
-        if kind != "digit" and self._chance(0.1):
+        if kind != "digit" and self._chance(0.07):
             other = writer.write(choose_text(random, words=0.5))
             shift = np.float32((uniform(-1, 3), uniform(-0.4, 0.4)))
             ghost = cv2.GaussianBlur(
@@ -170,7 +240,7 @@ class Photographer:
             cv2.line(lines, *ends, min(255, darkness * 170), thickness, cv2.LINE_AA, 4)
 
         tilt = random.gauss(0, 0.02)
-        if self._chance({"digit": 0.12, "form": 0.88, "patterned": 0.3, "sheet": 0.15}[kind]):  # a box
+        if self._chance(KINDS[kind].box):  # a box
             strength = uniform(0.15, 1.2)
             left, right, top, bottom = (random.expovariate(1 / (0.045 * height)) - 0.5 for _ in range(4))
             right, bottom = width - 1 - right, height - 1 - bottom
@@ -186,9 +256,7 @@ class Photographer:
                     ends = [(x0 + (x1 - x0) * t, y0 + (y1 - y0) * t) for t in (start, end)]
                     ends = [(x - tilt * (y - height / 2), y + tilt * (x - width / 2)) for x, y in ends]
                     rule(*ends[0], *ends[1], strength * uniform(0.4, 1.3), 1 + self._chance(0.12))
-        if self._chance(
-            {"digit": 0.1, "form": 0.08, "patterned": 0.03, "sheet": 0.5}[kind]
-        ):  # ruled or squared
+        if self._chance(KINDS[kind].ruled):  # ruled or squared
             pitch, strength = unit * random.lognormvariate(-0.1, 0.5) + 3, uniform(0.08, 0.55)
             thickness, tilt = 1 + (unit > 28 and self._chance(0.4)), tilt * 2
             for y in np.arange(-uniform(0, pitch), height + pitch, pitch):
@@ -196,9 +264,7 @@ class Photographer:
             if self._chance(0.6):
                 for x in np.arange(-uniform(0, pitch), width + pitch, pitch):
                     rule(x, 0, x - tilt * height, height, strength * uniform(0.8, 1.2), thickness)
-        if self._chance(
-            {"digit": 0.02, "form": 0.4, "patterned": 0.3, "sheet": 0.1}[kind]
-        ):  # creases, a base line
+        if self._chance(KINDS[kind].creased):  # creases, a base line
             for _ in range(random.randint(1, 3)):
                 y = uniform(0.7 if kind == "patterned" else 0.1, 0.95) * height
                 rule(
@@ -253,18 +319,25 @@ class Photographer:
             )
         return cv2.GaussianBlur(shade, (0, 0), self.random.uniform(0.6, 4))
 
+    def _blur(self, kind: str, unit: float, *, clean: bool) -> float:
+        """The blur's standard deviation, where a digit is `unit` pixels high."""
+        uniform = self.random.uniform
+        if kind == "defocused":
+            return unit * uniform(0.06, 0.14)
+        if kind == "form":
+            return uniform(0.4, min(1.05, unit / 14))
+        return uniform(0.2, 0.5 if clean else 0.5 + unit / 45)
+
     def _photograph(self, ink: Floats, printing: Floats, kind: str, unit: float, empty: bool) -> Pixels:
         uniform = self.random.uniform
         clean = kind in ("digit", "sheet") and self._chance(0.55 if kind == "digit" else 0.2)
         if clean and self._chance(0.3):  # thresholded, as by a scanner
             ink = np.clip((ink - uniform(0.15, 0.4)) * uniform(2, 8), 0, 1)
         dark = np.minimum(ink + printing * (1 - np.minimum(ink, 1) * 0.8), 1.25)
-        blur = (
-            uniform(0.4, min(1.05, unit / 14))
-            if kind == "form"
-            else uniform(0.2, 0.5 if clean else 0.5 + unit / 45)
-        )
+        blur = self._blur(kind, unit, clean=clean)
         dark = cv2.GaussianBlur(dark, (0, 0), blur, sigmaY=blur * uniform(0.8, 1.25))
+        if kind == "defocused":  # a table's reader cuts the faint halo off
+            dark = np.maximum(dark / max(float(dark.max()), 0.2) - uniform(0, 0.25), 0)
         if not clean and self._chance(0.3):  # a camera's sharpening
             dark += (dark - cv2.GaussianBlur(dark, (0, 0), 1.5)) * uniform(0.3, 1.2)
         contrast = (

@@ -1,9 +1,10 @@
-"""Rebuild the reader's weights from MNIST's training images, extra digits and synthetic writing.
+"""Train the reader's weights on synthetic writing, made from MNIST's training images, extra digits and fonts.
 
     python scripts/reader/train.py EXTRA_DIGITS --seconds 300
 
 EXTRA_DIGITS is an .npz file with `images` and `labels`, or a folder of <digit>/<picture>.
 Processor cores write the examples, and a GPU, if there is one, learns from each several times.
+docs/model-card.md has the commands that made the shipped weights.
 """
 
 from __future__ import annotations
@@ -14,40 +15,27 @@ import time
 from pathlib import Path
 
 import cv2
-import numpy as np
 import torch
-from glyphs import trace_all
+from glyphs import Fonts, load_banks
 from networks import Reader, band_loss, symbol_losses
 from torch import Tensor
 from torch.nn import functional
-from writing import Bank
+from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
+from writing import Sources
 
 import digitnet.reading
-from digitnet.data.mnist import load_mnist
-from digitnet.imaging.ink import dark_on_light, darkness_of_ink
-from digitnet.imaging.pictures import PICTURE_SUFFIXES, open_picture
 from digitnet.reading.strip import PAPER, ROWS
 from examples import STRIP_SHAPE, Examples
 
-REUSE = 8  # how often an example is learnt from, each time distorted anew
 REMEMBERED_BATCHES = 200
-
-
-def load_banks(extra: Path, limit: int | None) -> list[Bank]:
-    if extra.is_dir():
-        files = [file for file in sorted(extra.glob("[0-9]/*")) if file.suffix.lower() in PICTURE_SUFFIXES]
-        sources, labels = files, [file.parent.name for file in files]
-    else:
-        with np.load(extra) as arrays:
-            sources, labels = arrays["images"], arrays["labels"]
-    chosen = np.random.default_rng(0).permutation(len(labels))[:limit]
-    pictures = [open_picture(sources[index]) for index in chosen]
-    inks = [255 - dark_on_light(picture, invert=darkness_of_ink(picture) < 0) for picture in pictures]
-    mnist = load_mnist().train
-    return [
-        trace_all(mnist.images[:limit].reshape(-1, 28, 28), mnist.labels[:limit], usual_slant=0.15),
-        trace_all(inks, np.asarray(labels)[chosen], usual_slant=0.1),
-    ]
+WARM_UP_STEPS = 100
+LARGEST_GRADIENT = 1.0  # so that one unreadable line cannot undo much
+AVERAGED_STEPS = 200  # the saved weights are a running mean, which takes out the noise of small batches
+# Going on from trained weights. They have seen far more lines than a short run will, so they should move
+# only where the new lines keep pushing them, and the output layers should do most of the learning.
+ANCHOR = 8  # as a weight decay, but towards the first weights
+OUTPUT_RATE = 5  # a factor on the learning rate of the output layers, the biases and BatchNorm
+REPORTS = 20  # in a run; the weights are saved at each
 
 
 def distort(strips: Tensor, boxes: Tensor) -> tuple[Tensor, Tensor]:
@@ -76,35 +64,43 @@ def distort(strips: Tensor, boxes: Tensor) -> tuple[Tensor, Tensor]:
     return pixels, torch.stack([xs, ys], dim=3).flatten(2)
 
 
-def train(reader: Reader, banks: list[Bank], seconds: float, batch: int, rate: float) -> None:
-    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    reader.to(device).train()
-    hidden = [p for p in reader.parameters() if p.ndim == 2 and len(p) > 32]
-    rest = [p for p in reader.parameters() if p.ndim < 2 or len(p) <= 32]
-    optimizers = [
-        torch.optim.Muon(hidden, rate, weight_decay=0.05, adjust_lr_fn="match_rms_adamw")
+def make_optimizers(reader: Reader, device: torch.device) -> list[torch.optim.Optimizer]:
+    """One for the hidden layers' weights, and one for the rest."""
+    hidden = reader.hidden_weights()
+    rest = [p for p in reader.parameters() if not any(p is weights for weights in hidden)]
+    return [
+        torch.optim.Muon(hidden, weight_decay=0.05, adjust_lr_fn="match_rms_adamw")
         if device.type == "cuda"  # Muon works in bfloat16, which takes most processors seconds a step
-        else torch.optim.AdamW(hidden, rate, weight_decay=0.05, fused=True),
-        torch.optim.AdamW(rest, rate, betas=(0.9, 0.99), weight_decay=0, fused=True),
+        else torch.optim.AdamW(hidden, weight_decay=0.05, fused=True),
+        torch.optim.AdamW(rest, betas=(0.9, 0.99), weight_decay=0, fused=True),
     ]
-    fresh = batch // REUSE
+
+
+def train(reader: Reader, sources: Sources, options: argparse.Namespace) -> None:
+    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    batch, rate = options.batch_size, options.learning_rate
+    # Trained weights keep their BatchNorm statistics, which small batches would only make noisy.
+    reader.to(device).train(options.start is None)
+    optimizers = make_optimizers(reader, device)
+    anchors = [(p, p.detach().clone()) for p in reader.hidden_weights()] if options.start else []
+    fresh = max(1, batch // options.reuse)
     loader = torch.utils.data.DataLoader(
-        Examples(banks, fresh),
-        None,
-        num_workers=max(1, (os.cpu_count() or 1) - 1),
-        pin_memory=device.type == "cuda",
+        Examples(sources, fresh), None, num_workers=options.workers, pin_memory=device.type == "cuda"
     )
-    capacity, memory = batch * REMEMBERED_BATCHES, {}
-    start, reported = time.monotonic(), 0.0
+    average = AveragedModel(reader, multi_avg_fn=get_ema_multi_avg_fn(1 - 1 / AVERAGED_STEPS))
+    capacity, memory = fresh * options.reuse * REMEMBERED_BATCHES, {}
+    start, reported, recent = time.monotonic(), 0.0, []
     for step, examples in enumerate(loader):
-        progress = (time.monotonic() - start) / seconds
+        progress = step / options.steps if options.steps else (time.monotonic() - start) / options.seconds
         if progress >= 1:
             break
         for name, values in examples.items():
             if name not in memory:
                 memory[name] = values.new_zeros((capacity, *values.shape[1:]), device=device)
             memory[name][step * fresh % capacity :][:fresh].copy_(values, non_blocking=True)
-        chosen = torch.randint(min((step + 1) * fresh, capacity), (batch,), device=device)
+        newest = torch.arange(fresh, device=device) + step * fresh % capacity
+        older = torch.randint(min((step + 1) * fresh, capacity), (batch - fresh,), device=device)
+        chosen = torch.cat([newest, older])
         strips, boxes = distort(memory["strips"][chosen], memory["boxes"][chosen])
         with torch.autocast(device.type, torch.bfloat16, enabled=device.type == "cuda"):
             scores, found = reader.read_strips(strips)
@@ -113,39 +109,49 @@ def train(reader: Reader, banks: list[Bank], seconds: float, batch: int, rate: f
         losses["band"] = band_loss(bands, memory["bands"][chosen[: batch // 2]])
         reader.zero_grad()
         sum(losses.values()).backward()
-        for optimizer in optimizers:
-            optimizer.param_groups[0]["lr"] = rate * min((step + 1) / 200, 1, (1 - progress) / 0.8)
+        torch.nn.utils.clip_grad_norm_(reader.parameters(), LARGEST_GRADIENT)
+        now = rate * min((step + 1) / WARM_UP_STEPS, 1, (1 - progress) / 0.8)
+        for optimizer, factor in zip(optimizers, (1, OUTPUT_RATE if options.start else 1), strict=True):
+            optimizer.param_groups[0]["lr"] = now * factor
             optimizer.step()
+        for weights, anchor in anchors:
+            weights.data.lerp_(anchor, ANCHOR * now)
+        average.update_parameters(reader)
+        recent.append(torch.stack(list(losses.values())).detach())
         if progress >= reported:
-            reported += 0.05
-            print(
-                f"{progress:4.0%} step {step}",
-                *(f"{name} {loss.item():.3f}" for name, loss in losses.items()),
-                flush=True,
-            )
+            means = zip(losses, torch.stack(recent).mean(dim=0).tolist(), strict=True)
+            print(f"{progress:4.0%} step {step}", *(f"{name} {loss:.3f}" for name, loss in means), flush=True)
+            reported, recent = reported + 1 / REPORTS, []
+            average.module.save(options.out)
+    average.module.save(options.out)
+    print(f"{step} steps of {batch} lines, in {time.process_time():.0f} s of this process's processor time")
 
 
-def main() -> None:
+def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("extra", type=Path, help="more handwritten digits: an .npz file or a folder")
     parser.add_argument("--out", type=Path, default=Path(digitnet.reading.__file__).with_name("weights"))
     parser.add_argument("--from", dest="start", type=Path, help="a folder of weights to go on from")
     parser.add_argument("--seconds", type=float, default=300, help="how long to train")
+    parser.add_argument("--steps", type=int, help="train for so many steps, however long they take")
+    parser.add_argument("--fonts", type=Path, help="a folder with fonts in print/, hand/ and chinese/")
+    parser.add_argument("--reuse", type=int, default=8, help="how often a line is learnt, distorted anew")
+    parser.add_argument("--workers", type=int, default=(os.cpu_count() or 1) - 1, help="that write lines")
     parser.add_argument("--batch-size", type=int, default=1280)
     parser.add_argument("--learning-rate", type=float, default=0.003)
     parser.add_argument("--limit", type=int, help="use only so many digits of each source, for a trial")
     parser.add_argument("--seed", type=int, default=0)
-    options = parser.parse_args()
+    options = parser.parse_args(arguments)
 
     cv2.setNumThreads(1)
     torch.manual_seed(options.seed)
-    banks = load_banks(options.extra, options.limit)
+    sources = Sources(load_banks(options.extra, options.limit), Fonts.find(options.fonts))
     reader = Reader()
     if options.start:
         reader.load(options.start)
-    train(reader, banks, options.seconds, options.batch_size, options.learning_rate)
-    reader.save(options.out)
+    train(reader, sources, options)
 
 
 if __name__ == "__main__":
+    torch.set_flush_denormal(True)  # tiny gradients would slow a processor down
     main()

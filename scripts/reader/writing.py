@@ -4,16 +4,18 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from random import Random
-from string import ascii_lowercase, ascii_uppercase, digits
+from string import digits
 
 import numpy as np
-from forms import AMBIGUOUS, DIGITS, DISTINCT
-from glyphs import Sample, fonts, pen_path, printed, spline, to_unit_height
+from forms import DIGITS
+from glyphs import Bank, Fonts, printed, spline, to_unit_height
+from pen import Pen
+from words import not_a_number
 
 from digitnet.reading.strip import OTHER, Floats
 
-Bank = dict[str, list[Sample]]
 LONGEST_LINE = 8.2  # digit heights
+_TUCKED = {",": 0.3, ".": 0.1, "/": 0.5}  # how often a mark reaches under or over a digit beside it
 
 
 @dataclass
@@ -26,19 +28,34 @@ class Line:
     solid: bool
 
 
-def choose_text(random: Random, words: float) -> str:
+@dataclass(frozen=True)
+class Sources:
+    """What writers copy: banks of real digits (MNIST's, then the extra ones), and fonts."""
+
+    banks: list[Bank]
+    fonts: Fonts
+
+
+def choose_text(random: Random, words: float, *, short: bool = False) -> str:
     """A number or two as people write them; `?` is a word and `^` a digit that lies turned."""
+    number = _number(random, short=short)
     if random.random() < words:
-        number = _number(random)
-        choices = ["?", "?", "? ?", f"? {number}", f"{number} ?", f"?{number}", "^" * random.randint(1, 6)]
-        return random.choice(choices)
-    if random.random() < 0.08:
-        return f"{_number(random)} {_number(random)}"
-    return _number(random)
+        choices = ["?", "? ?", f"? {number}", f"{number} ?", f"?{number}", f"{number}?"]
+        return random.choices(
+            [*choices, "^" * random.randint(1, 3 if short else 6)], (10, 2, 1, 1, 0.6, 0.4, 3)
+        )[0]
+    if random.random() < 0.06:  # a date, a fraction or a time
+        parts = [f"{random.randrange(60):0{random.choice((1, 2))}}" for _ in range(random.choice((2, 2, 3)))]
+        return random.choice("//:").join(parts)
+    if random.random() < 0.06 and not short:
+        return f"{number} {_number(random, short=short)}"
+    return number
 
 
-def _number(random: Random) -> str:
-    length = random.choices(range(1, 9), (3, 20, 24, 20, 14, 9, 4, 3))[0]
+def _number(random: Random, *, short: bool) -> str:
+    length = random.choices(
+        range(1, 9), (30, 32, 20, 9, 4, 3, 1, 1) if short else (3, 20, 28, 22, 15, 7, 3, 2)
+    )[0]
     text = ""
     for _ in range(length):
         repeats = text and random.random() < 0.07
@@ -46,23 +63,26 @@ def _number(random: Random) -> str:
     if length > 2 and random.random() < 0.17:
         zeros = random.randint(2, min(length - 1, 4))
         text = text[:-zeros] + "0" * zeros
-    if length > 1 and random.random() < 0.32:
+    if length > 1 and random.random() < 0.4:
         place = random.randint(1, min(length - 1, 3))
         text = text[:-place] + random.choices(".,-", (55, 43, 2))[0] + text[-place:]
     elif length < 4 and random.random() < 0.025:
         text = "." + text
-    if random.random() < 0.07:
-        text = "-" + text
+    text = random.choices(("", "-", "+"), (91, 7, 2))[0] + text
     return text + random.choices(("", ".", "-", ".-", "="), (89, 4, 3, 3, 1))[0]
 
 
 class Writer:
     """One hand: its forms, slant, width, spacing and steadiness."""
 
-    def __init__(self, random: Random, noise: np.random.Generator, banks: list[Bank], *, roomy: bool) -> None:
-        self.random, self.noise, self.banks = random, noise, banks
-        self.font = random.choice(fonts()) if random.random() < 0.025 else None
+    def __init__(
+        self, random: Random, noise: np.random.Generator, sources: Sources, *, roomy: bool, prints: float
+    ) -> None:
+        """`prints` is the chance that the writer is a printer."""
+        self.random, self.noise, self.banks, self.fonts = random, noise, sources.banks, sources.fonts
+        self.font = random.choice(self.fonts.print) if random.random() < prints else None
         self.solid = self.font is not None or random.random() < 0.12
+        self.pen = Pen(random, noise, self.solid)
         self.sources = random.choice(((6, 2, 2), (2, 5, 3), (1, 1, 8), (3, 2, 5)))  # MNIST, extra, forms
         self.slant = (
             max(random.gauss(0.14, 0.19), -0.35) if random.random() < 0.95 else random.uniform(0.4, 0.95)
@@ -79,9 +99,9 @@ class Writer:
         self.habits: dict[str, tuple[int, str]] = {}
         if self.font:
             self.slant, self.unsteady, self.zero_size, self.fading = 0.0, 0.1, 1.0, 1.0
-            self.gap = max(self.gap, 0.1)
+            self.gap, self.width = random.uniform(0.05, 0.25), random.uniform(0.8, 1.15)
 
-    def write(self, text: str) -> Line:
+    def write(self, text: str, *, ringed: bool = False) -> Line:
         random, line = self.random, Line([], [], [], self.solid)
         right, size, drift, previous = 0.0, 1.0, 0.0, " "
         turn = random.choice((1, 2, 3))
@@ -93,8 +113,16 @@ class Writer:
             if symbol in digits:
                 glyph = self._sized(self.digit(symbol), symbol, size, first=place == 0)
                 size = max(size * self.fading, 0.68)
+                if not self.solid and random.random() < 0.025:  # gone over again, to make it clear
+                    again = (
+                        glyph
+                        if random.random() < 0.6
+                        else self._sized(self.digit(symbol), symbol, size, first=True)
+                    )
+                    again = self.pen.wobble(again) - again.mean(axis=0) + glyph.mean(axis=0)
+                    glyph = np.concatenate([glyph, again + np.float32(random.uniform(-0.05, 0.05))])
             elif symbol == "?":
-                glyph = self._word()
+                glyph = not_a_number(self, alone=text == "?")
             elif symbol == "^":
                 glyph = self._turned(turn)
             else:
@@ -104,7 +132,8 @@ class Writer:
             gap = (
                 max(gap + 0.04, 0.13 if symbol in digits and previous in digits else 0.03) if narrow else gap
             )
-            if "," in (symbol, previous) and random.random() < 0.25:  # tucked under a digit
+            tucked = max(_TUCKED.get(symbol, 0), _TUCKED.get(previous, 0))
+            if not self.font and random.random() < tucked:
                 gap = random.uniform(-0.14, 0.03)
             if line.glyphs and right + gap + width > LONGEST_LINE - 1:
                 break
@@ -116,7 +145,9 @@ class Writer:
             right, previous = float(glyph[:, 0].max()), symbol
             line.symbols.append({"^": OTHER, "=": "-"}.get(symbol, symbol))
             line.glyphs.append(glyph)
-        tilt = random.gauss(-0.01, 0.045)
+        if ringed and len(line.glyphs) < 4:
+            line.joins.append(self._ring(np.concatenate(line.glyphs)))
+        tilt = random.gauss(-0.01, 0.02 if self.font else 0.045)
         lean = np.float32([[1, tilt], [-self.slant - tilt, 1]])
         line.glyphs = [glyph @ lean for glyph in line.glyphs]
         line.joins = [join @ lean for join in line.joins]
@@ -134,21 +165,12 @@ class Writer:
             )
         source, form = self.habits[symbol]
         points = None
+        if source == 2 and self.fonts.hand and random.random() < 0.08:
+            points = printed(random.choice(self.fonts.hand), symbol, spine=True)
         if source < 2:
             sample = random.choice(self.banks[source][symbol])
             points = sample.body if self.solid else sample.spine
-        return to_unit_height(self._wobble(self._follow(form) if points is None else points))
-
-    def _follow(self, form: str) -> Floats:
-        points, weights = pen_path(form)
-        shake = self.noise.standard_normal(points.shape, np.float32) * self.random.uniform(0.012, 0.04)
-        return weights @ (points + shake)
-
-    def _wobble(self, points: Floats) -> Floats:
-        """Bend a glyph smoothly, and change the proportions of its upper and lower halves."""
-        draws = self.noise.standard_normal((6, 3), np.float32)
-        waves = np.sin(points @ (draws[:2] * 3.2) + draws[2] * 9)
-        return points + waves @ (draws[3:, :2] * self.random.uniform(0.008, 0.04))
+        return to_unit_height(self.pen.wobble(self.pen.follow(form) if points is None else points))
 
     def _sized(self, glyph: Floats, symbol: str, size: float, *, first: bool) -> Floats:
         gauss, unsteady = self.random.gauss, self.unsteady
@@ -175,32 +197,37 @@ class Writer:
 
     def _mark(self, symbol: str, *, first: bool, last: bool) -> Floats:
         uniform, inner = self.random.uniform, not (first or last)
-        if symbol == ".":
+        if self.font:
+            return printed(self.font, symbol)
+        if symbol == ":":
+            dots = [(0, uniform(0.2, 0.45)), (uniform(-0.05, 0.05), uniform(0.65, 0.95))]
+            return np.concatenate([self.pen.stroke([(x, y), (x + uniform(0.02, 0.07), y)]) for x, y in dots])
+        if symbol == "+":
+            y, (across, down) = uniform(0.4, 0.7), (uniform(0.15, 0.32) for _ in range(2))
+            bar, stem = [(-across, y + uniform(-0.04, 0.06)), (across, y)], [(0, y - down), (0, y + down)]
+            return np.concatenate([self.pen.stroke(bar), self.pen.stroke(stem)])
+        if symbol == "/":  # taller than the digits, and it leans more than they do
+            half, lean, y = uniform(0.55, 0.85), uniform(0.22, 0.65), uniform(0.42, 0.65)
+            route = [(lean * half, y - half), (uniform(-0.03, 0.03), y), (-lean * half, y + half)]
+        elif symbol == ".":
             y = uniform(0.8, 1.03) if self.random.random() < 0.75 or not inner else uniform(0.5, 0.85)
             across = uniform(0.02, 0.07) if self.random.random() < 0.75 or not inner else uniform(0.07, 0.18)
             route = [(0, y), (across, y + uniform(-0.05, 0.05))]
         elif symbol == ",":
-            y, length, lean = uniform(0.68, 0.98), uniform(0.2, 0.55), uniform(-0.05, 0.6)
+            y, length, lean = uniform(0.6, 0.98), uniform(0.15, 0.6), uniform(-0.15, 0.7)
             route = [
                 (0, y),
-                (uniform(0, 0.06) - lean * length / 2, y + length / 2),
+                (uniform(0, 0.2) * length - lean * length / 2, y + length / 2),
                 (-lean * length, y + length),
             ]
         else:
             y = uniform(0.38, 0.62) if inner else uniform(0.35, 0.8) if first else uniform(0.1, 1.0)
             length = uniform(0.32, 0.6) if inner else uniform(0.24, 0.7) * self.random.choice((1, 1, 1, 2))
             route = [(0, y), (length / 2, y + uniform(-0.03, 0.03)), (length, y + uniform(-0.1, 0.06))]
-        points = spline(np.float32(route))
+        points = self.pen.stroke(route)
         if symbol == "=":
             points = np.concatenate([points - np.float32((0, 0.12)), points + np.float32((0, 0.12))])
-        return self._widen(points)
-
-    def _widen(self, points: Floats) -> Floats:
-        """Give a bare path the width of the solid digits around it."""
-        if not self.solid:
-            return points
-        around = np.float32([(x, y) for x in (-0.035, 0, 0.035) for y in (-0.035, 0, 0.035)])
-        return (points[:, None] + around).reshape(-1, 2)
+        return points
 
     def _join(self, before: Floats, after: Floats, symbol: str) -> Floats:
         """The trail of a pen that was not lifted."""
@@ -210,52 +237,16 @@ class Writer:
         end = after[np.argmin(after @ np.float32((1, uniform(0.3, 3))))]
         return spline(np.float32([start, (start + end) / 2 + (0, uniform(-0.05, 0.1)), end]))
 
+    def _ring(self, points: Floats) -> Floats:
+        """A loop around a number, as teachers draw around a mark."""
+        uniform, low, high = self.random.uniform, points.min(axis=0), points.max(axis=0)
+        angles = uniform(0, 7) + np.linspace(0, uniform(5.8, 7), 12)
+        radii = (high - low) / 2 + (uniform(0.25, 0.6), uniform(0.15, 0.45))
+        around = np.c_[np.cos(angles), np.sin(angles)] * np.linspace(1, uniform(0.9, 1.2), 12)[:, None]
+        return self.pen.stroke((low + high) / 2 + radii * around)
+
     def _turned(self, quarters: int) -> Floats:
         glyph = self.digit(self.random.choice("347" if quarters == 2 else "23456789"))
         for _ in range(quarters):
             glyph = glyph[:, ::-1] * np.float32((1, -1))
         return to_unit_height(glyph) * self.random.uniform(0.8, 1.0)
-
-    def _word(self) -> Floats:
-        random = self.random
-        kind = (
-            "print"
-            if self.font
-            else random.choices(("letters", "print", "loops", "scrawl", "hanzi"), (5, 1, 2, 2, 2))[0]
-        )
-        if kind == "loops":  # joined-up writing, or a line of loops
-            count = random.randint(8, 26)
-            xs = np.arange(count) * random.uniform(0.1, 0.16) + self.noise.normal(0, 0.11, count)
-            ys = np.where(np.arange(count) % 2, 1.0, self.noise.choice((0.0, 0.4, 0.5), count))
-            return self._widen(spline(np.float32([xs, ys + self.noise.normal(0, 0.07, count)]).T))
-        if kind == "scrawl":
-            route = self.noise.random((random.randint(9, 18), 2), np.float32)
-            return self._widen(to_unit_height(spline(route * np.float32((random.uniform(0.8, 2.2), 1)))))
-        count, font = random.randint(1, 3 if kind == "hanzi" else 6), self.font or random.choice(fonts())
-        alphabet = random.choice((ascii_lowercase, ascii_lowercase, ascii_uppercase))
-        distinct, letters, right = random.randrange(count), [], 0.0
-        for place in range(count):
-            if kind == "print":
-                letter = printed(
-                    font, random.choice("aehkmnrwxAEHKMNRWX#%" if place == distinct else alphabet)
-                )
-            elif kind == "hanzi":
-                letter = self._widen(self._hanzi())
-            else:
-                form = random.choice(DISTINCT if place == distinct else DISTINCT[:19] + AMBIGUOUS)
-                letter = self._widen(self._wobble(self._follow(form)) * np.float32((self.width, 1)))
-            letters.append(letter + np.float32((right - letter[:, 0].min(), 0)))
-            right = letters[-1][:, 0].max() + random.uniform(0.03, 0.22)
-        return np.concatenate(letters)
-
-    def _hanzi(self) -> Floats:
-        """Level, upright and sweeping strokes in a square, as in a Chinese character."""
-        strokes = []
-        for _ in range(self.random.randint(5, 9)):
-            way = np.float32(
-                self.random.choice(((1, -0.1), (1, -0.1), (0, 1), (0, 1), (-0.6, 0.8), (0.6, 0.7)))
-            )
-            way *= self.random.uniform(0.15, 0.45)
-            middle = self.noise.uniform(abs(way), 1 - abs(way)).astype(np.float32)
-            strokes.append(spline(np.stack([middle - way, middle + way])))
-        return to_unit_height(self._wobble(np.concatenate(strokes)))

@@ -33,10 +33,19 @@ class Sheet:
             return width
         if symbol == " ":
             return round(1.5 * size)
+        if symbol == ":":
+            self._put(".", x, y - round(0.55 * size), size)
+            return self._put(".", x, y - round(0.1 * size), size)
+        if symbol == "+":
+            cv2.line(
+                self.ink, *((x + round(0.22 * size), y + round(at * size)) for at in (0.27, 0.73)), 1, pen
+            )
+            return self._put("-", x, y, size)
         x0, y0, x1, y1 = {
             ".": (0.05, 0.94, 0.07, 0.95),
             ",": (0.14, 0.85, 0.02, 1.25),
             "-": (0, 0.5, 0.45, 0.5),
+            "/": (0.55, -0.15, 0, 1.15),
         }[symbol]
         cv2.line(
             self.ink,
@@ -55,13 +64,17 @@ class Sheet:
 
 @pytest.fixture(scope="session")
 def sheet():
-    """Its digits are the most typical fifth of each class, so that a misreading is the reader's fault."""
+    """Its digits are the most typical fifth of each class, so that a misreading is the reader's fault.
+
+    With `hard`, they are the least typical fifth.
+    """
     test = load_mnist(train=False).test
-    digits = {}
+    typical, unusual = {}, {}
     for digit in range(10):
-        images = test.images[test.labels == digit].astype(np.float32)
-        typical = np.argsort(-(images @ images.mean(axis=0)) / np.linalg.norm(images, axis=1))[
-            : len(images) // 5
-        ]
-        digits[str(digit)] = images[typical].reshape(-1, 28, 28)
-    return lambda width=760, height=420, seed=0: Sheet(digits, width, height, seed)
+        images = test.images[test.labels == digit].reshape(-1, 784).astype(np.float32)
+        order = np.argsort(-(images @ images.mean(axis=0)) / np.linalg.norm(images, axis=1))
+        ranked, fifth = images[order].reshape(-1, 28, 28), len(images) // 5
+        typical[str(digit)], unusual[str(digit)] = ranked[:fifth], ranked[-fifth:]
+    return lambda width=760, height=420, seed=0, hard=False: Sheet(
+        unusual if hard else typical, width, height, seed
+    )

@@ -32,6 +32,53 @@ def test_numbers_are_kept_as_written(sheet, text):
     assert digitnet.read(sheet(1400, 150).write(text).photo()).text == text
 
 
+@pytest.mark.parametrize("text", ["25/03", "1/11/21", "8/10", "10:45", "+1.6"])
+def test_a_slash_a_colon_or_a_plus_is_not_a_digit(sheet, text):
+    readings = [digitnet.read(sheet(560, 150, seed).write(text).photo()) for seed in range(8)]
+    assert all(reading.text == text or reading.unsure for reading in readings)
+    assert sum(reading.text == text for reading in readings) >= 6
+
+
+def test_the_ones_of_a_slanting_hand_are_not_slashes(sheet):
+    lean = np.float32([[1, -0.4, 40], [0, 1, 0]])
+    for seed in range(8):
+        page = sheet(460, 150, seed).write("25103")
+        page.ink = cv2.warpAffine(page.ink, lean, page.ink.shape[::-1])
+        assert digitnet.read(page.photo()).text == "25103"
+
+
+@pytest.mark.parametrize(("size", "small"), [(40, "634"), (26, "5807"), (40, "8"), (60, "92"), (50, "1")])
+def test_small_numbers_on_a_page_of_large_writing(sheet, size, small):
+    page = sheet(2400, 1600).write("35", 300, 200, size=200).write(small, 1037, 1200, size)
+    assert digitnet.read(page.photo()[..., 0]).text == f"35\n{small}"
+
+
+def test_specks_among_large_writing_are_not_small_numbers(sheet):
+    page, random = sheet(1200, 800).write("35", 150, 100, size=140), np.random.default_rng(0)
+    for x, y in random.integers((20, 320), (1180, 780), (15, 2)).tolist():
+        cv2.ellipse(
+            page.ink, (x, y), random.integers(2, 7, 2).tolist(), random.uniform(0, 180), 0, 360, 1, -1
+        )
+    assert digitnet.read(page.photo()).text == "35"
+
+
+def test_pages_of_hard_digits_in_a_poor_photo(sheet):
+    """The least typical digits, close together, small, blurred and in shadow."""
+    random, right, sure = np.random.default_rng(0), [], []
+    for seed in range(5):
+        numbers = random.integers(100, 1000, (7, 4)).astype(str)
+        page = sheet(760, 420, seed, hard=True).write("\n".join(map(" ".join, numbers)), 30, 25, 30, gap=0.08)
+        found = digitnet.read(
+            cv2.GaussianBlur(spoil(spoil(page.photo(), "shadow"), "grain"), (0, 0), 1)
+        ).numbers
+        texts = {(number.line - 1, number.text) for number in found}
+        right += [(line, text) in texts for line, row in enumerate(numbers) for text in row]
+        sure += [number.text in numbers[number.line - 1] for number in found if not number.unsure]
+    assert np.mean(right) >= 0.84
+    assert len(sure) >= 0.6 * len(right)
+    assert np.mean(sure) >= 0.95
+
+
 def test_touching_digits(sheet):
     found = [
         digitnet.read(sheet(300, 100, seed).write("20586", 20, 20, gap=-0.06).photo()).text
@@ -71,6 +118,16 @@ def test_a_turned_page_is_read_upright_with_boxes_where_they_lie(sheet, quarters
         sum(ink[top:bottom, left:right].sum() for left, top, right, bottom in (d.box for d in reading.digits))
         > 0.85 * ink.sum()
     )
+
+
+def test_a_turned_page_of_short_numbers_and_long_words(sheet):
+    page = sheet(900, 620).write("47 32\n73 54\n24 37\n43 72\n35 74", 520, 130, 44)
+    image = Image.fromarray(page.photo())
+    for row, words in enumerate(
+        ["Weekly market report", "Wheat flour", "Brown sugar", "Green tea", "Peanuts"]
+    ):
+        ImageDraw.Draw(image).text((30, 40 + 84 * row), words, "black", ImageFont.load_default(52))
+    assert digitnet.read(np.rot90(np.asarray(image), -1)).rotation == 90
 
 
 @pytest.mark.parametrize("degrees", [-20, -7, 12])

@@ -8,11 +8,15 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import cast
 
-from digitnet.imaging.ink import dark_on_light, darkness_of_ink
+import cv2
+import numpy as np
+
+from digitnet.imaging.ink import Ink, dark_on_light, darkness_of_ink
 from digitnet.imaging.pictures import Pixels
 from digitnet.reading.clutter import is_one_upright_stroke, is_plain, without_clutter, without_stray_strokes
-from digitnet.reading.hypotheses import CAREFUL, EXHAUSTIVE, QUICK, Effort
+from digitnet.reading.hypotheses import CAREFUL, EXHAUSTIVE, GLANCE, QUICK, USUAL, Effort
 from digitnet.reading.layout import find_regions
 from digitnet.reading.line import Line, read_lines
 from digitnet.reading.marks import Marks, find_marks
@@ -45,7 +49,10 @@ _FILLED = 0.6  # one large number
 _FEW_DIGITS = 2.5  # as many as the pieces of one broken digit can pass for
 # The area of its digits that a page needs, over that of the picture read as one line:
 _AREA_TO_WIN, _AREA_TO_WIN_IF_CLEARER = 1.35, 0.4
-_PROBES = 4  # phrases read to tell which way up a page is
+_PROBES = 12  # phrases read to tell which way up a page is
+_MANY_DIGITS = 6  # more clear ones than turned letters pass for
+_MOSTLY_CLEAR = 0.75  # of all the digits read
+_BOLDER = 3  # pixels of a region, by which a hairline is widened
 _ADDED_PAPER = 0.3  # of a picture's height, around a stroke that reaches its edges
 
 
@@ -84,9 +91,15 @@ class Attempt:
         """Many digits are better than few, and clear ones much better than doubtful ones."""
         return self.clear_digits * self.quality**2
 
+    @property
+    def is_believable(self) -> bool:
+        """Whether it reads well, or holds many clear digits and few doubtful ones among its words."""
+        digits = sum(len(line.digits) for _, line in self.lines)
+        return self.quality > _FAIR or self.clear_digits > max(_MANY_DIGITS, _MOSTLY_CLEAR * digits)
+
     def overrules(self, usual: Attempt) -> bool:
         """Whether this unusual way of seeing the picture reads clearly better than the usual one."""
-        return self.quality > _FAIR and self.score > _UNUSUAL_FACTOR * usual.score + _UNUSUAL_LEAD
+        return self.is_believable and self.score > _UNUSUAL_FACTOR * usual.score + _UNUSUAL_LEAD
 
 
 def best_attempt(picture: Pixels, *, exhaustive: bool) -> Attempt:
@@ -125,7 +138,7 @@ class _Page:
         if upright.quality > _GOOD or not self.marks.mask.any():
             return upright
         best = max((self._probe(degrees) for degrees in (90, 270, 180)), key=lambda attempt: attempt.score)
-        if best.quality < max(_FAIR, upright.quality + _CLEARER):
+        if not best.is_believable or best.quality < upright.quality:
             return upright
         turned = self._read_turned(best.rotation)
         return turned if turned.overrules(upright) else upright
@@ -135,17 +148,17 @@ class _Page:
         return replace(page, lines=without_stray_strokes(page.lines))
 
     def _probe(self, degrees: int) -> Attempt:
-        """Read only the longest phrases."""
+        """Glance at a few phrases from all over the page; the longest ones are often words."""
         regions = find_regions(self.marks.mask, self.grey.shape, degrees)
-        longest = sorted(regions, key=lambda region: -region.width)[:_PROBES]
-        return self._read(
-            self.marks.cleaned, longest or [Region.whole(self.grey.shape, degrees)], degrees, QUICK
-        )
+        regions = [region for region in regions if not region.is_minor] or [
+            Region.whole(self.grey.shape, degrees)
+        ]
+        return self._read(self.marks.cleaned, regions[:: -(-len(regions) // _PROBES)], degrees, GLANCE)
 
     def _read_turned(self, degrees: int) -> Attempt:
         """Read the picture as one line or as a page of them, or where that is unclear, as both."""
         picture = Region.whole(self.grey.shape, degrees)
-        effort = QUICK if picture.height <= _LOW and picture.width > _SQUARE * picture.height else CAREFUL
+        effort = USUAL if picture.height <= _LOW and picture.width > _SQUARE * picture.height else CAREFUL
         whole = self._read_whole(picture, degrees, effort)
         if _has_no_room_for_more(whole, picture):
             return whole
@@ -165,8 +178,17 @@ class _Page:
             return replace(whole, lines=[(picture, replace(line, numbers=[]))])
         # A 1 nearly as tall as its picture passes for a ruled line, until there is paper beyond its ends.
         if whole.quality < _GOOD and is_one_upright_stroke(line.ink):
-            return self._read(self.grey, [picture.grown(_ADDED_PAPER * picture.height)], degrees, effort)
+            whole = self._read(self.grey, [picture.grown(_ADDED_PAPER * picture.height)], degrees, effort)
+        ((region, line),) = whole.lines
+        # On a large canvas a fine pen is thinner than any that the networks know, and passes for a crease.
+        if whole.quality < _GOOD and picture.height > _LOW and self.marks.mask.any():
+            bold = cast(Ink, cv2.dilate(line.ink, np.ones((_BOLDER, _BOLDER), np.uint8)))
+            again = Attempt([(region, read_lines([bold], [0], self._at_least(effort))[0])], degrees)
+            return again if again.overrules(whole) else whole
         return whole
+
+    def _at_least(self, effort: Effort) -> Effort:
+        return EXHAUSTIVE if self.exhaustive else effort
 
     def _read(self, grey: Pixels, regions: list[Region], degrees: int, effort: Effort) -> Attempt:
         pieces = [region.cut(grey) for region in regions]
@@ -174,7 +196,7 @@ class _Page:
         margins = [
             region.margin * ink.shape[1] / region.width for region, ink in zip(regions, inks, strict=True)
         ]
-        found = read_lines(inks, margins, EXHAUSTIVE if self.exhaustive else effort)
+        found = read_lines(inks, margins, self._at_least(effort))
         lines = [
             (region, line if region.is_whole else without_clutter(line, piece, minor=region.is_minor))
             for region, line, piece in zip(regions, found, pieces, strict=True)

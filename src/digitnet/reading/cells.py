@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from digitnet.imaging.ink import Ink
-from digitnet.reading.hypotheses import CAREFUL, Effort, Hypothesis, hypotheses_between, read_regions
+from digitnet.reading.hypotheses import USUAL, Effort, Hypothesis, hypotheses_between, read_regions
 from digitnet.reading.networks import Sweep, View
 from digitnet.reading.strip import OTHER_INDEX
 
-USUAL = replace(CAREFUL, enough=0.9)
+# Odd handwriting looks like a word to the networks. A doubtful number is shown and can be corrected,
+# so the odds of a word are divided by this.
+_BENEFIT_OF_DOUBT = 4
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,7 @@ def read_cells(inks: Sequence[Ink], effort: Effort = USUAL) -> list[CellReading]
 
     def weigh(_: int, view: View, sweeps: list[Sweep]) -> CellReading:
         word = float(np.mean([one.probabilities[:, OTHER_INDEX].max() for one in sweeps]))
+        word /= word + _BENEFIT_OF_DOUBT * (1 - word)
         found = hypotheses_between([one.without_words() for one in sweeps], -np.inf, np.inf, effort)
         nothing = sum(hypothesis.probability for hypothesis in found if not hypothesis.text)
         numbers = [hypothesis for hypothesis in found if hypothesis.text]

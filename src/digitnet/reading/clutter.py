@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+import cv2
 import numpy as np
 
 from digitnet.imaging.ink import Ink
@@ -14,16 +15,18 @@ from digitnet.reading.region import Region
 
 _SHORT = 2  # digits; creases and edges seldom read as more
 # The probability that a short number on plain paper needs. The straighter it is, the more.
-_NEEDED_IF_CURVED, _NEEDED_IF_MINOR, _NEEDED_IF_ODD_SIZE = 0.1, 0.4, 0.99
+_NEEDED_IF_CURVED, _NEEDED_IF_MINOR, _NEEDED_IF_ODD_SIZE = 0.1, 0.4, 0.95
 _NEEDED_BY_ONES = {"1": 0.7, "11": 0.4}
 _USUAL_HEIGHTS = 0.6, 1.7  # of a 1, over the least and the greatest height of the page's other digits
+# Ink so thick for its height is a speck, which the networks would take for a digit out of focus.
+_BLOT, _BLOT_IF_MINOR = 0.45, 0.33
 
 _INK, _DIM_PAPER, _BRIGHT_PAPER = 1, 30, 95  # percentiles of a region's pixels; writing covers under 30%
 _PLAIN = 0.5  # the most that plain paper varies, as a fraction of the ink's contrast
 
 # One upright stroke: dark, in `Ink`'s units and against its darkest part; then as fractions of the region.
 _DARK, _DARK_OF_DARKEST = 0.3, 0.4
-_LEAST_HEIGHT, _MOST_WIDTH, _MOST_OFF_CENTRE = 0.7, 0.4, 0.2
+_LEAST_HEIGHT, _MOST_WIDTH, _MOST_OFF_CENTRE = 0.6, 0.4, 0.2
 
 
 def without_clutter(line: Line, piece: Pixels, *, minor: bool) -> Line:
@@ -37,6 +40,8 @@ def without_clutter(line: Line, piece: Pixels, *, minor: bool) -> Line:
         curved = bool(best.digits.strip("1"))
         if not best.text or len(best.digits) > _SHORT:
             return plain or curved
+        if _thickness(line.ink) > (_BLOT_IF_MINOR if minor else _BLOT):
+            return False
         if not plain:
             return curved and best.probability > SURE
         needed = _NEEDED_BY_ONES.get(best.digits, _NEEDED_IF_MINOR if minor else _NEEDED_IF_CURVED)
@@ -62,6 +67,13 @@ def without_stray_strokes(lines: list[tuple[Region, Line]]) -> list[tuple[Region
         elif line.confidence > _NEEDED_IF_ODD_SIZE:
             kept.append((region, replace(line, numbers=list(map(doubted, line.numbers)))))
     return kept
+
+
+def _thickness(ink: Ink) -> float:
+    """The width of the thickest stroke, over the height of all the ink."""
+    mask = (ink > ink.max() / 2).astype(np.uint8)
+    width = 2 * float(cv2.distanceTransform(mask, cv2.DIST_L2, cv2.DIST_MASK_PRECISE).max()) - 1
+    return width / max(1, cv2.boundingRect(mask)[3])
 
 
 def is_plain(piece: Pixels) -> bool:

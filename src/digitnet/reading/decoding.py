@@ -11,7 +11,7 @@ import numpy as np
 
 from digitnet.reading.strip import SYMBOLS, Floats
 
-_NUMBER = re.compile(r"-?[.,]?[0-9](?:.*[0-9])?")
+_NUMBER = re.compile(r"[-+]?[.,]?[0-9](?:.*[0-9])?")
 _SLACK = 4  # a text is dropped only this many times under the floor, as later steps may add to it
 
 
@@ -59,7 +59,7 @@ def likeliest_texts(probabilities: Floats, *, beam: int = 6, floor: float = 0.00
 
 
 def tidy(decoded: Decoded) -> Decoded:
-    """Keep a leading minus or point and marks between digits; drop full stops and closing dashes."""
+    """Keep a leading sign or point and marks between digits; drop full stops and closing dashes."""
     text, steps = decoded.text, decoded.steps
     if text.isdigit():
         return decoded

@@ -27,13 +27,16 @@ class Effort:
     """How hard to try. More views follow unless every number of the first is likelier than `enough`."""
 
     enough: float
-    views: tuple[tuple[float, float], ...]  # the band's height and the stretch, as factors
+    views: tuple[tuple[float, float, float], ...]  # a factor on the band's height, the stretch and the gamma
     beam: int = 6
     floor: float = 0.005  # a symbol less likely than this is not followed up
 
 
-QUICK = Effort(0.8, ((1.04, 1.0),))
-CAREFUL = Effort(0.98, ((1.0, 1.15), (1.12, 1.0), (0.87, 0.9)))
+GLANCE = Effort(-1, ())
+# Wider views part digits that touch, and a low gamma brings out faint points.
+QUICK = Effort(0.8, ((1.0, 1.25, 0.8),))
+CAREFUL = Effort(0.98, ((1.0, 1.3, 1.0), (1.12, 1.1, 0.7), (0.87, 0.95, 0.85)))
+USUAL = replace(CAREFUL, enough=SURE)
 EXHAUSTIVE = replace(CAREFUL, enough=1.0, beam=64, floor=1e-5)  # keeps readings of other lengths
 
 
@@ -87,18 +90,16 @@ def read_regions(
         for index, result in enumerate(results)
         if result.confidence <= effort.enough
     }
-    others = iter(
-        sweep(
-            [
-                replace(view, band=replace(view.band, height=view.band.height * size), stretch=stretch)
-                for view in refitted.values()
-                for size, stretch in effort.views
-            ]
-        )
-    )
+    others = iter(sweep([_varied(view, *change) for view in refitted.values() for change in effort.views]))
     for index, view in refitted.items():
         results[index] = weigh(index, view, [firsts[index], *(next(others) for _ in effort.views)])
     return results
+
+
+def _varied(view: View, size: float, stretch: float, gamma: float) -> View:
+    return replace(
+        view, band=replace(view.band, height=view.band.height * size), stretch=stretch, gamma=gamma
+    )
 
 
 def _refitted(view: View, numbers: list[Hypothesis]) -> View:

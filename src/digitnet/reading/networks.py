@@ -50,17 +50,18 @@ _WORTH_READING = 0.002  # low, since a column that is left out is lost for good
 
 @dataclass(frozen=True)
 class View:
-    """One way to look at a region: along which band, between which columns, and how much widened."""
+    """One way to look at a region: along which band, between which columns, how widened and how darkened."""
 
     ink: Ink
     band: Band
     span: tuple[int, int]
     stretch: float = 1.0
+    gamma: float = 1.0  # under 1, faint strokes come out darker
 
     def strip(self) -> Pixels:
         start, end = self.span
         band = replace(self.band, columns=self.band.columns - start)
-        return cut_strip(self.ink[:, start:end], band, stretch=self.stretch)
+        return cut_strip(self.ink[:, start:end], band, stretch=self.stretch, gamma=self.gamma)
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,7 @@ from digitnet.imaging.ink import dark_on_light, darkness_of_ink
 from digitnet.imaging.pictures import Pixels
 from digitnet.language import msg
 from digitnet.reading.attempts import Attempt, best_attempt, page_attempt
-from digitnet.reading.cells import USUAL
-from digitnet.reading.hypotheses import EXHAUSTIVE, Hypothesis
+from digitnet.reading.hypotheses import EXHAUSTIVE, USUAL, Hypothesis
 from digitnet.reading.numbers import Classifier, choose_by_length, describe, reread
 from digitnet.reading.region import rotation
 from digitnet.reading.result import Box, Number, Reading, Table

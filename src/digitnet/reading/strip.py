@@ -19,7 +19,7 @@ from digitnet.imaging.pictures import Pixels
 Floats: TypeAlias = NDArray[np.float32]
 
 BLANK, OTHER = "", "?"  # between symbols; a letter or a scribble
-MARKS = ".,-"
+MARKS = ".,-/:+"
 SYMBOLS = (BLANK, *"0123456789", *MARKS, OTHER)
 OTHER_INDEX = SYMBOLS.index(OTHER)
 
@@ -82,7 +82,7 @@ def overview(ink: Ink) -> Pixels:
     return _to_pixels(small, quantile(small, _FULL_OF_OVERVIEW))
 
 
-def cut_strip(ink: Ink, band: Band, *, stretch: float = 1.0, rows: int = ROWS) -> Pixels:
+def cut_strip(ink: Ink, band: Band, *, stretch: float = 1.0, gamma: float = 1.0, rows: int = ROWS) -> Pixels:
     """Return the band straightened, as wide as the region; `stretch` widens the digits."""
     scale = DIGIT_HEIGHT / band.height
     scaled = resize(ink, max(STRIP_STEP, ink.shape[1] * scale * stretch), ink.shape[0] * scale)
@@ -97,6 +97,8 @@ def cut_strip(ink: Ink, band: Band, *, stretch: float = 1.0, rows: int = ROWS) -
     darkest = (strip * inside)[margin:-margin].max(axis=0)
     is_narrow = width <= 2 * _DARKEST_COLUMNS
     full = quantile(darkest, 1 if is_narrow else max(_FULL_OF_STRIP, 1 - _DARKEST_COLUMNS / width))
+    if gamma != 1:
+        strip = full ** (1 - gamma) * strip**gamma
     return cast(Pixels, _to_pixels(cast(Floats, strip), full) * inside)
 
 
