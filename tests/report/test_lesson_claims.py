@@ -63,7 +63,7 @@ def test_each_sigmoid_layer_quarters_the_gradient(variants_of):
 
 def test_high_rates_kill_relus(variants_of):
     variants = variants_of("dying")
-    few, most, nearly_all = (max(v.runs[0].history.layers[-1].inactive_shares) for v in variants)
+    few, most, nearly_all = (max(v.runs[0].history.layers[-1].inactive_fractions) for v in variants)
     assert few < 0.2 and most > 0.5 and nearly_all > 0.9 and variants[2].accuracy < 0.12
 
 

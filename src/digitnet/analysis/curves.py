@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from digitnet.training.loop import Training
-from digitnet.training.observer import Observer
+from digitnet.training.observer import Observer, TrainingState
 
 _VALIDATION_ROWS = 6000  # at most; more would cost time and not move the curve
 _LONGEST_GAP = 2.0  # seconds between a slow run's points
@@ -32,7 +31,7 @@ class CurveRecorder(Observer):
         self.points: list[Point] = []
         self._count = count
 
-    def started(self, training: Training) -> None:
+    def started(self, training: TrainingState) -> None:
         feed, engine = training.feed, training.engine
         held = feed.validation_rows[:: -(-len(feed.validation_rows) // _VALIDATION_ROWS) or 1]
         self._validation = feed.prepared(np.ascontiguousarray(held)) if len(held) else None
@@ -41,16 +40,16 @@ class CurveRecorder(Observer):
         self._epochs_summed, self._epoch_sums = 0, np.zeros(3)
         self._before, self._mark, self._next_at = self._totals(training), -1, 0.0
 
-    def advanced(self, training: Training) -> None:
+    def advanced(self, training: TrainingState) -> None:
         mark = int(training.fraction * self._count)
         if mark > self._mark or time.monotonic() > self._next_at:
             self._mark = mark
             self._add_point(training)
 
-    def recorded(self, training: Training) -> None:
+    def recorded(self, training: TrainingState) -> None:
         """Called after each new point."""
 
-    def _add_point(self, training: Training) -> None:
+    def _add_point(self, training: TrainingState) -> None:
         began, recipe = time.monotonic(), training.recipe
         totals = self._totals(training)
         (rows, loss, right), self._before = (totals - self._before).tolist(), totals
@@ -64,7 +63,7 @@ class CurveRecorder(Observer):
         now = time.monotonic()
         self._next_at = now + max(_LONGEST_GAP, 10 * (now - began))
 
-    def _totals(self, training: Training) -> np.ndarray:
+    def _totals(self, training: TrainingState) -> np.ndarray:
         """The samples met so far, the sum of their losses, and how many were right."""
         rows, at = len(training.feed.rows), training.position
         for epoch in training.history.epochs[self._epochs_summed :]:

@@ -8,8 +8,7 @@ from digitnet.language import msg, translate
 from digitnet.network.history import Epoch, Step
 from digitnet.report.cell import CellProgress, in_notebook, tell
 from digitnet.shell import table_lines
-from digitnet.training.loop import Training
-from digitnet.training.observer import Observer
+from digitnet.training.observer import Observer, TrainingState
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -27,7 +26,7 @@ class Narrator(Observer):
         # While rich shows the bar, it keeps this above it.
         tell(text)
 
-    def started(self, training: Training) -> None:
+    def started(self, training: TrainingState) -> None:
         self._recipe, network, feed = training.recipe, training.architecture, training.feed
         self._regression = feed.regression
         name, held = self._recipe.name, len(feed.validation_rows)
@@ -70,7 +69,7 @@ class Narrator(Observer):
     def stepped(self, step: Step) -> None:
         self.note(msg("  step {step:,}  loss {loss:.4f}", step=step.step, loss=step.loss))
 
-    def advanced(self, training: Training) -> None:
+    def advanced(self, training: TrainingState) -> None:
         if self._cell:
             self._cell.update(training.fraction)
         if self._bar:
@@ -100,7 +99,7 @@ class Narrator(Observer):
     def _score(self, score: float) -> str:
         return f"R² {score:.4f}" if self._regression else msg("accuracy {accuracy:.2%}", accuracy=score)
 
-    def ended(self, training: Training) -> None:
+    def ended(self, training: TrainingState) -> None:
         if self._cell:
             self._cell.update(training.fraction, last=True)
         if self._bar:

@@ -16,6 +16,10 @@ def any_process(flag: bool) -> bool:
     """Whether any process says yes. All must ask at the same point."""
     if process_count() == 1:
         return flag
-    from digitnet.engines.torch.ranks import anyone
+    import torch
+    import torch.distributed as distributed
 
-    return anyone(flag)
+    device = f"cuda:{os.environ['LOCAL_RANK']}" if distributed.get_backend() == "nccl" else "cpu"
+    votes = torch.tensor(int(flag), device=device)
+    distributed.all_reduce(votes)
+    return bool(votes)

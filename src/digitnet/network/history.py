@@ -38,7 +38,7 @@ class LayerSample:
 
     step: int
     gradient_sizes: list[float]  # root mean square of the weights' gradient, for every layer
-    inactive_shares: list[float]  # dead or saturated units, for each hidden layer
+    inactive_fractions: list[float]  # dead or saturated units, for each hidden layer
     member: int = 0
 
 
@@ -58,6 +58,9 @@ class History:
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> Self:
+        for sample in fields["layers"]:
+            if "inactive_shares" in sample:  # its name in format 1
+                sample["inactive_fractions"] = sample.pop("inactive_shares")
         kinds = {"epochs": Epoch, "steps": Step, "layers": LayerSample}
         lists: dict[str, Any] = {
             name: [kind(**entry) for entry in fields[name]] for name, kind in kinds.items()

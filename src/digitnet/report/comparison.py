@@ -159,7 +159,7 @@ def _draw_layers(canvas: Canvas, variants: Sequence[Variant]) -> Figure:
         runs = [run.history.layers for run in variant.finished or variant.runs if run.history.layers]
         _plot_seeds(gradients, number, [samples[0].gradient_sizes for samples in runs])
         if variant.recipe and variant.recipe.activation != "none":
-            _plot_seeds(inactive, number, [samples[-1].inactive_shares for samples in runs])
+            _plot_seeds(inactive, number, [samples[-1].inactive_fractions for samples in runs])
     top = max(inactive.dataLim.y1, 0.1)
     inactive.set(xlim=gradients.get_xlim(), ylim=(-0.04 * top, 1.08 * top))
     finish(gradients, msg("Gradient size at the first step"), msg("Layer"), log=gradients.dataLim.y1 > 0)

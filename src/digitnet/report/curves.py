@@ -67,7 +67,7 @@ def draw_layers(canvas: Canvas, history: History, architecture: Architecture) ->
             steps, [s.gradient_sizes[n] for s in samples], c=colour, lw=1.7, marker=marker
         )
         if can_die and n + 1 < len(layers):
-            fractions = [sample.inactive_shares[n] for sample in samples]
+            fractions = [sample.inactive_fractions[n] for sample in samples]
             rest[0].plot(steps, fractions, c=colour, lw=1.7, marker=marker, clip_on=False)
     finish(gradients, msg("Gradient size"), msg("Step"), log=gradients.dataLim.y1 > 0)
     for axes in rest:

@@ -99,6 +99,7 @@ class DenseEstimator(BaseEstimator):  # type: ignore[misc]
             row_weights=None if weights is None else (weights / weights.max()).astype(np.float32),
             earlier=self._progress if earlier else None,
             learnt=(earlier.learnt if earlier else Learnt()).plus(digests_of(X)),
+            sample_layers=False,
         )
         trained = dataclasses.replace(training.run(), input_format=features, targets=targets)
         if trained.history.interrupted:

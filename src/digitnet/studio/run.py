@@ -22,7 +22,7 @@ from digitnet.recipe import Recipe
 from digitnet.studio.limits import gone
 from digitnet.studio.plans import naming_fields
 from digitnet.studio.storage import Record, Translations
-from digitnet.training.loop import Training
+from digitnet.training.observer import TrainingState
 
 _PICTURES, _PICTURED_WEIGHTS = 24, 250_000  # the first layer's units that are shown: fewer, if they are large
 _CATCH_UP_SECONDS = 0.1  # at most, after a pause or a slow stretch
@@ -97,13 +97,13 @@ class Run(CurveRecorder):
             self._held_out = self._validation = None  # a finished run keeps no samples
         return "stopped" if model.history.interrupted else "done", ""
 
-    def started(self, training: Training) -> None:
+    def started(self, training: TrainingState) -> None:
         super().started(training)
         self._held_out = training.feed.raw(training.feed.validation_rows)
         self.recorded(training)
         self._clock = time.monotonic()
 
-    def recorded(self, training: Training) -> None:
+    def recorded(self, training: TrainingState) -> None:
         first = training.architecture.layers[0]
         count = min(_PICTURES, _PICTURED_WEIGHTS // first.inputs + 1)
         shown = slice(None, None, max(first.units // count, 1))  # with locality, neighbours look at one place
@@ -111,7 +111,7 @@ class Run(CurveRecorder):
         self._pictures = np.stack([weights if self._pictures is None else self._pictures[0], weights])
         self.record.points = list(self.points)
 
-    def advanced(self, training: Training) -> None:
+    def advanced(self, training: TrainingState) -> None:
         super().advanced(training)
         if training.history.layers:
             self.record.gradient_sizes = list(training.history.layers[-1].gradient_sizes)

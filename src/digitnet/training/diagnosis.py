@@ -29,7 +29,7 @@ def chance_warning(model: Trained, labels: Labels, test: Evaluation | None) -> s
     worst = max(trained.loss, *(step.loss for step in history.steps))
     if learnt > chance + 3 * _LEAST_GAIN * (1 - chance) + 1 / math.sqrt(len(labels)):
         cause = msg("It did learn its training samples, so check that each sample has its own label.")
-    elif worst > 2 * history.steps[0].loss or (last and max(last.inactive_shares, default=0) > 0.9):
+    elif worst > 2 * history.steps[0].loss or (last and max(last.inactive_fractions, default=0) > 0.9):
         cause = msg(
             "The learning rate is probably too high. Try --learning-rate {rate:g}.",
             rate=min(recipe.learning_rate / 10, 0.1),

@@ -138,7 +138,9 @@ class Feed:
         for number in range(epoch, recipe.epochs):
             drawn = self.order(member, number)
             order, counts = self.rows[drawn], self._counts(drawn, number, update_of_row)
-            labels, batches = self._labels[order], self._scheduled(template, member, number)
+            labels, batches = self._labels[order], self._scheduled(template, number)
+            if recipe.dropout or engine.name == "torch":  # a user's module may draw numbers for anything
+                batches["seed"] = self._random(DROPOUT, member, number).integers(2**32, size=len(batches))
             if self._row_weights is not None:
                 weights = self._row_weights[order]
                 totals = np.maximum(np.bincount(update_of_row, weights), np.finfo(np.float32).tiny)
@@ -177,11 +179,10 @@ class Feed:
         recipe = self._recipe
         return Warper(self._shape, deskew=recipe.deskew, even_width=recipe.even_width, fields=fields)
 
-    def _scheduled(self, template: NDArray[np.void], member: int, epoch: int) -> NDArray[np.void]:
+    def _scheduled(self, template: NDArray[np.void], epoch: int) -> NDArray[np.void]:
         batches, rates = template.copy(), learning_rates(self._recipe, epoch, self.updates_per_epoch)
         batches["learning_rate"] = rates[batches["update"] - 1]
         batches["update"] += self._earlier_updates + epoch * self.updates_per_epoch
-        batches["seed"] = self._random(DROPOUT, member, epoch).integers(2**32, size=len(batches))
         return batches
 
     def _divided(self, new_rows: int) -> tuple[NDArray[np.int32], NDArray[np.int32]]:

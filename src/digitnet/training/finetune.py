@@ -98,7 +98,7 @@ def _recipe(model: Trained) -> Recipe:
 
 
 def _mnist_if_known(model: Trained) -> Split | None:
-    """MNIST's training rows, if the model reads them now. An imported model has no other record of that."""
+    """MNIST's training images, if the model reads them now. An imported model has no other record of that."""
     if model.preparation.shape != (28, 28) or not set(DIGITS) <= set(model.classes):
         return None
     mnist = load_mnist().train

@@ -68,8 +68,9 @@ class Training:
         resume: Checkpoint | None = None,
         earlier: Progress | None = None,
         learnt: Learnt | None = None,
+        sample_layers: bool = True,
     ) -> None:
-        """`learnt` is for samples that were scaled before they came here."""
+        """`learnt` is for samples that were scaled before they came here. `sample_layers` is for reports."""
         earlier = earlier or Progress()
         if earlier.optimizer != recipe.optimizer:
             earlier = Progress(earlier.epochs)
@@ -82,7 +83,7 @@ class Training:
             recipe, self.preparation.features, len(dataset.classes)
         )
         self._choice, self._observer, self._start, self._checkpoints = choice, observer, start, checkpoints
-        self._checkpoint_failed = False
+        self._checkpoint_failed, self._samples_layers = False, sample_layers
         self._check_start()
         if own and resume and resume.model.own:  # the code may have been edited since
             from digitnet.engines.torch.own.module import check_signature
@@ -176,7 +177,9 @@ class Training:
         clock = time.perf_counter()
         while not self._out_of_patience() and (steps := next(pieces, None)):
             ends_update = bool(steps.batches["applies"][-1])
-            measure = ends_update and self._is_sampled(int(steps.batches["update"][-1]))
+            measure = (
+                ends_update and self._samples_layers and self._is_sampled(int(steps.batches["update"][-1]))
+            )
             pending.append((steps, self.engine.train(steps, measure=measure)))
             if ends_update:
                 self._record(pending)
@@ -195,7 +198,8 @@ class Training:
 
     def _record(self, done: list[tuple[Steps, Outcome]]) -> None:
         """Account for some whole updates."""
-        at, batches = self.position, np.concatenate([steps.batches for steps, _ in done])
+        at, parts = self.position, [steps.batches for steps, _ in done]
+        batches = np.concatenate(parts) if len(parts) > 1 else parts[0]  # joining records is slow
         batch_losses = [
             np.add.reduceat(got.losses * steps.loss_weights * steps.counts, steps.batches["start"])
             for steps, got in done

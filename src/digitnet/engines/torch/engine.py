@@ -3,7 +3,7 @@
 import copy
 import dataclasses
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -13,52 +13,15 @@ from torch import Tensor, nn
 
 from digitnet.arrays import Floats, Rows, Weights
 from digitnet.engines.interface import Activations, Gradients, Outcome, Steps, Targets, is_regression
-from digitnet.engines.launch import process_count
 from digitnet.engines.torch import ranks
+from digitnet.engines.torch.device import FUSED, DeviceEngine
 from digitnet.engines.torch.graphs import Replayed
 from digitnet.engines.torch.network import build_network
 from digitnet.engines.torch.objective import build_optimizer, row_losses
-from digitnet.language import msg
 from digitnet.network.architecture import Architecture, Preparation
 from digitnet.network.definitions import OPTIMIZERS
 from digitnet.network.locality import first_layer_decays
 from digitnet.recipe import Recipe
-
-FUSED = ("sgd", "momentum", "adam", "adamw")  # on CUDA, only these are replayed as graphs
-
-
-class DeviceEngine:
-    """The device, its data and its random generator: the same for our layers and for the user's module."""
-
-    name = "torch"
-    largest_batch = 16_384
-
-    def __init__(self, recipe: Recipe, device: str) -> None:
-        self._device, self._recipe, self._shared = torch.device(device), recipe, process_count() > 1
-        on_cuda = self._device.type == "cuda"
-        if on_cuda:
-            torch.cuda.set_device(self._device.index or 0)
-        self.device = _describe(self._device)
-        self.operations_per_call = 2e11 if on_cuda else 2.5e9
-        self._resident: tuple[Rows, Tensor] | None = None
-
-    def _images(self, steps: Steps) -> Tensor:
-        if self._resident is None or self._resident[0] is not steps.images:
-            self._resident = steps.images, self._tensor(steps.images)
-        return self._resident[1][self._tensor(steps.rows)]
-
-    def _own_randomness(self) -> AbstractContextManager[None]:
-        on_cpu = self._device.type == "cpu"
-        return torch.random.fork_rng([] if on_cpu else [self._device], device_type=self._device.type)
-
-    def _seed(self, seed: int) -> None:
-        if self._device.type == "cpu":
-            torch.default_generator.manual_seed(seed)
-        else:
-            getattr(torch, self._device.type).manual_seed(seed)
-
-    def _tensor(self, array: NDArray[Any]) -> Tensor:
-        return torch.tensor(array, device=self._device)
 
 
 class TorchEngine(DeviceEngine):
@@ -206,15 +169,3 @@ class TorchEngine(DeviceEngine):
 
 def _array(tensor: Tensor) -> NDArray[Any]:
     return tensor.detach().to("cpu", copy=True).numpy()
-
-
-def _describe(device: torch.device) -> str:
-    name = str(device)
-    if device.type == "cuda":
-        card = torch.cuda.get_device_properties(device)
-        name += f" ({card.name}, {card.total_memory / 2**30:.0f} GiB)"
-    return (
-        msg("{device}, {count} processes", device=name, count=process_count())
-        if process_count() > 1
-        else name
-    )

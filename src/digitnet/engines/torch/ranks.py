@@ -1,7 +1,6 @@
 """The processes that torchrun starts, which train one network together."""
 
 import atexit
-import os
 
 import torch
 import torch.distributed as distributed
@@ -48,10 +47,3 @@ def pool(network: nn.Module, results: Tensor) -> None:
     distributed.all_reduce(results, distributed.ReduceOp.MAX)  # rows that a process did not do are lowest
     for buffer in network.buffers():
         distributed.broadcast(buffer, 0)
-
-
-def anyone(flag: bool) -> bool:
-    device = f"cuda:{os.environ['LOCAL_RANK']}" if distributed.get_backend() == "nccl" else "cpu"
-    votes = torch.tensor(int(flag), device=device)
-    distributed.all_reduce(votes)
-    return bool(votes)

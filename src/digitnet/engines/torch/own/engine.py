@@ -12,7 +12,7 @@ from digitnet.arrays import Floats, Rows, Weights
 from digitnet.engines.interface import Outcome, Steps, Targets
 from digitnet.engines.launch import process_count
 from digitnet.engines.torch import ranks
-from digitnet.engines.torch.engine import FUSED, DeviceEngine
+from digitnet.engines.torch.device import FUSED, DeviceEngine
 from digitnet.engines.torch.objective import build_optimizer, row_losses
 from digitnet.engines.torch.own.errors import users_code
 from digitnet.engines.torch.own.module import Adapter, predict, probe, scaled, seeded, weights_of
