@@ -2,8 +2,11 @@
 
 import copy
 import io
+import json
 import os
+from pathlib import Path
 
+import docx
 import numpy as np
 import pandas
 import torch
@@ -13,7 +16,7 @@ from sklearn.calibration import calibration_curve
 from sklearn.model_selection import train_test_split
 from torch import Tensor, nn
 
-from benchmarks.peers import trainer
+from benchmarks.peers.torch_tuned import Trainer
 from digitnet import Model, Recipe
 from digitnet.data.dataset import Dataset
 
@@ -35,8 +38,8 @@ class ByHand:
         duplicates = pandas.Series([image.tobytes() for image in images]).duplicated()
         return duplicates.sum(), np.bincount(labels), (images.max(axis=(1, 2)) == 0).sum()
 
-    def train(self, recipe: Recipe, data: Dataset) -> float:
-        run = trainer("torch_tuned", recipe, data)
+    def train(self, recipe: Recipe, data: Dataset, network: nn.Module | None = None) -> float:
+        run = Trainer(recipe, data, "cpu", network)
         run.epoch()
         return run.accuracy()
 
@@ -86,8 +89,8 @@ class ByHand:
             results.append(piece * torch.autograd.grad(chosen.sum(), fading)[0].mean(1))
         return torch.cat(results)
 
-    def report(self) -> None:
-        """Curves, the confusion matrix, calibration, samples, mistakes and weights, as SVG."""
+    def report(self, form: str = "svg") -> list[io.BytesIO]:
+        """Curves, the confusion matrix, calibration, samples, mistakes and weights."""
         outputs, confusion = self.evaluate()
         confidence, guesses = (part.numpy() for part in outputs.softmax(1).max(1))
         right, weights = guesses == self.labels, self.network.fc1.weight.detach().numpy()
@@ -103,8 +106,23 @@ class ByHand:
             for axes, image in zip(figure.subplots(2, 10).flat, sheet, strict=False):
                 axes.imshow(image.reshape(self.images.shape[1:]))
                 axes.axis("off")
-        for figure in figures:
-            figure.savefig(io.BytesIO(), format="svg")
+        files = [io.BytesIO() for _ in figures]
+        for figure, file in zip(figures, files, strict=True):
+            figure.savefig(file, format=form, dpi=150)
+        return files
+
+    def word_report(self, path: str) -> None:
+        """Only those figures, under headings: it has no tables or formulas."""
+        document = docx.Document()
+        for number, picture in enumerate(self.report("png"), 1):
+            document.add_heading(f"Figure {number}")
+            document.add_picture(picture, width=docx.shared.Mm(160))
+        document.save(path)
+
+    def export_page(self, path: str) -> None:
+        """Only the weights, as the tutorials put them into a page."""
+        weights = {name: tensor.tolist() for name, tensor in self.network.state_dict().items()}
+        Path(path).write_text(f"<script>const weights = {json.dumps(weights)}</script>")
 
     def save(self, path: str) -> None:
         with open(path, "wb") as file:  # noqa: PTH123

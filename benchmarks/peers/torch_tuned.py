@@ -31,10 +31,10 @@ def build(recipe: Recipe, inputs: int, classes: int) -> nn.Sequential:
 class Trainer:
     fused = True
 
-    def __init__(self, recipe: Recipe, data: Dataset, device: str) -> None:
+    def __init__(self, recipe: Recipe, data: Dataset, device: str, network: nn.Module | None = None) -> None:
         torch.manual_seed(recipe.seed)
         self.recipe, self.classes, self.device = recipe, len(data.classes), device
-        self.network = build(recipe, data.train.images.shape[1], self.classes).to(device)
+        self.network = (network or build(recipe, data.train.images.shape[1], self.classes)).to(device)
         kind = OPTIMIZERS[recipe.optimizer].torch
         options = recipe.optimizer_arguments() | (
             {"foreach": self.fused} if kind == "RMSprop" else {"fused": self.fused or None}

@@ -1,0 +1,1 @@
+"""Every call and command, on data that nothing was tuned to."""
