@@ -22,6 +22,7 @@ from digitnet.reading.tables.tracing import Traces, trace
 _WORKING_PIXELS = 1_400_000
 _SLANT_PIXELS = 150_000
 _STEEPEST = 8  # degrees; tracing copes with 26, and perspective needs the rest
+_LOW_PICTURE = 100  # pixels; it holds a row of boxes at most
 _MARGIN = 24  # pixels around a flat table
 
 
@@ -42,7 +43,10 @@ def find_ruled(grey: Pixels, pixels: float = _WORKING_PIXELS) -> list[Found]:
     small = shrink(grey, (pixels / grey.size) ** 0.5)
     level, to_small = _levelled(small)
     to_picture = np.diag([grey.shape[1] / small.shape[1], len(grey) / len(small), 1]) @ to_small
-    across, down = trace(cast(Pixels, cv2.transpose(level))), trace(level)
+    down = trace(level)
+    if len(down) < (3 if len(level) < _LOW_PICTURE else 1):
+        return []
+    across = trace(cast(Pixels, cv2.transpose(level)))
     found = []
     for mesh, paper in _meshes(across, down):
         flat = _window(mesh, to_picture)
@@ -81,7 +85,7 @@ def _window(mesh: Mesh, to_picture: Matrix) -> Flat:
 
 def _levelled(grey: Pixels) -> tuple[Pixels, Matrix]:
     """The picture turned so that its rules are roughly level, and the way back."""
-    degrees = slant(shrink(grey, (_SLANT_PIXELS / grey.size) ** 0.5)) if min(grey.shape) > 100 else 0
+    degrees = slant(shrink(grey, (_SLANT_PIXELS / grey.size) ** 0.5)) if min(grey.shape) > _LOW_PICTURE else 0
     if abs(degrees) <= _STEEPEST:
         return grey, np.eye(3)
     to_level, (width, height) = turn(grey.shape, degrees)

@@ -238,6 +238,7 @@ def _rules(lines: Lines, levels: Levels, spans: Floats, crossings: Floats) -> Ru
     drawn[(meets == 0) & (drawn < 0.85)] *= 0.45  # it is writing, in the middle of a merged cell
     dotted = (lines.dottedness(levels, crossings) > 0.1) & (drawn.mean(axis=1) < 0.7)
     drawn[dotted] = 0.9
+    drawn[:, lines.is_filled(levels, crossings)] = 0.9
     is_edge = lines.is_edge(levels, crossings)
     members = [(levels >= first) & (levels <= last) for first, last in spans]
     return Rules(

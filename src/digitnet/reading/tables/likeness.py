@@ -32,16 +32,13 @@ def _without_misread_words(draft: Draft) -> Draft:
     inked = np.array([[cell.kind == "other" for cell in row] for row in cells])
     is_word = inked.copy()
     for entry in draft.entries:
-        is_word[entry.cell] = entry.rivals[0].probability < _UNCLEAR
+        is_word[entry.cell] = False
     entries = []
     for entry in draft.entries:
         row, column = entry.cell
         lines = [np.s_[:, column : column + 1], np.s_[row : row + 1, :]][: 2 if row < 2 else 1]
-        among_words = any(
-            is_word[line].sum() - is_word[entry.cell] > max(1, 0.65 * (inked[line].sum() - 1))
-            for line in lines
-        )
-        if among_words and is_word[entry.cell]:
+        among_words = any(is_word[line].sum() > max(1, 0.5 * (inked[line].sum() - 1)) for line in lines)
+        if among_words and entry.rivals[0].probability < _UNCLEAR:
             cells[row][column] = replace(cells[row][column], unsure=True)
         else:
             entries.append(replace(entry, doubted=True) if among_words else entry)

@@ -5,6 +5,7 @@ Lines that run down are measured in the transposed picture, so here "along" is x
 
 from __future__ import annotations
 
+from itertools import pairwise
 from typing import NamedTuple, cast
 
 import cv2
@@ -107,6 +108,14 @@ class Lines:
         reaches = np.cumsum(np.where(dark, 1, -4), axis=1)
         reaches = np.where(np.minimum.accumulate(reaches, axis=1) < -25, 0, reaches).argmax(axis=1)
         return float(np.sort(reaches)[len(reaches) // 2])
+
+    def is_filled(self, levels: Levels, crossings: Floats) -> NDArray[np.bool_]:
+        """Whether each stretch between crossings is a dark band right across these levels, hiding the rules."""
+        shades = np.quantile(self._grey[levels[0] : levels[-1] + 1 : 8], 0.6, axis=0)
+        bands = np.array(
+            [np.median(shades[int(start) : int(end) + 1]) for start, end in pairwise(crossings.mean(axis=1))]
+        )
+        return np.asarray(bands < 0.55 * np.median(bands))
 
     def is_edge(self, levels: Levels, crossings: Floats) -> NDArray[np.bool_]:
         """Whether a level is mostly the edge of a dark area, not a line."""

@@ -13,7 +13,6 @@ from digitnet.imaging.pictures import Pixels
 from digitnet.reading.hypotheses import SURE, Effort
 from digitnet.reading.tables.drafts import Draft
 from digitnet.reading.tables.finding import find_ruled
-from digitnet.reading.tables.grid import Grid
 from digitnet.reading.tables.ruled import RuledTable
 
 
@@ -35,7 +34,7 @@ def read_ruled(grey: Pixels, effort: Effort) -> RuledPage | None:
     quarters = 0 if _reads_well([draft for _, draft in read]) else _best_turn(tables)
     if quarters:
         read = _read(tables, quarters, effort)
-    read = [(table, draft) for table, draft in read if _is_table(draft, table.grid)]
+    read = [(table, draft) for table, draft in read if _is_table(draft, table)]
     if not read:
         return None
     return RuledPage(
@@ -69,16 +68,23 @@ def _best_turn(tables: list[RuledTable]) -> int:
     return turns[int(np.argmax(scores))]
 
 
-def _is_table(draft: Draft, grid: Grid) -> bool:
-    """Wood grain and window frames make grids too, but no clear numbers except for 1s."""
-    if len(draft.entries) < 2 and sum(map(len, draft.table.cells)) < 12:
+def _is_table(draft: Draft, table: RuledTable) -> bool:
+    """Wood grain makes grids too, but with no clear numbers except for 1s. So does one number on a cheque."""
+    entries, cells = draft.entries, draft.table.cells
+    if len(entries) < 2 and sum(map(len, cells)) < 12:
         return False
-    clear = [entry.rivals[0] for entry in draft.entries if entry.rivals[0].probability > 0.7]
+    if len(entries) < 4 or len({entry.cell[0] for entry in entries}) < 2:
+        written_rows = sum(any(cell.kind != "empty" for cell in row) for row in cells)
+        if not (table.is_square and (written_rows > 1 or table.has_even_columns)):
+            return False
+    clear = [entry.rivals[0] for entry in entries if entry.rivals[0].probability > 0.7]
+    if sum(bool(best.digits.strip("1")) for best in clear) > 0.1 * len(entries):
+        return True
+    grid = table.grid
     is_neat = min(grid.shape) > 1 and all(
         rules.drawn[1:-1].mean() > 0.9 for rules in (grid.rows, grid.columns)
     )
-    fair = sum(bool(best.digits.strip("1")) for best in clear) > 0.1 * len(draft.entries)
-    return fair or (is_neat and len(clear) > 0.5 * len(draft.entries) > 1)
+    return is_neat and len(clear) > 0.5 * len(entries) > 1
 
 
 def _painted_out(grey: Pixels, tables: list[RuledTable]) -> Pixels:

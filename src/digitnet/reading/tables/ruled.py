@@ -65,6 +65,18 @@ class RuledTable:
         has_columns = grid.shape[1] > 1 and not is_lined_paper(grid)
         return has_columns and bool(self.contents.writing) and self.contents.cut < _MOST_CUT
 
+    @property
+    def is_square(self) -> bool:
+        """Whether its rules meet at right angles, as far as a tilted camera shows them so."""
+        corners = self._corners[..., 0] + 1j * self._corners[..., 1]
+        angles = np.angle(np.diff(corners, axis=0)[:, :-1] / np.diff(corners, axis=1)[:-1], deg=True)
+        return bool(abs(angles - 90).max() < 14)
+
+    @property
+    def has_even_columns(self) -> bool:
+        widths = np.diff((self.grid.rows if self.quarters % 2 else self.grid.columns).levels)
+        return bool((abs(widths / np.median(widths) - 1) < 0.25).sum() >= max(3, 0.6 * len(widths)))
+
     @cached_property
     def _corners(self) -> Floats:
         """(rows + 1, columns + 1, 2): the crossings of the rules, in the picture."""
