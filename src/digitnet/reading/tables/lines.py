@@ -110,7 +110,7 @@ class Lines:
         return float(np.sort(reaches)[len(reaches) // 2])
 
     def is_filled(self, levels: Levels, crossings: Floats) -> NDArray[np.bool_]:
-        """Whether each stretch between crossings is a dark band right across these levels, hiding the rules."""
+        """Whether each stretch between crossings is a dark band that hides these rules."""
         shades = np.quantile(self._grey[levels[0] : levels[-1] + 1 : 8], 0.6, axis=0)
         bands = np.array(
             [np.median(shades[int(start) : int(end) + 1]) for start, end in pairwise(crossings.mean(axis=1))]
