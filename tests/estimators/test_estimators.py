@@ -2,6 +2,7 @@ import pickle
 from functools import partial
 
 import numpy as np
+import onnxruntime
 import pandas as pd
 import pytest
 import torch
@@ -191,3 +192,32 @@ def test_targets_of_any_size_are_learnt_alike():
     shorter, longer = (DenseRegressor(epochs=n, batch_size=0, random_state=0).fit(X, y) for n in (5, 6))
     error = mean_squared_error(y / y.std(axis=0), shorter.predict(X) / y.std(axis=0))
     assert longer.loss_curve_[-1] == pytest.approx(error, rel=1e-4)
+
+
+def test_a_saved_regressor_gives_numbers_everywhere(command, tmp_path):
+    X, y = make_regression(120, 3, n_targets=2, random_state=0)
+    X, y = (
+        pd.DataFrame(X, columns=[*"abc"]),
+        pd.DataFrame(y + np.array([1.7e9, 0]), columns=["time", "price"]),
+    )
+    fitted = DenseRegressor(epochs=20, random_state=0).fit(X, y)
+    model, wanted = digitnet.load(fitted.to_model().save("m.safetensors")), fitted.predict(X)
+    y.join(X).to_csv("table.csv", index=False)
+
+    command("predict", "m.safetensors", "table.csv", "--out", "answers.csv")
+    command("export", "m.safetensors", "m.onnx")
+    found = [
+        model.predict(X),
+        model.to_torch()(torch.tensor(X.to_numpy())).detach(),
+        pd.read_csv("answers.csv")[["predicted_time", "predicted_price"]],
+        onnxruntime.InferenceSession("m.onnx").run(["values"], {"pixels": X.to_numpy(np.float32)})[0],
+    ]
+    for values in found:
+        np.testing.assert_allclose(values, wanted, rtol=0, atol=1e-3)
+    printed = command("predict", "m.safetensors", "table.csv", "--rows", "3").stdout.split()[-3:]
+    assert list(map(float, printed)) == pytest.approx([3, *wanted[3]], abs=0.01)
+
+    data = ("--data", "table.csv")
+    for words in (["eval"], ["export", "m.pt"], ["export", "m.py"], ["compare", *data]):
+        assert "predicts numbers" in command(words[0], "m.safetensors", *words[1:], status=1).stderr
+    assert "predicts numbers" in command("train", "--from", "m.safetensors", *data, status=1).stderr

@@ -1,5 +1,7 @@
 """Modules as tutorials write them, and some with a tutorial's mistakes."""
 
+import random
+
 import torch
 import torch.nn.functional as F
 from torch import nn
@@ -35,7 +37,7 @@ class Convolutional(nn.Module):
 
     def forward(self, x):
         x = F.max_pool2d(F.relu(self.norm(self.conv(x.float()))), 2).view(-1, 144)
-        x = F.dropout(torch.maximum(x[:, self.order], self.mask), 0.2, self.training)
+        x = F.dropout(torch.maximum(x[:, self.order], self.mask), random.uniform(0.1, 0.3), self.training)
         return F.log_softmax(self.fc(x), dim=1)
 
 
@@ -89,3 +91,11 @@ class WrongBackward(nn.Module):
 
     def forward(self, x):
         return self.last(Square.apply(self.first(x)))
+
+
+class SoftmaxInEvaluation(nn.Sequential):
+    def __init__(self):
+        super().__init__(*flat())
+
+    def forward(self, x):
+        return super().forward(x) if self.training else super().forward(x).softmax(dim=1)

@@ -108,8 +108,9 @@ def test_training_is_what_a_hand_written_loop_does(data, network, given, loss, o
 
 
 def test_the_ending_does_not_change_what_is_learnt(fit, data):
-    raw, *others = (fit(network=f) for f in (modules.flat, modules.logarithms, modules.probabilities))
-    assert [model.trained.own.ending for model in others] == ["log-softmax", "softmax"]
+    networks = modules.flat, modules.logarithms, modules.probabilities, modules.SoftmaxInEvaluation
+    raw, *others = (fit(network=network) for network in networks)
+    assert [model.trained.own.ending for model in others] == ["log-softmax", "softmax", "softmax"]
     for model in others:
         np.testing.assert_allclose(model.predict_proba(data.test), raw.predict_proba(data.test), atol=2e-3)
 
@@ -190,7 +191,7 @@ def test_what_needs_our_layers_says_so(saved, data):
         ({"network": modules.TooFewOutputs}, r"\(5, 10\).*gave \(5, 9\).*own_modules.py.*\[:, :9\]"),
         ({"network": modules.FailsInTraining}, r"scale = 1 /.*ZeroDivisionError"),
         ({"network": lambda: nn.Linear(700, 10)}, r"lambda: nn.Linear\(700, 10\).*cannot be multiplied"),
-        ({"network": nn.Linear}, "missing 2 required"),
+        ({"network": nn.Linear}, "needs the arguments in_features, out_features"),
         ({"network": "Net"}, "must be a torch.nn.Module"),
         ({"loss": lambda z, y: z.tpyo()}, r"z.tpyo\(\).*AttributeError"),
         ({"loss": lambda z, y: z.sum().item()}, "must give a tensor"),

@@ -1,6 +1,8 @@
 """The loop, against a training loop written the way tutorials write it."""
 
 import dataclasses
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -179,3 +181,12 @@ def test_a_committee_is_the_mean_of_different_networks(small_mnist, tmp_path):
     assert model.parameters == sum(parameter.numel() for parameter in module.parameters())
     assert not torch.allclose(outputs[0], outputs[1], atol=0.1)
     np.testing.assert_allclose(model.outputs(small_mnist.test), outputs.mean(dim=0), atol=1e-3)
+
+
+def test_a_format_1_checkpoint_keeps_the_settings_that_its_recipe_had(tmp_path, capsys):
+    """`quick` has changed since. The losses are those of the same run, unbroken, in that release."""
+    shutil.copy(Path(__file__).with_name("format-1") / "quick-753bc09d.checkpoint", tmp_path)
+    out = tmp_path / "quick.safetensors"
+    history = digitnet.train("quick", out=out, resume=True, hidden="4", train_rows=500).history
+    assert "Resuming" in capsys.readouterr().err
+    assert (history.epochs[-1].loss, history.test_loss) == pytest.approx((2.153126, 2.149190), abs=1e-4)

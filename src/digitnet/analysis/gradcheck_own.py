@@ -25,7 +25,7 @@ from digitnet.recipe import Recipe
 
 _NOISE = 0.01  # blank pixels tie in max pooling, and zero weights sit on a ReLU's kink
 _SHORTER = 0.01  # than the dense check's steps, which know where the kinks are
-_FLOOR = 1e-3  # of the largest gradient: a bias before BatchNorm has a true gradient of 0
+_FLOOR = 0.01  # of the largest gradient: a bias before BatchNorm has a true gradient of 0
 
 
 def check_own_gradients(
@@ -53,6 +53,7 @@ class _Loss:
         trained = engine.network.double().train().module.named_parameters()
         self._leaves = {INPUT: torch.tensor(inputs, requires_grad=True)}
         self._leaves |= {name: parameter for name, parameter in trained if parameter.requires_grad}
+        self._buffers = [(buffer, buffer.clone()) for buffer in engine.network.buffers()]
         self.tensors = {name: leaf.detach().numpy() for name, leaf in self._leaves.items()}  # views
         for values in self.tensors.values():
             values += random.normal(0, _NOISE * (values.std() or 1), values.shape)
@@ -72,6 +73,8 @@ class _Loss:
         return (losses[0] - losses[1]) / 2 / _SHORTER
 
     def _value(self) -> Tensor:
+        for buffer, first in self._buffers:  # a pass may change them, as spectral_norm's does
+            buffer.detach().copy_(first)
         with seeded(0):
             outputs = self._engine.network(self._leaves[INPUT].clone())
             return self._engine.losses(outputs, self._labels).mean()

@@ -28,6 +28,8 @@ def export_model(
         )
     if isinstance(model, Trained) and model.own and suffix not in (".pt", ".pth"):
         model.own.refuse()
+    if isinstance(model, Trained) and suffix != ".onnx":
+        model.require_classes()
     if suffix == ".py":
         from digitnet.interop.script import model_script, recipe_script
 

@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from digitnet.analysis.evidence import pixel_evidence
+from digitnet.api.estimates import Estimates, Unlabelled
 from digitnet.api.predictions import Predictions
 from digitnet.arrays import Floats, Rows
-from digitnet.data.loading import load_samples
+from digitnet.data.loading import Samples, load_samples
 from digitnet.engines.interface import Activations
 from digitnet.engines.predictor import Predictor
 from digitnet.errors import DigitnetError, require
@@ -86,7 +87,7 @@ class Model:
         if targets := self.trained.targets:
             return targets.predictions(self.outputs(source, **options))
         ready = self._as_it_is(source, options)
-        rows = load_samples(source, self.trained, **options).split.images if ready is None else ready
+        rows = self._samples(source, options).split.images if ready is None else ready
         labels: NDArray[Any] = self._labels[self.predictor.outputs(rows).argmax(axis=1)]
         if ready is None and (blank := unanswerable(self.trained, rows)).any():
             labels = labels.astype(object)
@@ -105,14 +106,19 @@ class Model:
     def predictions(self, source: Any = "mnist", rows: slice | None = None, **options: Any) -> Predictions:
         """Each sample's answer, image and true label. A source with two splits gives its test split."""
         self.trained.require_classes()
-        with protecting_inputs(*filter(None, [self.path])) as inputs:
-            samples = load_samples(source, self.trained, **options)
-        if not (numbers := range(len(samples.split))[rows or slice(None)]):
-            raise DigitnetError(
-                msg("No sample is chosen: the data has samples 0 to {last}.", last=len(samples.split) - 1)
-            )
-        about = samples.names, samples.ids, samples.notes, tuple(inputs)
+        samples, numbers, inputs = self._chosen(source, rows, options)
+        about = samples.names, samples.ids, samples.notes, inputs
         return Predictions(self.trained, self.predictor, samples.split, numbers, *about)
+
+    def estimates(self, source: Any, rows: slice | None = None, **options: Any) -> Estimates:
+        """For a regressor, what `predictions` is for a classifier."""
+        if not (targets := self.trained.targets):
+            raise DigitnetError(msg("This model predicts classes, not numbers. Use `predictions`."))
+        samples, numbers, inputs = self._chosen(source, rows, options)
+        values = targets.predictions(self.predictor.outputs(samples.split.images[list(numbers)]))
+        return Estimates(
+            self.classes, values.reshape(len(numbers), -1), numbers, samples.ids, samples.notes, inputs
+        )
 
     def evaluate(
         self, source: Any = "mnist", labels: Any = None, *, include_training: bool = False, **options: Any
@@ -218,13 +224,26 @@ class Model:
         whole = all(name.isdecimal() and len(name) < 19 and name == str(int(name)) for name in self.classes)
         return np.array([int(name) for name in self.classes] if whole else self.classes)
 
+    def _chosen(
+        self, source: Any, rows: slice | None, options: dict[str, Any]
+    ) -> tuple[Samples, range, tuple[PathLike, ...]]:
+        """The source, the numbers of the chosen samples, and the files that were read."""
+        with protecting_inputs(*filter(None, [self.path])) as inputs:
+            samples = self._samples(source, options)
+        if not (numbers := range(len(samples.split))[rows or slice(None)]):
+            raise DigitnetError(
+                msg("No sample is chosen: the data has samples 0 to {last}.", last=len(samples.split) - 1)
+            )
+        return samples, numbers, tuple(inputs)
+
+    def _samples(self, source: Any, options: dict[str, Any]) -> Samples:
+        return load_samples(
+            source, Unlabelled(self.input_format) if self.trained.targets else self.trained, **options
+        )
+
     def _rows(self, source: Any, options: dict[str, Any]) -> Rows:
         rows = self._as_it_is(source, options)
-        return (
-            np.ascontiguousarray(load_samples(source, self.trained, **options).split.images)
-            if rows is None
-            else rows
-        )
+        return np.ascontiguousarray(self._samples(source, options).split.images) if rows is None else rows
 
     def _as_it_is(self, source: Any, options: dict[str, Any]) -> Rows | None:
         """Bytes with black corners and bright ink, which loading would not change."""

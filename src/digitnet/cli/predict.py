@@ -15,6 +15,7 @@ from digitnet.language import msg, translate
 from digitnet.shell import table_lines
 
 if TYPE_CHECKING:
+    from digitnet.api.estimates import Estimates
     from digitnet.api.predictions import Predictions
 
 _SHADES = " .:-=+*#%@"
@@ -60,9 +61,14 @@ def command(
 ) -> None:
     from digitnet.api.model import load
 
-    predictions = load(model_file, network=options.pop("network")).predictions(
-        source, _parse_rows(rows), **given(options)
-    )
+    model = load(model_file, network=options.pop("network"))
+    if model.trained.targets:
+        if scores or show or kaggle:
+            raise DigitnetError(
+                msg("This model predicts numbers, so --scores, --show and --kaggle do not apply.")
+            )
+        return _give_numbers(model.estimates(source, _parse_rows(rows), **given(options)), out, as_json)
+    predictions = model.predictions(source, _parse_rows(rows), **given(options))
     if out:
         check_writable(out)
     print_notes(predictions.notes)
@@ -84,6 +90,19 @@ def command(
         sys.stdout.buffer.write(predictions.to_csv(kaggle=True))
     elif show or not out:
         _print(predictions, scores, show)
+
+
+def _give_numbers(estimates: "Estimates", out: str | None, as_json: bool) -> None:
+    table = estimates.columns()
+    rows = list(zip(*table.values(), strict=True))
+    print_notes(estimates.notes)
+    if out:
+        print_notes([msg("Wrote {count:,} rows to {path}", count=len(rows), path=estimates.save(out))])
+    for row in rows if as_json else ():
+        print_json(dict(zip(table, row, strict=True)))
+    if not (out or as_json):
+        shown = [[f"{value:.12g}" if isinstance(value, float) else value for value in row] for row in rows]
+        click.echo("\n".join(table_lines(list(table), shown)))
 
 
 def _parse_rows(text: str | None) -> slice | None:

@@ -25,13 +25,13 @@ from digitnet.network.trained import Trained
 
 MAX_ONNX_PARAMETERS = 500_000_000  # one file holds 2 GiB
 _OPSET, _IR_VERSION = 18, 8
-_FLOAT = onnx.TensorProto.FLOAT
+_FLOAT, _DOUBLE = onnx.TensorProto.FLOAT, onnx.TensorProto.DOUBLE
 
 Operand = str | float | np.ndarray[Any, Any]  # a value's name, or a constant
 
 
 def onnx_bytes(model: Trained, as_trained: bool = False) -> bytes:
-    """From `pixels` (batch, *shape) to `probabilities` (batch, classes)."""
+    """From `pixels` (batch, *shape) to `probabilities` (batch, classes), or to a regressor's `values`."""
     if (size := model.architecture.parameters * len(model.members)) > MAX_ONNX_PARAMETERS:
         raise DigitnetError(
             msg(
@@ -48,9 +48,8 @@ def onnx_bytes(model: Trained, as_trained: bool = False) -> bytes:
     file.graph.input.append(
         helper.make_tensor_value_info("pixels", taken, ["batch", *model.preparation.shape])
     )
-    file.graph.output.append(
-        helper.make_tensor_value_info("probabilities", _FLOAT, ["batch", len(model.classes)])
-    )
+    name, given = ("values", _DOUBLE) if model.targets else ("probabilities", _FLOAT)
+    file.graph.output.append(helper.make_tensor_value_info(name, given, ["batch", len(model.classes)]))
     x = _prepared(op, model, as_trained)
     total, *others = (
         _outputs(op, x, model.architecture, weights, f"members.{number}." * (len(model.members) > 1))
@@ -58,12 +57,12 @@ def onnx_bytes(model: Trained, as_trained: bool = False) -> bytes:
     )
     for outputs in others:
         total = op("Add", total, outputs)
-    op(
-        "Softmax",
-        op("Mul", total, 1 / (len(model.members) * model.temperature)),
-        axis=1,
-        name="probabilities",
-    )
+    mean = op("Mul", total, 1 / (len(model.members) * model.temperature))
+    if targets := model.targets:
+        scales, centres = (op.constant([row], dtype=np.float64) for row in (targets.scales, targets.centres))
+        op("Add", op("Mul", op("Cast", mean, to=_DOUBLE), scales), centres, name=name)
+    else:
+        op("Softmax", mean, axis=1, name=name)
     return bytes(file.SerializeToString())
 
 

@@ -56,10 +56,11 @@ def digests_of(rows: Any) -> Digests:
         with np.errstate(all="ignore"):
             as_bytes = values.astype(np.uint8)
             # Small values keep what float32 does, which a text file or another library does not change.
-            rough = values.astype(np.float32) + np.float32(0)
-            rest = np.where(np.abs(rough) < 2**16, 0, np.rint(values - rough)).astype(
-                np.float32
-            ) + np.float32(0)
+            rough = np.add(values, 0, dtype=np.float32, casting="unsafe")
+            if not -(2**16) < rough.min() <= rough.max() < 2**16:  # or else the rest is 0, and adds nothing
+                rest = np.where(np.abs(rough) < 2**16, 0, np.rint(values - rough))
+                rough = np.hstack([rough, rest.astype(np.float32) + np.float32(0)])
         are_bytes = (as_bytes == values).all(axis=1)
-        digests[part] = np.where(are_bytes, digest(as_bytes), digest(np.hstack([rough, rest])))
+        digests[part] = digest(rough)
+        digests[part][are_bytes] = digest(as_bytes[are_bytes])
     return digests

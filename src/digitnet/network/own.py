@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields
-from typing import Any, Literal, NamedTuple, NoReturn, Self
+from typing import Any, Literal, NamedTuple, NoReturn, Self, get_args
 
 from digitnet.errors import DigitnetError
 from digitnet.language import msg
@@ -35,6 +35,7 @@ class OwnArchitecture(Architecture):
     shapes: dict[str, tuple[int, ...]] = field(hash=False)  # of the state_dict
     sample_shape: tuple[int, ...]  # as the module takes one sample, such as (1, 28, 28)
     ending: Ending
+    training_ending: Ending  # some modules apply softmax only in evaluation
     loss: str = ""  # the names of the user's own, which replace the recipe's
     optimizer: str = ""
     # The first network's outputs for fixed inputs. They tell this module from others with the same tensors.
@@ -78,7 +79,7 @@ class OwnArchitecture(Architecture):
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
-        if stored["ending"] not in ("raw", "log-softmax", "softmax"):
+        if not {stored["ending"], stored["training_ending"]} <= set(get_args(Ending)):
             raise ValueError("its ending is unknown")
         return cls(
             stored["inputs"],
@@ -89,6 +90,7 @@ class OwnArchitecture(Architecture):
             shapes={name: tuple(shape) for name, shape in stored["shapes"].items()},
             sample_shape=tuple(map(int, stored["sample_shape"])),
             ending=stored["ending"],
+            training_ending=stored["training_ending"],
             loss=str(stored["loss"]),
             optimizer=str(stored["optimizer"]),
             signature=tuple(map(float, stored["signature"])),

@@ -55,7 +55,8 @@ class OwnEngine(DeviceEngine):
         weights = self._tensor(steps.loss_weights)
         spans, losses, outputs = [], [], []
         self.network.train()
-        with self._own_randomness(), users_code(self._own.name):
+        first_seed, forward = int(steps.batches["seed"][0]), self.network.module.forward
+        with self._own_randomness(), seeded(first_seed), users_code(self._own.name, forward):
             for start, stop, adds, applies, _, rate, seed in steps.batches.tolist():
                 rows, parts = ranks.own_rows(start, stop) if self._shared else (slice(start, stop), 1)
                 self._seed(seed + rows.start - start)
@@ -83,7 +84,12 @@ class OwnEngine(DeviceEngine):
         """One for each sample. If the user's loss is one number for the batch, that is every sample's."""
         if self._code.loss is None:
             return row_losses(outputs, labels, self._recipe.loss, self._recipe.label_smoothing)
-        loss: Tensor = self._code.loss(outputs.exp() if self._own.ending == "softmax" else outputs, labels)
+        # The user's loss gets what the module gives in training.
+        if self._own.training_ending == "softmax":
+            outputs = outputs.softmax(dim=1)
+        elif self._own.training_ending == "log-softmax" and not self.network.training:
+            outputs = outputs.log_softmax(dim=1)
+        loss: Tensor = self._code.loss(outputs, labels)
         if loss.ndim > 1:
             loss = loss.flatten(1).mean(dim=1)
         return loss.expand(len(labels))
@@ -100,8 +106,7 @@ class OwnEngine(DeviceEngine):
             return float(torch.cat([self.losses(*batch) for batch in batches]).double().mean())
 
     def outputs(self, images: Rows) -> Floats:
-        with self._own_randomness(), users_code(self._own.name):
-            self._seed(0)
+        with self._own_randomness(), seeded(0), users_code(self._own.name):
             return predict(self.network.eval(), self._tensor(images), self._preparation)
 
     def weights(self) -> Weights:

@@ -32,9 +32,11 @@ def own_source(network: Any) -> Any:
 def describe(network: Any, shape: tuple[int, ...], classes: int) -> tuple[OwnArchitecture, nn.Module]:
     """With a module that has run. `shape` is that of one sample in the data."""
     source, name = own_source(network), name_of(network)
-    module, sample_shape, outputs = _first_run(source, name, shape, classes)
+    module, sample_shape, outputs = _first_run(source, shape, classes)
     if not name.isidentifier():  # a lambda
         name = type(module).__name__
+    with seeded(0), users_code(name, source), torch.no_grad():
+        training_outputs = run(module.train(), probe(5, sample_shape), classes, source)
     architecture = OwnArchitecture(
         math.prod(shape),
         (),
@@ -44,9 +46,10 @@ def describe(network: Any, shape: tuple[int, ...], classes: int) -> tuple[OwnArc
         shapes={key: tuple(tensor.shape) for key, tensor in module.state_dict().items()},
         sample_shape=sample_shape,
         ending=_ending(outputs),
+        training_ending=_ending(training_outputs),
         code=Code(source),
     )
-    return architecture, module
+    return architecture, module.eval()
 
 
 def has_batchnorm(module: nn.Module) -> bool:
@@ -58,14 +61,14 @@ def is_steady(module: nn.Module, own: OwnArchitecture) -> bool:
     """Whether a sample gets the same answer each time, whatever else is in its batch."""
     inputs = probe(5, own.sample_shape)
     with seeded(0), users_code(own.name):
-        among, apart = (run(module, part, own.outputs, own.name) for part in (inputs.clone(), inputs[2:]))
+        among, apart = (run(module, part, own.outputs) for part in (inputs.clone(), inputs[2:]))
     return torch.allclose(among[2:], apart, rtol=0, atol=1e-3 * float(among.abs().max()), equal_nan=True)
 
 
 def with_loss(own: OwnArchitecture, loss: Callable[..., Any]) -> OwnArchitecture:
     """It gets labels or, if it cannot take those, one-hot rows. It gives one loss, or one for each sample."""
     name, count = name_of(loss), 3 + (own.outputs == 3)  # so that labels cannot pass for a row of outputs
-    if name in ("NLLLoss", "nll_loss") and own.ending != "log-softmax":
+    if name in ("NLLLoss", "nll_loss") and own.training_ending != "log-softmax":
         raise DigitnetError(
             msg(
                 "{loss} needs a network that ends in log_softmax, and {name} does not. Use cross-entropy.",
@@ -118,6 +121,8 @@ def with_optimizer(
                 "optimizer=lambda parameters: torch.optim.SGD(parameters, lr=0.1)."
             )
         )
+    if isinstance(built, torch.optim.LBFGS):
+        raise DigitnetError(msg("LBFGS repeats each batch through a closure, which digitnet cannot give it."))
     usual = inspect.signature(type(built)).parameters
     changes = [
         f"{key}={value}"
@@ -130,7 +135,7 @@ def with_optimizer(
 
 
 def _first_run(
-    source: Any, name: str, shape: tuple[int, ...], classes: int
+    source: Any, shape: tuple[int, ...], classes: int
 ) -> tuple[nn.Module, tuple[int, ...], Tensor]:
     """Tries each way to shape a sample. If none works, the error is that of the one that got furthest."""
     features, failures = math.prod(shape), []
@@ -142,8 +147,8 @@ def _first_run(
             if not isinstance(part, torch.jit.ScriptModule):
                 part.register_forward_hook(lambda *_, passed=passed: passed.append(True))
         try:
-            with seeded(0), users_code(name, source), torch.no_grad():
-                return module, sample_shape, run(module, probe(5, sample_shape), classes, name, source)
+            with seeded(0), users_code(type(module).__name__, source), torch.no_grad():
+                return module, sample_shape, run(module, probe(5, sample_shape), classes, source)
         except DigitnetError as error:
             failures.append((len(passed), error))
     raise max(failures, key=lambda failure: failure[0])[1]

@@ -1,8 +1,10 @@
 """Making the user's module, and running it with fixed weights."""
 
 import copy
+import inspect
+import random
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -13,7 +15,7 @@ from torch import Tensor, nn
 from digitnet.arrays import Floats, Rows, Weights
 from digitnet.engines.torch.own.errors import name_of, returning_line, users_code
 from digitnet.errors import DigitnetError
-from digitnet.language import msg
+from digitnet.language import listing, msg
 from digitnet.network.architecture import Preparation
 from digitnet.network.own import OwnArchitecture
 
@@ -33,10 +35,11 @@ class Adapter(nn.Module):
 
     def forward(self, inputs: Tensor) -> Tensor:
         own = self._own
-        outputs = run(self.module, inputs.reshape(-1, *own.sample_shape), own.outputs, own.name)
-        if own.ending == "softmax" and self._loss == "cross-entropy":
+        outputs = run(self.module, inputs.reshape(-1, *own.sample_shape), own.outputs)
+        ending = own.training_ending if self.training else own.ending
+        if ending == "softmax" and self._loss == "cross-entropy":
             return outputs.clamp(min=1e-30).log()
-        return outputs.exp() if own.ending == "log-softmax" and self._loss == "mse" else outputs
+        return outputs.exp() if ending == "log-softmax" and self._loss == "mse" else outputs
 
 
 class OwnForward:
@@ -62,19 +65,20 @@ def scaled(images: Tensor, preparation: Preparation) -> Tensor:
     return inputs.add_(preparation.offset) if preparation.offset else inputs
 
 
-def run(module: nn.Module, inputs: Tensor, classes: int, name: str, origin: Any = None) -> Tensor:
+def run(module: nn.Module, inputs: Tensor, classes: int, origin: Any = None) -> Tensor:
     """(n, classes). Some modules return their features too, or squeeze a batch of one."""
     result, wanted = module(inputs), (len(inputs), classes)
     if isinstance(result, Tensor) and result.shape == wanted:
         return result
-    for part in result if isinstance(result, tuple | list) else [result]:
+    parts = list(result.values()) if isinstance(result, Mapping) else result
+    for part in parts if isinstance(parts, tuple | list) else [parts]:
         if isinstance(part, Tensor) and part.squeeze().shape == tuple(side for side in wanted if side > 1):
             return part.reshape(wanted)
     raise DigitnetError(
         msg(
             "{name} must give one output for each class: shape {wanted} for an input of shape {given}. "
             "It gave {found}.\n{line}",
-            name=name,
+            name=type(module).__name__,
             wanted=wanted,
             given=tuple(inputs.shape),
             found=tuple(result.shape) if isinstance(result, Tensor) else type(result).__name__,
@@ -85,10 +89,21 @@ def run(module: nn.Module, inputs: Tensor, classes: int, name: str, origin: Any 
 
 def make(network: Any, seed: int = 0) -> nn.Module:
     """A new module on the CPU. An instance is copied, so that the user's stays as it is."""
+    if needed := _required_arguments(network):
+        raise DigitnetError(
+            msg(
+                "{name} needs the arguments {names}. Give a function that supplies them, such as "
+                "`def network(): return {name}(...)`.",
+                name=name_of(network),
+                names=listing(needed),
+            )
+        )
     with seeded(seed), users_code(name_of(network), network):
         module = network
         if isinstance(network, nn.Module):
             module = copy.deepcopy(network)
+            for parameter in (part for part in module.parameters() if not part.is_leaf):  # of TorchScript
+                parameter.detach_().requires_grad_()
         elif callable(network):
             module = network()
     if not isinstance(module, nn.Module):
@@ -99,6 +114,16 @@ def make(network: Any, seed: int = 0) -> nn.Module:
             )
         )
     return module.cpu().float()
+
+
+def _required_arguments(network: Any) -> list[str]:
+    if isinstance(network, nn.Module) or not callable(network):
+        return []
+    return [
+        name
+        for name, part in inspect.signature(network).parameters.items()
+        if part.default is part.empty and part.kind not in (part.VAR_POSITIONAL, part.VAR_KEYWORD)
+    ]
 
 
 def with_weights(own: OwnArchitecture, weights: Weights) -> nn.Module:
@@ -154,7 +179,14 @@ def probe(count: int, shape: tuple[int, ...]) -> Tensor:
 
 @contextmanager
 def seeded(seed: int) -> Iterator[None]:
-    """The user's random stream goes on afterwards as if nothing had drawn from it."""
-    with torch.random.fork_rng([], device_type="cpu"):
-        torch.default_generator.manual_seed(seed)
-        yield
+    """The global generators of PyTorch, NumPy and Python. Afterwards they go on as if nothing had drawn."""
+    python, numpy = random.getstate(), np.random.get_state()  # noqa: NPY002
+    try:
+        with torch.random.fork_rng([], device_type="cpu"):
+            torch.default_generator.manual_seed(seed)
+            np.random.seed(seed % 2**32)  # noqa: NPY002
+            random.seed(seed)
+            yield
+    finally:
+        random.setstate(python)
+        np.random.set_state(numpy)  # noqa: NPY002
