@@ -191,6 +191,7 @@ REFUSALS = {
     "activations are tanh, not relu": lambda: saved(chain(nn.Tanh())),
     "neither Linear nor BatchNorm": lambda: saved(chain(nn.LayerNorm(4)).state_dict()),
     "track_running_stats": lambda: saved(chain(nn.BatchNorm1d(4, affine=False, track_running_stats=False))),
+    "do not fit together": lambda: saved(chain(nn.ReLU(), nn.BatchNorm1d(3))),
     "one chain": lambda: saved(chain(nn.Linear(7, 9)).state_dict()),
     "diverged": lambda: saved({"weight": torch.full((3, 5), torch.nan)}),
     "quantised": lambda: saved({"weight": torch.eye(3).to_sparse()}),

@@ -42,10 +42,15 @@ class Affine:
     def apply(self, values: Floats) -> Floats:
         return values * self.gain + self.offset
 
+    def check_width(self, width: int) -> None:
+        _check_sizes({self.gain.size, self.offset.size} <= {1, width})
+
     def folded_after(self, linear: Linear) -> Linear:
+        self.check_width(len(linear.bias))
         return Linear(linear.weight * self.gain.reshape(-1, 1), linear.bias * self.gain + self.offset)
 
     def folded_before(self, linear: Linear) -> Linear:
+        self.check_width(linear.weight.shape[1])
         shift = (linear.weight * self.offset).sum(axis=1, dtype=np.float64)
         return Linear(linear.weight * self.gain, (linear.bias + shift).astype(np.float32))
 
@@ -91,14 +96,14 @@ class Chain:
 
     def __post_init__(self) -> None:
         check_depth(len(self.linears))
-        for linear in self.linears:
-            if linear.weight.ndim != 2 or linear.bias.shape != linear.weight.shape[:1]:
-                raise DigitnetError(msg("The sizes of its layers do not fit together."))
-        if any(len(first.bias) != second.weight.shape[1] for first, second in pairwise(self.linears)) or any(
-            not {norm.gain.size, norm.offset.size} <= {1, self.widths[place]}
-            for place, norm in self.norms.items()
-        ):
-            raise DigitnetError(msg("The sizes of its layers do not fit together."))
+        _check_sizes(
+            all(one.weight.ndim == 2 and one.bias.shape == one.weight.shape[:1] for one in self.linears)
+        )
+        _check_sizes(
+            all(len(first.bias) == second.weight.shape[1] for first, second in pairwise(self.linears))
+        )
+        for place, norm in self.norms.items():
+            norm.check_width(self.widths[place])
 
     @property
     def widths(self) -> list[int]:
@@ -202,6 +207,11 @@ def check_depth(count: int) -> None:
                 most=MAX_LAYERS + 1,
             )
         )
+
+
+def _check_sizes(fit: bool) -> None:
+    if not fit:
+        raise DigitnetError(msg("The sizes of its layers do not fit together."))
 
 
 def _composed(first: Affine | None, second: Affine) -> Affine:
