@@ -78,7 +78,8 @@ def _phrases(mask: Pixels, shape: tuple[int, ...], degrees: float) -> tuple[list
     usual = weighty_median(heights[heights >= _SMALLEST_DIGIT])
     legible = heights >= max(_SMALLEST_DIGIT * mask.shape[0] / shape[0], _SMALLEST_MARK + 1)
     sliver = (heights > _SLIVER_HEIGHT * usual) & (heights > _SLIVER_SHAPE * widths)
-    major, minor = [], []
+    major: list[Floats] = []
+    minor: list[Floats] = []
     for phrase in _chain(_split_stacked(boxes[legible & ~sliver], usual)):
         is_major = (phrase[:, 3] - phrase[:, 1]).max() >= max(_MINOR * usual, _SMALLEST_DIGIT)
         (major if is_major else minor).append(phrase)
