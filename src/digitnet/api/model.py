@@ -174,7 +174,7 @@ class Model:
         return export_model(self.trained, path, force=force, input=input)
 
     def report(self, path: PathLike | None = None, **options: Any) -> Path:
-        """Write one self-contained HTML file. Options: `data`, `language`, and `png` (a folder)."""
+        """Write one web page or Word file (.docx). Options: `data`, `language`, and `png` (a folder)."""
         from digitnet.api.report import write_report
 
         self.trained.require_classes()

@@ -31,7 +31,7 @@ class OwnArchitecture(Architecture):
     """Known only by what it takes, gives and stores. Asking for its layers raises a clear error."""
 
     name: str  # of the class or function
-    parts: tuple[tuple[str, int], ...]  # a line about each child module, and its number of parameters
+    parts: tuple[tuple[str, int], ...]  # a line about each inner module, and its number of parameters
     shapes: dict[str, tuple[int, ...]] = field(hash=False)  # of the state_dict
     sample_shape: tuple[int, ...]  # as the module takes one sample, such as (1, 28, 28)
     ending: Ending

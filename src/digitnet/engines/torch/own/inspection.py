@@ -18,7 +18,7 @@ from digitnet.language import msg
 from digitnet.network.own import Code, Ending, OwnArchitecture
 from digitnet.recipe import Recipe
 
-_LONGEST_LINE = 70
+_LONGEST_LINE, _MOST_PARTS = 70, 60
 
 
 def own_source(network: Any) -> Any:
@@ -164,16 +164,18 @@ def _ending(outputs: Tensor) -> Ending:
 
 
 def _parts(module: nn.Module) -> tuple[tuple[str, int], ...]:
-    """A parameter that two children share counts for the first."""
-    counts: dict[str, int] = {}
+    """The innermost modules or, if those are too many, the children. A shared parameter counts once."""
+    parts = {key: part for key, part in module.named_modules() if not any(part.children())}
+    if len(parts) > _MOST_PARTS:
+        parts = dict(module.named_children())
+    counts = dict.fromkeys(parts, 0)
     for key, parameter in module.named_parameters():
-        child = key.partition(".")[0]
-        counts[child] = counts.get(child, 0) + parameter.numel()
-    lines = dict.fromkeys(counts, "Parameter") | {
-        key: _call_text(child) for key, child in module.named_children()
-    }
-    order = dict.fromkeys([*dict(module.named_children()), *counts])
-    return tuple((f"{key}  {lines[key]}", counts.get(key, 0)) for key in order)
+        owner = next((name for name in parts if not name or key.startswith(f"{name}.")), key)
+        counts[owner] = counts.get(owner, 0) + parameter.numel()
+    return tuple(
+        (f"{key}  {_call_text(parts[key]) if key in parts else 'Parameter'}".lstrip(), count)
+        for key, count in counts.items()
+    )
 
 
 def _call_text(code: Any) -> str:
