@@ -1,6 +1,7 @@
 """Users' text, made safe to show in a terminal or to paste into one."""
 
 import os
+import re
 import shlex
 from collections.abc import Iterable, Sequence
 
@@ -19,12 +20,10 @@ def printable(text: str) -> str:
 def shell_words(*words: object) -> str:
     """A command that can be pasted into this system's shell."""
     texts = [_not_a_flag(word) if isinstance(word, os.PathLike) else str(word) for word in words]
-    if os.name != "nt":
-        return shlex.join(texts)
-    return " ".join(
-        text if shlex.quote(text.replace("\\", "/")) == text.replace("\\", "/") else f'"{text}"'
-        for text in texts
+    bare, quoted = (
+        (r"[\w@+=:,./\\-]+", '"{}"'.format) if os.name == "nt" else (r"[\w@%+=:,./-]+", shlex.quote)
     )
+    return " ".join(text if re.fullmatch(bare, text) else quoted(text) for text in texts)
 
 
 def _not_a_flag(path: os.PathLike[str]) -> str:
