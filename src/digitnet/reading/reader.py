@@ -52,13 +52,16 @@ def read_picture(picture: Pixels, length: int | None = None, classifier: Classif
     degrees = attempt.rotation
     drafts: list[Draft] = []
     loose = _entries(attempt, shape)
+    skipped = [place(region, line.ink, word, shape) for region, line in attempt.lines for word in line.words]
+    if ruled:
+        skipped += [_box(entry, shape) for entry in loose if entry.rivals[0].text and _is_clutter(entry)]
+        loose = [entry for entry in loose if not _is_clutter(entry)]
     if grey is not None:
         drafts, loose = find_unruled(loose, attempt, grey)
     blocks: list[_Block] = [list(line) for _, line in groupby(loose, lambda entry: entry.region.row)]
     for draft in drafts + (ruled.drafts if ruled else []):
         _insert(blocks, draft, degrees, shape)
     numbers, tables = _decide(blocks, shape, length, classifier, turned=degrees != 0)
-    skipped = [place(region, line.ink, word, shape) for region, line in attempt.lines for word in line.words]
     return Reading(tuple(numbers), width, height, degrees, tuple(skipped), tuple(tables))
 
 
@@ -69,12 +72,23 @@ def _entries(attempt: Attempt, shape: tuple[int, ...]) -> list[DraftNumber]:
     return _without_repeats(entries, shape) if len(attempt.lines) > 1 else entries
 
 
+def _is_clutter(entry: DraftNumber) -> bool:
+    """Around a table lie printed text, staples and the ends of rules, which read as 1s or as weak numbers."""
+    best = entry.rivals[0]
+    return best.digits == "1" or best.probability < 0.5
+
+
+def _box(entry: DraftNumber, shape: tuple[int, ...]) -> Box:
+    best = entry.rivals[0]
+    return Box.around(entry.place(digit, shape) for digit in best.sweep.boxes[best.digit_steps])
+
+
 def _without_repeats(entries: list[DraftNumber], shape: tuple[int, ...]) -> list[DraftNumber]:
     """Regions may overlap. Drop a number that lies mostly inside a larger one."""
     boxes = np.zeros((len(entries), 4))
     for box, entry in zip(boxes, entries, strict=True):
-        if (best := entry.rivals[0]).text:
-            box[:] = Box.around(entry.place(digit, shape) for digit in best.sweep.boxes[best.digit_steps])
+        if entry.rivals[0].text:
+            box[:] = _box(entry, shape)
     areas = (boxes[:, 2:] - boxes[:, :2]).prod(axis=1)
     kept = np.zeros(len(entries), bool)
     for index in np.argsort(-areas):

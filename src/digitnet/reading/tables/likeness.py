@@ -66,6 +66,10 @@ def _form(text: str) -> str:
     return re.sub("[0-9]", "d", text.lstrip("+-").replace(",", "."))
 
 
+def _decimals(form: str) -> str:
+    return form.lstrip("d")
+
+
 def _weighed(entry: DraftNumber, lines: list[Counter[str]]) -> DraftNumber:
     """`lines` count the forms in its row and its column. The more uniform of the two is its guide."""
     rivals = entry.rivals
@@ -74,7 +78,13 @@ def _weighed(entry: DraftNumber, lines: list[Counter[str]]) -> DraftNumber:
     if not forms:
         return entry
     if len(rivals) > 1 and rivals[0].probability < _CLEAR:
-        weights = [rival.probability * (forms[_form(rival.text)] + _UNSEEN) ** 0.75 for rival in rivals]
+        # A whole number may well have a digit more than the others, so only its decimals count much.
+        decimals = Counter(_decimals(form) for form in forms.elements())
+        weights = [
+            rival.probability * (decimals[_decimals(form)] + _UNSEEN) ** 0.55 * (forms[form] + _UNSEEN) ** 0.2
+            for rival in rivals
+            for form in [_form(rival.text)]
+        ]
         scale = sum(rival.probability for rival in rivals) / sum(weights)
         rivals = [
             replace(rival, probability=weight * scale) for rival, weight in zip(rivals, weights, strict=True)

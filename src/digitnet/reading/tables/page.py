@@ -71,11 +71,11 @@ def _best_turn(tables: list[RuledTable]) -> int:
 def _is_table(draft: Draft, table: RuledTable) -> bool:
     """Wood grain makes grids too, but with no clear numbers except for 1s. So does one number on a cheque."""
     entries, cells = draft.entries, draft.table.cells
-    if len(entries) < 2 and sum(map(len, cells)) < 12:
+    if sum(map(len, cells)) < 20 and (len(entries) < 2 or table.skew > 22):
         return False
     if len(entries) < 4 or len({entry.cell[0] for entry in entries}) < 2:
         written_rows = sum(any(cell.kind != "empty" for cell in row) for row in cells)
-        if not (table.is_square and (written_rows > 1 or table.has_even_columns)):
+        if not (table.skew < 14 and (written_rows > 1 or table.has_even_columns)):
             return False
     clear = [entry.rivals[0] for entry in entries if entry.rivals[0].probability > 0.7]
     if sum(bool(best.digits.strip("1")) for best in clear) > 0.1 * len(entries):

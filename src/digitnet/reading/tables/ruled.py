@@ -11,7 +11,7 @@ import numpy as np
 from digitnet.imaging.ink import shrink
 from digitnet.imaging.pictures import Pixels
 from digitnet.reading.cells import CellReading, read_cells
-from digitnet.reading.hypotheses import SURE, Effort
+from digitnet.reading.hypotheses import GLANCE, SURE, Effort
 from digitnet.reading.region import Region
 from digitnet.reading.result import Box, Cell, Table
 from digitnet.reading.strip import Floats
@@ -22,12 +22,13 @@ from digitnet.reading.tables.flat import Flat
 from digitnet.reading.tables.grid import Grid
 from digitnet.reading.tables.likeness import weigh_by_neighbours
 from digitnet.reading.tables.paper import is_lined_paper
-from digitnet.reading.tables.splitting import GLANCE, evenly, split_by_writing, without_false_rules
+from digitnet.reading.tables.splitting import evenly, split_by_writing, without_false_rules
 from digitnet.reading.tables.strokes import Indices, find_strokes
 from digitnet.reading.tables.writing import Writing, gather
 
 _LARGEST_PITCH = 80  # pixels; more detail is of no use to the networks
 _MOST_CUT = 0.4  # of the ink may lie across rules
+_FAINT = 0.35  # of the usual contrast; such a mark may be a smudge, so it must read clearly
 _PROBES = 16  # cells read to tell which way up a table is
 
 
@@ -66,11 +67,11 @@ class RuledTable:
         return has_columns and bool(self.contents.writing) and self.contents.cut < _MOST_CUT
 
     @property
-    def is_square(self) -> bool:
-        """Whether its rules meet at right angles, as far as a tilted camera shows them so."""
+    def skew(self) -> float:
+        """The most degrees by which two of its rules miss a right angle."""
         corners = self._corners[..., 0] + 1j * self._corners[..., 1]
         angles = np.angle(np.diff(corners, axis=0)[:, :-1] / np.diff(corners, axis=1)[:-1], deg=True)
-        return bool(abs(angles - 90).max() < 14)
+        return float(abs(angles - 90).max())
 
     @property
     def has_even_columns(self) -> bool:
@@ -151,11 +152,20 @@ class RuledTable:
         table = Table(Box.around(cell.box for row in cells for cell in row), tuple(map(tuple, cells)))
         return weigh_by_neighbours(Draft(table, sorted(entries, key=lambda entry: entry.cell)))
 
+    @cached_property
+    def _usual_size(self) -> float:
+        return float(np.median([min(writing.ink.shape) for writing in self.contents.writing.values()]))
+
     def _is_faint(self, writing: Writing) -> bool:
-        return writing.contrast < 0.3 * self._strokes.contrast
+        return writing.contrast < _FAINT * self._strokes.contrast
 
     def _is_number(self, writing: Writing, reading: CellReading) -> bool:
-        return reading.other < 0.6 and reading.hypotheses[0].probability > 0.7 * self._is_faint(writing)
+        is_blot = max(writing.ink.shape) < 0.5 * self._usual_size
+        return (
+            not is_blot
+            and reading.other < 0.6
+            and reading.hypotheses[0].probability > 0.7 * self._is_faint(writing)
+        )
 
     def _is_doubtful(self, writing: Writing, reading: CellReading) -> bool:
         """Whatever the networks say: faint or cut writing, and a gap that may part two numbers."""

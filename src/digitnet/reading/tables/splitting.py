@@ -9,12 +9,11 @@ from typing import TypeVar
 import numpy as np
 
 from digitnet.reading.cells import read_cells
-from digitnet.reading.hypotheses import Effort
+from digitnet.reading.hypotheses import GLANCE
 from digitnet.reading.tables.grid import Grid
 from digitnet.reading.tables.strokes import Strokes
 from digitnet.reading.tables.writing import Contents, Writing, gather
 
-GLANCE = Effort(-1, ())  # one sweep, and no second look
 _MOST_GLANCES = 5  # for one new row or column
 _SHORTEST_LINE = 8  # pixels
 

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from digitnet.imaging.ink import find_ink
 from digitnet.imaging.pictures import Pixels
 from digitnet.reading.attempts import Attempt
-from digitnet.reading.hypotheses import CAREFUL, hypotheses_between
+from digitnet.reading.hypotheses import CAREFUL, SURE, hypotheses_between
 from digitnet.reading.region import Matrix, Region, rotation
 from digitnet.reading.result import Box, Cell, Table
 from digitnet.reading.strip import Floats
@@ -183,7 +183,8 @@ def _table(rows: list[_Row], locate: _Locate, grey: Pixels) -> tuple[Draft, set[
             item, entry = max(numbers, key=lambda pair: len(pair[1].rivals[0].digits))
             entries.append(replace(entry, cell=place, doubted=len(own) > 1))
             used.add(id(item.entry))
-    if len(entries) < 3:
+    clear = sum(entry.rivals[0].probability > SURE for entry in entries)
+    if clear < max(3, 0.4 * len(entries), 0.15 * len(held)):  # or it is a paragraph of words
         return None
     leaning = np.array([[1, lean, 0], [0, 1, 0], [0, 0, 1]])
     contrast = float(np.median([entry.ink.max() for entry in entries]))

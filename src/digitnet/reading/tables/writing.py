@@ -17,6 +17,9 @@ from digitnet.reading.tables.grid import Grid
 from digitnet.reading.tables.mesh import connected
 from digitnet.reading.tables.strokes import Indices, Strokes
 
+_DEEP = 0.38  # of a cell; the tail of a 7 or a 9 reaches less far into the next
+_MISSING = 0.4  # a side with less of it drawn is no border
+
 
 @dataclass(frozen=True)
 class Writing:
@@ -101,7 +104,7 @@ def gather(strokes: Strokes, grid: Grid) -> Contents:
 def _merges(grid: Grid, strokes: Strokes, places: Indices) -> Indices:
     """Cells with no rule between them are one, if they make a rectangle and are not filled in one by one."""
     own = np.arange(grid.shape[0] * grid.shape[1]).reshape(grid.shape)
-    below, beside = grid.rows.drawn[1:-1] < 0.4, grid.columns.drawn[1:-1].T < 0.4
+    below, beside = grid.rows.drawn[1:-1] < _MISSING, grid.columns.drawn[1:-1].T < _MISSING
     if not (below.any() or beside.any()):
         return own
     links = np.c_[own[:-1][below], own[1:][below]], np.c_[own[:, :-1][beside], own[:, 1:][beside]]
@@ -151,7 +154,8 @@ def _share_out(
     main[pair_labels[order]] = order  # the largest is written last
     largest = main[pair_labels]
     depth = np.where(rows[first] == rows[first][largest], extents[1], extents[0])
-    is_own = (depth > 0.38 * pitch) & (sizes > 0.25 * sizes[largest]) & (pair_places != pair_places[largest])
+    is_own = (depth > _DEEP * pitch) & (sizes > 0.25 * sizes[largest]) | (depth > 0.8 * pitch)
+    is_own &= pair_places != pair_places[largest]
     is_cut = np.bincount(pair_labels, is_own) > 0
     return np.where(is_own, pair_places, pair_places[largest])[pair_of], is_cut[strokes.labels]
 
@@ -176,7 +180,7 @@ def _crop(strokes: Strokes, pixels: Indices, pitch: float, is_cut: bool) -> Writ
     left, top = np.maximum(lows[kept].min(axis=0) - 2, 0).tolist()
     right, bottom = (highs[kept].max(axis=0) + 2).tolist()
     ink = strokes.ink[top:bottom, left:right]
-    if contrast < 0.4 * strokes.contrast and quantile(ink, 0.3) - strokes.grain > 0.15 * contrast:
+    if contrast < 0.4 * strokes.contrast and quantile(ink, 0.15) - strokes.grain > 0.1 * contrast:
         return None  # a mottled shadow or a stain, with no bare paper in it
     own = np.zeros(ink.shape, np.uint8)
     xs, ys = points[((points >= (left, top)) & (points < (right, bottom))).all(axis=1)].T
