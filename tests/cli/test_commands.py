@@ -11,7 +11,7 @@ from sklearn import metrics
 import digitnet
 
 
-def test_train_tells_the_whole_story_and_never_overwrites(cli, tmp_path):
+def test_train_tells_the_whole_story_and_never_overwrites(cli, command, tmp_path):
     first = cli("train", "basic", "--epochs", 2, "--validation", 0.1, "--log-every", 500, "--json")
     result = json.loads(first.stdout)
     assert (result["model"], result["parameters"], len(result["epoch_seconds"])) == (
@@ -31,7 +31,7 @@ def test_train_tells_the_whole_story_and_never_overwrites(cli, tmp_path):
     ):
         assert words in first.stderr
     before = (tmp_path / "basic.safetensors").read_bytes()
-    assert "Saved basic-2.safetensors" in cli("train", "basic", "--epochs", 1).stderr
+    assert "Saved basic-2.safetensors" in command("train", "basic", "--epochs", 1, "--train-rows", 500).stderr
     assert (tmp_path / "basic.safetensors").read_bytes() == before
 
 
@@ -48,8 +48,8 @@ def test_a_terminal_gets_a_progress_bar(tmp_path):
     assert b"100%" in shown and b"Epoch 1/1" in shown
 
 
-def test_eval_agrees_with_scikit_learn(cli, basic_model, mnist):
-    result = json.loads(cli("eval", basic_model.path, "--json").stdout)
+def test_eval_agrees_with_scikit_learn(command, basic_model, mnist):
+    result = json.loads(command("eval", basic_model.path, "--json").stdout)
     true, guessed = mnist.test.labels, basic_model.predict(mnist.test.images)
     assert (result["count"], result["accuracy"]) == (10_000, metrics.accuracy_score(true, guessed))
     assert result["confusion"] == metrics.confusion_matrix(true, guessed).tolist()
@@ -58,38 +58,38 @@ def test_eval_agrees_with_scikit_learn(cli, basic_model, mnist):
     assert result["loss"] == pytest.approx(
         metrics.log_loss(true, basic_model.predict_proba("mnist")), rel=1e-4
     )
-    assert f"Accuracy {result['accuracy']:.2%}" in cli("eval", basic_model.path).stdout
+    assert f"Accuracy {result['accuracy']:.2%}" in command("eval", basic_model.path).stdout
 
 
-def test_predict(cli, basic_model, mnist, tmp_path):
+def test_predict(command, basic_model, mnist, tmp_path):
     header, *rows = map(
-        str.split, cli("predict", basic_model.path, "mnist", "--rows", "0:10").stdout.splitlines()
+        str.split, command("predict", basic_model.path, "mnist", "--rows", "0:10").stdout.splitlines()
     )
     assert header == ["row", "label", "confidence", "true", "result"]
     assert "".join(row[3] for row in rows) == "7210414959"
     assert all((row[1] == row[3]) == (row[4] == "right") for row in rows)
-    shown = cli("predict", basic_model.path, "mnist", "--rows", 3, "--show", "--scores").stdout
+    shown = command("predict", basic_model.path, "mnist", "--rows", 3, "--show", "--scores").stdout
     assert "@@" in shown and "output" in shown and "probability" in shown
 
-    cli("predict", basic_model.path, "mnist", "--rows", "5:8", "--scores", "--out", "结果/answers.csv")
+    command("predict", basic_model.path, "mnist", "--rows", "5:8", "--scores", "--out", "结果/answers.csv")
     table = list(csv.DictReader((tmp_path / "结果" / "answers.csv").read_text().splitlines()))
     written = [[float(row[f"output_{digit}"]) for digit in range(10)] for row in table]
     np.testing.assert_allclose(written, basic_model.outputs(mnist.test.images[5:8]), atol=1e-5)
     assert (
-        cli("predict", basic_model.path, "mnist", "--rows", ":2", "--kaggle").stdout
+        command("predict", basic_model.path, "mnist", "--rows", ":2", "--kaggle").stdout
         == "ImageId,Label\n1,7\n2,2\n"
     )
 
 
-def test_a_printed_recipe_trains_after_editing_in_notepad(cli, tmp_path):
-    assert all(name in cli("recipes").stdout for name in ("basic", "wide", "committee"))
+def test_a_printed_recipe_trains_after_editing_in_notepad(command, tmp_path):
+    assert all(name in command("recipes").stdout for name in ("basic", "wide", "committee"))
     text = (
-        cli("recipes", "deep")
+        command("recipes", "deep")
         .stdout.replace("epochs = 20", "epochs = 1")
         .replace("train_rows = 0", "train_rows = 500")
     )
     (tmp_path / "我的.toml").write_text(text, encoding="utf-8-sig", newline="\r\n")
-    cli("train", "我的.toml", "--no-batchnorm", "--hidden", "9,8")
+    command("train", "我的.toml", "--no-batchnorm", "--hidden", "9,8")
     changes = {"epochs": 1, "train_rows": 500, "batchnorm": False, "hidden": (9, 8)}
     assert (
         digitnet.load(tmp_path / "我的.safetensors").recipe.settings()
@@ -115,8 +115,8 @@ def test_a_printed_recipe_trains_after_editing_in_notepad(cli, tmp_path):
         ("predict MODEL mnist --rows a-b", "START:STOP"),
     ],
 )
-def test_a_mistake_gets_a_short_message(cli, basic_model, tmp_path, words, message):
-    result = cli(*(basic_model.path if word == "MODEL" else word for word in words.split()), status=1)
+def test_a_mistake_gets_a_short_message(command, basic_model, tmp_path, words, message):
+    result = command(*(basic_model.path if word == "MODEL" else word for word in words.split()), status=1)
     assert message in result.stderr and "Epoch" not in result.stderr
     assert not list(tmp_path.iterdir())
 

@@ -82,14 +82,17 @@ def load_as_found(
     if options.test_data is not None:
         if decoders:
             notes.append(msg("Its own test split is not used."))
-        decoders = _open(options.test_data, options, siblings=False)
-    elif len(decoders) > 1:
-        notes.append(msg("Its validation split is not used."))
+        decoders = {"test": scored_split(_open(options.test_data, options, siblings=False))}
+    # The test split has the training split's format and its column of labels, but not a file of them.
+    options = replace(options, labels=options.labels if isinstance(options.labels, str) else None)
+    like_training = Expected(train.input_format, classes, learning=not for_training)
     if decoders:
-        # The test split has the training split's format and its column of labels, but not a file of them.
-        options = replace(options, labels=options.labels if isinstance(options.labels, str) else None)
-        like_training = Expected(train.input_format, classes, learning=not for_training)
         part = _load(scored_split(decoders)(), options, like_training)
+        if len(decoders) > 1 and part.split.labels is None:
+            notes.append(msg("The test split has no labels, so the validation split takes its place."))
+            part = _load(decoders["validation"](), options, like_training)
+        elif len(decoders) > 1:
+            notes.append(msg("Its validation split is not used."))
         notes += [msg("Test split: {note}", note=note) for note in part.notes if note not in notes]
         classes, test = part.classes, part.split
     name, form = _name(source) or train.name, train.input_format

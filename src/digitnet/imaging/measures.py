@@ -66,8 +66,11 @@ def rows_are_images(rows: Array) -> bool:
         return False
     rows = rows.astype(np.float32)
     anywhere = np.abs(rows - rows[:, np.random.default_rng(0).permutation(rows.shape[1])]).mean()
-    near = max(np.abs(rows[:, step:] - rows[:, :-step]).mean() for step in (1, side))
-    return bool(near <= 0.88 * anywhere) and has_one_unit(np.abs(rows - rows.min()).max(axis=0))
+    beside, across, below = (np.abs(rows[:, step:] - rows[:, :-step]).mean() for step in (1, side // 2, side))
+    is_signal = below > 1.25 * across > 1.25 * beside  # as in a spectrum, the farther the less alike
+    return bool(max(beside, below) <= 0.88 * anywhere and not is_signal) and has_one_unit(
+        np.abs(rows - rows.min()).max(axis=0)
+    )
 
 
 def digits_lie_sideways(rows: Array) -> bool:

@@ -36,7 +36,7 @@ def read_parquet(entry: Entry) -> DataTable:
 
 
 def read_frame(frame: Any) -> DataTable:
-    """A pandas or Polars data frame, or an Arrow table."""
+    """A pandas or Polars data frame, an Arrow table, or a dictionary of columns."""
     try:
         table = (
             pa.Table.from_pandas(frame, preserve_index=False) if hasattr(frame, "iloc") else pa.table(frame)

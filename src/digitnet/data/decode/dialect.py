@@ -6,7 +6,8 @@ import math
 import statistics
 from dataclasses import dataclass
 
-from digitnet.data.decode.table import LABEL_TITLES, has_decimal_comma, parse_number
+from digitnet.data.decode.table import has_decimal_comma, parse_number
+from digitnet.data.find.names import LABEL_TITLES
 from digitnet.data.limits import MAX_COLUMNS, check_count
 from digitnet.errors import DigitnetError
 from digitnet.language import msg
@@ -80,8 +81,13 @@ def _is_header(first: list[str], below: list[list[str]]) -> bool:
     numbers = [parse_number(cell) for cell in first if _is_number(cell)]
     if any(cell.casefold() in LABEL_TITLES - {"y"} for cell in first) and len({*numbers}) == len(numbers):
         return True
-    if len(numbers) >= 4 and numbers[0] in (0, 1) and all(b == a + 1 for a, b in itertools.pairwise(numbers)):
-        return True  # pandas numbers the columns that have no names
+    # pandas numbers the columns that have no names. A few such numbers could also be a row of data.
+    if numbers[:1] in ([0], [1]) and all(b == a + 1 for a, b in itertools.pairwise(numbers)):
+        fractions_below = bool(below) and all(
+            "." in cell for row in below for cell in row[: len(numbers) - 1]
+        )
+        if len(numbers) >= 4 or (len(numbers) == 3 and fractions_below and "." not in "".join(first)):
+            return True
     usual = statistics.median([sum(map(_is_number, row)) for row in below] or [len(first)])
     return 2 * len(numbers) < min(len(first), usual)
 

@@ -197,8 +197,14 @@ def _stored_arrays(source: Any) -> DecodedSplit | None:
 
 def _from_rows(source: Any, origin: Any) -> DecodedSplit:
     rows = [source[row] for row in range(len(source))]
-    if isinstance(rows[0], Mapping) and "image" in rows[0]:
-        rows = [(row["image"], row["label"]) if "label" in row else row["image"] for row in rows]
+    if isinstance(rows[0], Mapping):  # as Hugging Face gives them
+        key = next((key for key in ("image", "img", "pixel_values") if key in rows[0]), None)
+        if key is None:
+            from digitnet.data.decode.arrow import read_frame
+
+            columns = {str(title): [row.get(title) for row in rows] for title in rows[0]}
+            return DecodedSplit(msg("the data set"), read_frame(columns))
+        rows = [(row[key], row["label"]) if "label" in row else row[key] for row in rows]
     if isinstance(rows[0], tuple) and len(rows[0]) == 1:
         rows = [row[0] for row in rows]
     if not _has_label(rows[0]):

@@ -13,9 +13,6 @@ from digitnet.arrays import Array
 from digitnet.errors import DigitnetError
 from digitnet.language import msg
 
-LABEL_TITLES = frozenset(
-    "label labels class target targets digit y category species outcome 标签 类别 数字 分类".split()  # noqa: SIM905
-)
 _LONGEST_CELL = 200  # no label is longer, and NumPy pads every cell to the longest
 _BLOCK_ROWS = 1000
 _GROUPED = {  # by the decimal mark

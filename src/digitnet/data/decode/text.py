@@ -12,8 +12,9 @@ import pyarrow.csv
 
 from digitnet.arrays import Array
 from digitnet.data.decode.dialect import Dialect, Line, find_dialect
-from digitnet.data.decode.table import LABEL_TITLES, DataTable, from_arrow, joined
+from digitnet.data.decode.table import DataTable, from_arrow, joined
 from digitnet.data.find.entries import Entry, encoding_of, undecodable
+from digitnet.data.find.names import LABEL_TITLES
 from digitnet.data.limits import MAX_COLUMNS, MAX_LINES, check_count
 from digitnet.errors import DigitnetError
 from digitnet.language import msg

@@ -144,7 +144,8 @@ def list_tar(entry: Entry, encoding: str | None = None) -> list[Entry]:
 def encoding_of(content: bytes, name: str) -> str:
     from charset_normalizer import from_bytes
 
-    if (match := from_bytes(content, cp_isolation=_ENCODINGS).best()) is None:
+    # Its usual threshold is for prose, and refuses a table whose few words are Chinese.
+    if (match := from_bytes(content, cp_isolation=_ENCODINGS, threshold=1).best()) is None:
         raise undecodable(name)
     return match.encoding
 

@@ -5,6 +5,7 @@ from functools import cache
 from typing import Literal
 
 from digitnet.data.find.entries import Entry, names_in_zip
+from digitnet.data.find.names import LABEL_TITLES
 from digitnet.errors import DigitnetError
 from digitnet.language import msg
 
@@ -14,6 +15,7 @@ Format = Literal[
 
 SHEET_MARK = "digitnet sheet of samples"  # in the PNG that `digitnet data` writes
 
+_MOST_COLUMNS_OF_LABELS = 12
 _DATA_NAME = re.compile(
     r"(\.(csv|tsv|txt|dat|data|tra|tes|train|test|np[yz]|parquet|idx\d?|zip|tar|tgz|xls[xm]?|mat|h5|hdf5|pkl|pickle)"
     r"|idx\d.\w+|ubyte)(\.(gz|bz2|xz))?$"
@@ -68,6 +70,14 @@ def is_data(entry: Entry) -> bool:
 def is_bitmap(entry: Entry) -> bool:
     """A picture as lines of 0 and 1."""
     return entry.name.lower().endswith(".txt") and bool(re.match(_BITMAP, entry.read(4096)))
+
+
+def holds_labels(entry: Entry) -> bool:
+    """Whether it is a narrow CSV file with a header such as `file,label`."""
+    header = entry.read(4096).partition(b"\n")[0] if entry.name.lower().endswith((".csv", ".tsv")) else b""
+    titles = {title.strip(b'" \r').lower() for title in re.split(rb"[,;\t]", header)}
+    known = {title.encode(code) for title in LABEL_TITLES - {"y"} for code in ("utf-8", "gbk")}
+    return len(titles) <= _MOST_COLUMNS_OF_LABELS and bool(titles & known)
 
 
 def is_our_sheet(entry: Entry) -> bool:

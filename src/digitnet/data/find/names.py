@@ -12,10 +12,13 @@ from digitnet.language import listing, msg
 
 Name = tuple[str, ...]  # a path, or the keys that lead to an array
 
+LABEL_TITLES = frozenset(  # of a table's column
+    "label labels class target targets digit y category species outcome 标签 类别 数字 分类".split()  # noqa: SIM905
+)
 _SPLITS = {
-    "train": "train training tra trn 训练 训练集",
-    "test": "test testing t10k tes tst 测试 测试集",
-    "validation": "val valid validation dev 验证 验证集",
+    "train": "train training tra trn 训练",
+    "test": "test testing t10k tes tst 测试",
+    "validation": "val valid validation dev 验证",
 }
 _SPLIT_OF = {word: split for split, words in _SPLITS.items() for word in words.split()}
 _LABEL_WORDS = {"labels", "label", "lbls", "lbl", "targets", "target", "y", "gnd", "标签"}
@@ -62,6 +65,7 @@ Set = dict[str | None, Pair]  # by split
 @lru_cache(1024)
 def role_of(parts: Name) -> Role:
     name = re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])", "_", "/".join(parts)).casefold()  # trainingDigits
+    name = re.sub("(训练|测试|验证)集?", r"_\1_", name)  # Chinese has no spaces between its words
     shard = re.search(r"\d+-of-\d+(-[0-9a-f]+)?|(?<=/)(part-)?\d+(?=\.parquet)", name)
     words: list[str] = []
     for word in re.findall(r"[^\W_]+", name.replace(shard[0], "") if shard else name):

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from digitnet.data.find.entries import Entry, list_folder, list_tar, list_zip
-from digitnet.data.find.formats import format_of, is_bitmap, is_data, is_our_sheet, is_picture
+from digitnet.data.find.formats import format_of, holds_labels, is_bitmap, is_data, is_our_sheet, is_picture
 from digitnet.data.find.names import (
     Name,
     likeliest_set,
@@ -91,7 +91,7 @@ class _Finder:
         # A picture or two beside data files only illustrate them.
         of_pictures = pictures and (labels == files or len(pictures) >= max(len(files), 10))
         if of_pictures:
-            splits = _picture_splits(name, pictures, labels)
+            splits = _picture_splits(name, pictures, files)
         else:
             splits = _file_splits(name, entries if len(entries) == 1 else files)
         if not splits:
@@ -215,16 +215,29 @@ def _picture_splits(name: str, pictures: list[Entry], tables: list[Entry]) -> Sp
     top = shared_depth(folders - {()} or folders)
     named = {folder[top]: split_named(folder[top]) for folder in folders if len(folder) > top}
     names = set(named.values())
-    if not (
-        {"train", "test"} <= names or names in ({"train"}, {"train", "validation"}, {"test", "validation"})
-    ):
-        return {"train": SplitFiles(name, tuple(pictures), tuple(tables), pictures=True)} if pictures else {}
-    splits = {}
-    for split in filter(None, names):
-        files = (entry for entry in pictures if entry.parts[top + 1 :] and named[entry.parts[top]] == split)
-        labels = (table for table in tables if role_of(table.parts).split in (None, split))
-        splits[split] = SplitFiles(name, tuple(files), tuple(labels), pictures=True)
-    return splits
+    is_split = {"train", "test"} <= names or names in (
+        {"train"},
+        {"train", "validation"},
+        {"test", "validation"},
+    )
+    if not is_split:
+        return {"train": _with_table(name, pictures, tables)}
+    return {
+        split: _with_table(
+            name,
+            [entry for entry in pictures if entry.parts[top + 1 :] and named[entry.parts[top]] == split],
+            [table for table in tables if role_of(table.parts).split in (None, split)],
+        )
+        for split in filter(None, names)
+    }
+
+
+def _with_table(name: str, pictures: list[Entry], tables: list[Entry]) -> SplitFiles:
+    """Where folders could be the classes, only a table that is named for labels overrules them."""
+    labels = [table for table in tables if role_of(table.parts).labels]
+    if not labels and len({entry.parts[:-1] for entry in pictures}) == 1:
+        labels = list(filter(holds_labels, tables))
+    return SplitFiles(name, tuple(pictures), tuple(labels) if len(labels) == 1 else (), pictures=True)
 
 
 def _unused(entries: list[Entry], used: list[Entry]) -> tuple[str, ...]:

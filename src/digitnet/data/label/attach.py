@@ -12,7 +12,7 @@ from digitnet.data.find.entries import Entry
 from digitnet.data.label.axes import as_numbers, samples_first, tiles_of
 from digitnet.data.label.classes import check_not_continuous, name_labels
 from digitnet.data.label.column_kinds import labels_in
-from digitnet.data.label.columns import column_names, divide_columns, titles_say_pixels
+from digitnet.data.label.columns import Columns, column_names, divide_columns, titles_say_pixels
 from digitnet.data.label.keys import join_labels, keys_in
 from digitnet.data.label.paths import labels_from_paths
 from digitnet.data.options import Options
@@ -55,13 +55,18 @@ def attach_labels(
 ) -> Labelled:
     """Labels that are `given` come first, then the samples' own, then those found beside them."""
     beside = None if options.labels == "none" else decoded.labels
+    if given is None and not decoded.labels_file and not isinstance(options.labels, str):
+        given = beside  # they came with the samples, as in (images, labels)
     result = Labelled(
         decoded.name, [], loaded=decoded.loaded, transposed=decoded.transposed, notes=decoded.notes
     )
     own: Array | None = None
     if isinstance(decoded.samples, DataTable):
-        elsewhere = given is not None or beside is not None
-        result, own = _from_table(result, decoded.samples, options, expected, elsewhere)
+        labelled = given is not None or beside is not None
+        columns = divide_columns(decoded.samples, options, expected.input_format, labelled=labelled)
+        if given is not None or options.labels == "none":
+            columns = replace(columns, label=[], left_out=sorted(columns.left_out + columns.label))
+        result, own = _from_table(result, decoded.samples, columns)
     elif options.labels not in (None, "none", *(("first", "last") if decoded.paths else ())):
         raise DigitnetError(
             msg("There is no file of labels called {name}. Check the path.", name=options.labels)
@@ -91,11 +96,8 @@ def attach_labels(
     return replace(result, classes=classes, labels=positions)
 
 
-def _from_table(
-    result: Labelled, table: DataTable, options: Options, expected: Expected, labelled: bool
-) -> tuple[Labelled, Array | None]:
-    columns = divide_columns(table, options, expected.input_format, labelled=labelled)
-    label = [] if options.labels == "none" else columns.label
+def _from_table(result: Labelled, table: DataTable, columns: Columns) -> tuple[Labelled, Array | None]:
+    label = columns.label
     if len(label) == 1:
         result = _noted(result, msg("The label is {column}.", column=table.describe(label[0])))
     elif label:

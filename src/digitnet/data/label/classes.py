@@ -18,6 +18,8 @@ _MOST_MEASURED_CLASSES = 20  # such as marks from 0 to 10 in halves
 
 def name_labels(source: str, labels: Array, count: int) -> tuple[tuple[str, ...], Labels]:
     """The class names in natural order, and each of `count` samples' position among them."""
+    if labels.ndim == 3 and labels.shape[2] == 1:  # one-hot column vectors
+        labels = labels[:, :, 0]
     if labels.ndim == 2 and labels.shape[0] != count and labels.shape[1] == count:
         labels = labels.T
     if labels.ndim == 2 and labels.shape[1] > 1:

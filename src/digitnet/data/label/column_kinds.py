@@ -6,15 +6,16 @@ import re
 import numpy as np
 
 from digitnet.arrays import Array
-from digitnet.data.decode.table import LABEL_TITLES, DataTable
+from digitnet.data.decode.table import DataTable
+from digitnet.data.find.names import LABEL_TITLES
 from digitnet.data.label.classes import missing_label
 from digitnet.errors import DigitnetError
 from digitnet.language import listing, msg
 
 _KEY_TITLE = re.compile(
-    r"|unnamed: ?\d+|__index_level_\d+__|(image|row|sample)?[ _]?(id|index|no\.?)|\w+_id|row|序号|编号|学号"
+    r"|unnamed: ?\d+|__index_level_\d+__|(image|row|sample)?[ _]?(id|index|no\.?)|row|序号|编号|学号"
 )
-_MISSING = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null")
+_MISSING = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "?")
 
 
 def labels_in(table: DataTable, label: list[int]) -> Array | None:
@@ -59,6 +60,19 @@ def has_key_title(table: DataTable, column: int) -> bool:
     return bool(table.titles and _KEY_TITLE.fullmatch(table.title(column)))
 
 
+def ends_like_a_key(title: str) -> bool:
+    return title.endswith(("id", "序号", "编号", "学号"))
+
+
+def is_whole(table: DataTable, column: int) -> bool:
+    values = table.numbers(column)
+    return bool(np.isfinite(values).all() and not (values % 1).any())
+
+
+def is_count(table: DataTable, column: int) -> bool:
+    return bool((np.diff(table.numbers(column).astype(float)) == 1).all())
+
+
 def is_unique(table: DataTable, column: int) -> bool:
     return len(np.unique(table.columns[column])) == len(table)
 
@@ -91,10 +105,8 @@ def is_text(table: DataTable, column: int) -> bool:
 
 def count_classes(table: DataTable, column: int) -> float:
     """How many whole numbers the column holds; infinite if it could not be labels."""
-    values = np.unique(table.numbers(column))
-    return (
-        len(values) if len(values) > 1 and np.isfinite(values).all() and not (values % 1).any() else math.inf
-    )
+    count = len(np.unique(table.numbers(column)))
+    return count if count > 1 and is_whole(table, column) else math.inf
 
 
 def pixel_likeness(table: DataTable, column: int, neighbour: int) -> float:

@@ -8,16 +8,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from digitnet.arrays import spread_positions
-from digitnet.data.decode.table import LABEL_TITLES, DataTable
-from digitnet.data.find.names import natural_order
+from digitnet.data.decode.table import DataTable
+from digitnet.data.find.names import LABEL_TITLES, natural_order
 from digitnet.data.label.column_kinds import (
     ambiguous,
     count_classes,
+    ends_like_a_key,
     has_key_title,
+    is_count,
     is_empty,
     is_one_hot,
     is_text,
     is_unique,
+    is_whole,
     pixel_likeness,
     titled_label,
 )
@@ -29,6 +32,7 @@ from digitnet.network.input_format import FeatureFormat, ImageFormat, InputForma
 
 _PIXEL_TITLE = re.compile(r"(pixel|pix|px|像素)\W?_?#(\W?_?#)?|#x#")
 _MOST_ONE_HOT_COLUMNS = 200
+_FEW_CLASSES = 20
 
 
 @dataclass(frozen=True)
@@ -44,31 +48,28 @@ def divide_columns(
 ) -> Columns:
     """`labelled` says that there are labels elsewhere, so that none need be guessed here."""
     rules = _ColumnRules(table, options, expected)
-    columns = [at for at in range(len(table.columns)) if not is_empty(table, at)]
     named = _named_features(table, expected)
-    keys = [at for at in columns if at not in named and rules.is_key(at, columns)]
-    columns = [at for at in columns if at not in keys and at not in named]
-    label = rules.stated_label(columns, has_values=bool(named) or table.images is not None)
+    filled = [at for at in range(len(table.columns)) if at not in named and not is_empty(table, at)]
+    keys = [at for at in filled if rules.is_key(at, filled)]
+    columns = [at for at in filled if at not in keys]
+    has_values = bool(named) or table.images is not None
+    label = rules.stated_label(columns, has_values=has_values)
     rest = [at for at in columns if at not in (label or ())]
-    others = rest if named or table.images is not None else rules.not_values(rest)
-    if label is None and (named or (labelled and others)):
-        label = []
-    elif label is None:
-        numeric = sorted({*rest} - {*others})
-        label = _label_among(table, others) or rules.unmarked_label(numeric, labelled)
-        is_feature = (
-            label and label[0] in others and label[-1] != columns[-1] and not rules.fits(len(numeric))
-        )
-        if is_feature and numeric and count_classes(table, columns[-1]) <= 20:  # the words may be a feature
-            raise ambiguous(table, [*label, columns[-1]])
-    values = named or sorted({*columns} - {*label, *others})
+    others = rest if has_values else rules.not_values(rest)
+    if label is None:
+        label = [] if named or (labelled and others) else rules.guessed_label(columns, others, labelled)
+    values = named or rules.in_order(sorted({*columns} - {*label, *others}))
     if table.images is None and not values:
-        raise DigitnetError(msg("{name} has no columns of numbers.", name=table.name))
-    taken = {*values, *label}
-    left_out = [
-        at for at in range(len(table.columns)) if at not in taken and (at in keys + others or table.title(at))
-    ]
-    return Columns(values if named else rules.in_order(values), label, next(iter(keys), None), left_out)
+        raise DigitnetError(
+            msg(
+                "{name} has no columns of numbers. If it lists pictures, give the folder that they are in, "
+                "and this file with --labels.",
+                name=table.name,
+            )
+        )
+    unused = sorted({*range(len(table.columns))} - {*values, *label})
+    left_out = [at for at in unused if at in filled or table.title(at)]
+    return Columns(values, label, keys[0] if keys else None, left_out)
 
 
 def column_names(table: DataTable, columns: list[int]) -> tuple[str, ...]:
@@ -98,22 +99,26 @@ class _ColumnRules:
         is_square = count >= 16 and math.isqrt(count) ** 2 == count
         return is_square or (self.expected is not None and count == math.prod(self.expected.shape))
 
+    def is_one_sample(self, columns: list[int]) -> bool:
+        """A square number of columns is not enough: 16 or 25 features are common."""
+        return self.fits(len(columns)) and (self.expected is not None or self._are_pixels(columns))
+
     def is_key(self, column: int, columns: list[int]) -> bool:
         table, width, title = self.table, len(columns), self.table.title(column)
-        if isinstance(self.options.labels, str) and self.options.labels.casefold() == title:
+        if title in LABEL_TITLES or title == self._stated_title:
             return False
-        if table.titles and not title.isdigit():
-            is_bare = not title.endswith("_id")  # a student_id is a key, but a city_id is a feature
-            return (
-                has_key_title(table, column)
-                and (column < 2 or bool(title))
-                and (is_bare or is_unique(table, column))
-            )
-        if column != columns[0] or self.fits(width) or not is_unique(table, column):
+        if has_key_title(table, column):
+            return bool(title) or column < 2
+        if ends_like_a_key(title):  # a student_id is a key, but a city_id is a feature
+            return is_unique(table, column) and (is_text(table, column) or is_whole(table, column))
+        if column != columns[0] or not is_unique(table, column):
             return False
         # Ten rows labelled 0 to 9 also look like a count, so a short table must have a column to spare.
-        return self.fits(width - 2) or (
-            len(table) > 100 and bool((np.diff(table.numbers(column).astype(float)) == 1).all())
+        counts_rows = len(table) > 100 and is_count(table, column)
+        if title and not title.isdigit():
+            return counts_rows and table.numbers(column)[0] <= 1  # years count too, but not from 0 or 1
+        return not self.fits(width) and (
+            counts_rows or self.is_one_sample(columns[2:]) or self.is_one_sample(columns[1:-1])
         )
 
     def stated_label(self, columns: list[int], *, has_values: bool) -> list[int] | None:
@@ -122,7 +127,7 @@ class _ColumnRules:
         known = self.expected.label.casefold() if isinstance(self.expected, FeatureFormat) else ""
         if not has_values and self.expected and len(columns) == math.prod(self.expected.shape):
             return titled_label(table, columns) or []  # as in Kaggle's test.csv, whatever train.csv needed
-        wanted = choice.strip().casefold() if isinstance(choice, str) else known
+        wanted = self._stated_title or known
         if titled := [column for column in columns if wanted and table.title(column) == wanted]:
             return titled[:1]
         if not isinstance(choice, str):
@@ -160,37 +165,66 @@ class _ColumnRules:
         natural = sorted(columns, key=lambda column: natural_order(self.table.title(column)))
         return natural if natural == columns or self._are_pixels(natural) else columns
 
-    def unmarked_label(self, columns: list[int], labelled: bool) -> list[int]:
-        """Where only the number of columns and their values can tell."""
-        table, width = self.table, len(columns)
-        worded = titles_say_pixels(tuple(map(table.title, columns))) is False and not self.expected
-        if (
-            width < 2
-            or (self.fits(width) and not worded)
-            or (labelled and (worded or not self.fits(width - 1)))
-        ):
+    def guessed_label(self, columns: list[int], others: list[int], labelled: bool) -> list[int]:
+        """`others` are those of the columns that are known not to be values."""
+        table, numeric = self.table, sorted({*columns} - {*others})
+        if is_one_hot(table, others):
+            return others
+        likely = [at for at in others if self._could_be_classes(at, alone=len(others) == 1)]
+        if not likely:
+            return self._label_among_numbers(numeric, labelled)
+        last = columns[-1]
+        if last in numeric and not self.fits(len(numeric)) and count_classes(table, last) <= _FEW_CLASSES:
+            likely.append(last)  # the words may be a feature
+        if len(likely) > 1:
+            raise ambiguous(table, likely)
+        return likely
+
+    def _could_be_classes(self, column: int, *, alone: bool) -> bool:
+        """It is no name for each row; and in training data, no remark on a few rows or the same on all."""
+        table, cells = self.table, self.table.columns[column]
+        if is_unique(table, column):
+            return alone and len(table) <= 100
+        is_remark = cells.dtype.kind == "U" and (np.mean(cells == "") > 0.5 or (cells == cells[0]).all())
+        return self.expected is not None or not is_remark
+
+    def _label_among_numbers(self, columns: list[int], labelled: bool) -> list[int]:
+        table = self.table
+        if len(columns) < 2:
             return []
-        if self.fits(width - 1) and not worded:
-            first, last = pixel_likeness(table, *columns[:2]), pixel_likeness(table, *columns[:-3:-1])
-            if abs(first - last) > 0.25:
-                return columns[:1] if first < last else columns[-1:]
-        for count in range(2, min(width, _MOST_ONE_HOT_COLUMNS)) if not worded else ():
-            for ends in (columns[:count], columns[-count:]) if self.fits(width - count) else ():
-                if is_one_hot(table, ends):
-                    return ends
-        if (self.expected or self.options.shape) and not self.fits(width - 1):
-            return []  # the width is wrong, which a later stage says
+        worded = titles_say_pixels(tuple(map(table.title, columns))) is False and not self.expected
+        if not worded and (label := self._label_beside_sample(columns)) is not None:
+            return label
+        if labelled or ((self.expected or self.options.shape) and not self.fits(len(columns) - 1)):
+            return []  # if the width is wrong, a later stage says so
         first, last = (count_classes(table, column) for column in (columns[0], columns[-1]))
         if last < math.inf and 3 * last <= first:
             return columns[-1:]
         if first < math.inf and 3 * first <= last and not worded:  # such a table may well start with a flag
             return columns[:1]
-        if labelled:
-            return []
         raise ambiguous(table, [columns[0], columns[-1]])
 
+    def _label_beside_sample(self, columns: list[int]) -> list[int] | None:
+        """What is left of a row once a sample is taken from it. None if that cannot be told."""
+        if self.is_one_sample(columns):
+            return []
+        if self.is_one_sample(columns[1:]) or self.is_one_sample(columns[:-1]):
+            first = pixel_likeness(self.table, columns[0], columns[1])
+            last = pixel_likeness(self.table, columns[-1], columns[-2])
+            if abs(first - last) > 0.25:
+                return columns[:1] if first < last else columns[-1:]
+        for count in range(2, min(len(columns), _MOST_ONE_HOT_COLUMNS)):
+            for ends in (columns[:count], columns[-count:]):
+                if self.fits(len(columns) - count) and is_one_hot(self.table, ends):
+                    return ends
+        return None
+
+    @property
+    def _stated_title(self) -> str | None:
+        return self.options.labels.strip().casefold() if isinstance(self.options.labels, str) else None
+
     def _are_pixels(self, columns: list[int]) -> bool:
-        if isinstance(self.expected, ImageFormat) or self.options.shape:
+        if isinstance(self.expected, ImageFormat) or self.options.shape or self.options.pixel_range:
             return True
         if says := titles_say_pixels(tuple(map(self.table.title, columns))):
             return says
@@ -202,13 +236,12 @@ class _ColumnRules:
 
 def _named_features(table: DataTable, expected: InputFormat | None) -> list[int]:
     """A model's own columns, in its order."""
-    if not (isinstance(expected, FeatureFormat) and expected.names) or all(
-        t.isdecimal() or t.casefold() in LABEL_TITLES or not t for t in table.titles
-    ):
+    if not (isinstance(expected, FeatureFormat) and expected.names):
         return []
-    places = {table.title(at): at for at in range(len(table.titles))} | {
-        t: at for at, t in enumerate(table.titles)
-    }
+    if all(not title or title.isdecimal() or title.casefold() in LABEL_TITLES for title in table.titles):
+        return []  # they go by position
+    places = {title.casefold(): at for at, title in enumerate(table.titles)}
+    places |= {title: at for at, title in enumerate(table.titles)}
     found = [places.get(name, places.get(name.strip().casefold(), -1)) for name in expected.names]
     if missing := [name for name, at in zip(expected.names, found, strict=True) if at < 0]:
         raise DigitnetError(
@@ -223,14 +256,3 @@ def _named_features(table: DataTable, expected: InputFormat | None) -> list[int]
 
 def _pattern(title: str) -> str:
     return re.sub(r"\d+", "#", title.casefold())
-
-
-def _label_among(table: DataTable, others: list[int]) -> list[int]:
-    """The label, among columns that are known not to be values."""
-    if is_one_hot(table, others):
-        return others
-    if len(others) > 1 or len(table) > 100:
-        others = [column for column in others if not is_unique(table, column)]
-    if len(others) > 1:
-        raise ambiguous(table, others)
-    return others

@@ -85,7 +85,8 @@ def _divide(table: DataTable) -> tuple[Array, int | None]:
     )
     others = [at for at in columns if at not in label]
     files = [at for at in others if re.search(r"\.[a-zA-Z]\w{2,3}$", str(table.columns[at][-1]))]
-    titled = sorted((at for at in others if has_key_title(table, at)), key=lambda at: not table.title(at))
+    titled = [at for at in others if has_key_title(table, at) or table.title(at).endswith("_id")]
+    titled.sort(key=lambda at: not table.title(at))
     unique = [at for at in others if is_unique(table, at)]
     key = next(iter(files + titled + unique), None)
     label = label or [at for at in others if at != key and at not in titled]

@@ -83,6 +83,7 @@ def _from_file_names(
     repeated, known = len(set(starts)) <= len(set(names)) / 2, not new_names(starts, classes)
     ends_differ = bool(new_names(ends, classes))
     likely = (known and (repeated or ends_differ)) or (learning and repeated and len(set(starts)) > 1)
-    if choice == "first" or (likely and min(map(len, words)) > 1):
+    dated = not known and any(re.match(r"(19|20)\d{6}", start) for start in starts)  # as cameras name them
+    if choice == "first" or (likely and not dated and min(map(len, words)) > 1):
         return PathLabels(starts, msg("The start of each file's name is its label."))
     return PathLabels(None, "")
