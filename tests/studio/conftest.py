@@ -24,6 +24,11 @@ BROWSER_FLAGS = [
 ]
 
 
+@pytest.fixture(autouse=True)
+def _own_locks(tmp_path_factory, monkeypatch):
+    monkeypatch.setattr("digitnet.studio.folder.cache_folder", tmp_path_factory.getbasetemp().joinpath)
+
+
 @pytest.fixture
 def new_workspace(basic_model, mnist, small_mnist, tmp_path, monkeypatch):
     """Each is the studio started again in the same folder, at full speed."""
@@ -91,7 +96,7 @@ def wait_for():
             if condition(items := answer["runs"] if what == "runs" else answer):
                 return items
             assert time.monotonic() < deadline, items
-            time.sleep(0.05)
+            time.sleep(0.02)
 
     return wait
 
@@ -151,14 +156,22 @@ def browser(playwright):
     browser.close()
 
 
+@pytest.fixture(scope="module")
+def window(browser):
+    """The tests share it and take a tab each, since a new window costs Chromium more than most of them."""
+    window = browser.new_context(locale="en-GB", permissions=["clipboard-read", "clipboard-write"])
+    window.new_page()  # which keeps it open
+    return window
+
+
 @pytest.fixture
-def visit(browser):
+def visit(browser, window):
     """Open an address. The test fails if the page throws, breaks its content policy, or asks another host."""
     faults, pages = [], []
 
-    def open_page(address, ending="", **options):
-        options = {"viewport": {"width": 1280, "height": 900}, "locale": "en-GB"} | options
-        page = browser.new_page(permissions=["clipboard-read", "clipboard-write"], **options)
+    def open_page(address, ending="", size=(1280, 900), **options):
+        page = browser.new_page(**options) if options else window.new_page()
+        page.set_viewport_size({"width": size[0], "height": size[1]})
         page.set_default_timeout(60_000)
         page.on("pageerror", lambda error: faults.append(error))
         page.on("console", lambda note: "Content Security" in note.text and faults.append(note.text))
@@ -172,4 +185,24 @@ def visit(browser):
     yield open_page
     for page in pages:
         page.close()
+    window.clear_cookies()
     assert not faults
+
+
+@pytest.fixture
+def seven():
+    """One stroke, in fractions of the pad's sides."""
+    return [(0.25, 0.25), (0.5, 0.25), (0.75, 0.25), (0.6, 0.55), (0.45, 0.85)]
+
+
+@pytest.fixture
+def draw():
+    def draw(page, points):
+        box = page.locator("#pad").bounding_box()
+        for n, (x, y) in enumerate(points):
+            page.mouse.move(box["x"] + x * box["width"], box["y"] + y * box["height"])
+            if n == 0:
+                page.mouse.down()
+        page.mouse.up()
+
+    return draw

@@ -16,7 +16,6 @@ from digitnet.draw import draw_page
 from digitnet.draw.description import describe
 from digitnet.network.definitions import ACTIVATIONS
 
-SEVEN = [(0.25, 0.25), (0.5, 0.25), (0.75, 0.25), (0.6, 0.55), (0.45, 0.85)]
 MARKUP = "</script><img src=x onerror=alert(1)>{{ 1 }}"
 
 TRACE = """async ([packed, images]) => {
@@ -52,15 +51,6 @@ DIGITS = {  # strokes in a square of side 1
 }
 
 
-def draw(page, points):
-    box = page.locator("#pad").bounding_box()
-    for n, (x, y) in enumerate(points):
-        page.mouse.move(box["x"] + x * box["width"], box["y"] + y * box["height"])
-        if n == 0:
-            page.mouse.down()
-    page.mouse.up()
-
-
 def working(page):
     """The table of the selected neuron, as (name, number)."""
     rows = page.eval_on_selector_all("#working tr", "rows => rows.map((row) => row.innerText.split('\\t'))")
@@ -78,9 +68,9 @@ def offline(visit, tmp_path):
 
 
 @pytest.fixture
-def modules(browser, studio):
+def modules(window, studio):
     """An empty page that can import the Draw page's modules."""
-    page = browser.new_page()
+    page = window.new_page()
     page.goto(f"{studio.address}draw/icon.svg")
     yield page
     page.close()
@@ -170,12 +160,10 @@ def test_the_file_works_out_a_committees_percentage_and_shows_what_excites_a_neu
     expect(page.locator(".score").nth(3)).to_contain_text(f"{found['probability']:.1f}%")
 
 
-def test_a_chinese_phone_draws_by_touch_upright_and_on_its_side(offline, basic_model):
-    page = offline(
-        basic_model, locale="zh-CN", viewport={"width": 360, "height": 740}, has_touch=True, is_mobile=True
-    )
+def test_a_chinese_phone_draws_by_touch_upright_and_on_its_side(offline, basic_model, seven):
+    page = offline(basic_model, locale="zh-CN", size=(360, 740), has_touch=True, is_mobile=True)
     touch, box = page.context.new_cdp_session(page), page.locator("#pad").bounding_box()
-    for n, (x, y) in enumerate(SEVEN):
+    for n, (x, y) in enumerate(seven):
         point = {"x": box["x"] + x * box["width"] / 3, "y": box["y"] + y * box["height"] / 3}
         touch.send(
             "Input.dispatchTouchEvent", {"type": "touchMove" if n else "touchStart", "touchPoints": [point]}
@@ -194,10 +182,10 @@ def test_a_chinese_phone_draws_by_touch_upright_and_on_its_side(offline, basic_m
     expect(page.locator("#clear")).to_have_text("Clear")
 
 
-def test_huge_outputs_are_worked_out_in_numbers_that_fit(offline, basic_model):
+def test_huge_outputs_are_worked_out_in_numbers_that_fit(offline, basic_model, draw, seven):
     page = offline(digitnet.Model(dataclasses.replace(basic_model.trained, temperature=0.002)))
     page.click("#clear")
-    draw(page, SEVEN)
+    draw(page, seven)
     for score, chance in [(7, 100), (4, 0)]:
         page.locator(".score").nth(score).click()
         expect(page.locator("#neuron-title")).to_contain_text(f"for {score}")
@@ -229,7 +217,7 @@ def test_the_file_works_by_keyboard_in_a_sandboxed_frame_and_names_stay_text(vis
     expect(inner.locator("#answer")).to_be_empty()
 
 
-def test_a_model_of_wide_images_has_a_wide_pad_and_none_of_its_data(offline, small_mnist):
+def test_a_model_of_wide_images_has_a_wide_pad_and_none_of_its_data(offline, small_mnist, draw, seven):
     images = small_mnist.train.images[:200].reshape(2, 100, 28, 28)
     pairs = np.concatenate(list(images), axis=2)
     model = digitnet.train(
@@ -239,7 +227,7 @@ def test_a_model_of_wide_images_has_a_wide_pad_and_none_of_its_data(offline, sma
     box = page.locator("#pad").bounding_box()
     assert box["width"] == pytest.approx(2 * box["height"], abs=1)
     expect(page.locator("#example")).to_be_hidden()
-    draw(page, SEVEN)
+    draw(page, seven)
     expect(page.locator("#answer")).to_have_text(re.compile("^[ab]$"))
 
 

@@ -13,7 +13,6 @@ from tornado.websocket import websocket_connect
 
 from digitnet.draw import draw_page
 
-SEVEN = [(0.25, 0.25), (0.5, 0.25), (0.75, 0.25), (0.6, 0.55), (0.45, 0.85)]
 ENTER = "\ue007"
 
 
@@ -129,7 +128,7 @@ def firefox(tmp_path):
     assert not browser.errors
 
 
-def test_the_offline_file_and_each_tab_work(firefox, studio, basic_model, known_reading, tmp_path):
+def test_the_offline_file_and_each_tab_work(firefox, studio, basic_model, known_reading, tmp_path, seven):
     (tmp_path / "draw.html").write_text(draw_page(basic_model.trained, "basic"), "utf-8")
     (tmp_path / "marks.png").write_bytes(known_reading)
     for address in (
@@ -140,7 +139,7 @@ def test_the_offline_file_and_each_tab_work(firefox, studio, basic_model, known_
         firefox.wait_for("#strongest button")
         firefox.press("#clear")
         firefox.wait_for("#answer", "!it.textContent")
-        firefox.press("#pad", SEVEN)
+        firefox.press("#pad", seven)
         firefox.shows("#answer", "7")
     firefox.press("#keep-button")
     firefox.shows("#toasts p", "so far: 1")

@@ -15,20 +15,10 @@ import digitnet
 from digitnet.network.definitions import ACTIVATIONS, OPTIMIZERS
 from digitnet.studio import readings
 
-SEVEN = [(0.25, 0.25), (0.5, 0.25), (0.75, 0.25), (0.6, 0.55), (0.45, 0.85)]
 MARKUP = "<img src=x onerror=alert(1)>"
 SMALL = "?recipe=basic&hidden=24&epochs=2&train_rows=1000"
 TINY = {"hidden": "8", "train_rows": "500", "epochs": "1"}
 GRID = "rows => rows.map((row) => [...row.querySelectorAll('input')].map((field) => field.value))"
-
-
-def draw(page, points):
-    box = page.locator("#pad").bounding_box()
-    for n, (x, y) in enumerate(points):
-        page.mouse.move(box["x"] + x * box["width"], box["y"] + y * box["height"])
-        if n == 0:
-            page.mouse.down()
-    page.mouse.up()
 
 
 def copied(page, button, kind="text/plain"):
@@ -65,15 +55,17 @@ def grid(page):
     return page.eval_on_selector_all("#blocks tr:has(input), #blocks li", GRID)
 
 
-def test_draw_keeps_a_drawing_under_the_chosen_label_and_can_undo_that(visit, studio, basic_model, tmp_path):
+def test_draw_keeps_a_drawing_under_the_chosen_label_and_can_undo_that(
+    visit, studio, basic_model, tmp_path, draw, seven
+):
     page = visit(studio.address)
-    draw(page, SEVEN)
+    draw(page, seven)
     expect(page.locator("#label")).to_have_value("7")  # until the user chooses
     page.click("#clear")
     page.select_option("#label", "4")
     draw(page, [(0.6, 0.55), (0.45, 0.85)])
     expect(page.locator("#answer")).to_have_text("1")
-    draw(page, SEVEN)
+    draw(page, seven)
     expect(page.locator("#answer")).to_have_text("7")
     page.dblclick("#keep-button")
     expect(page.locator("#toasts")).to_contain_text("so far: 1")
@@ -88,7 +80,7 @@ def test_draw_keeps_a_drawing_under_the_chosen_label_and_can_undo_that(visit, st
 
 
 def test_chinese_is_everywhere_is_remembered_and_fits_a_phone(visit, studio, known_reading):
-    page = visit(studio.address, viewport={"width": 360, "height": 740})
+    page = visit(studio.address, size=(360, 740))
     page.click("#language")
     expect(page).to_have_title("digitnet 工作室")
     page.goto(f"{studio.address}?seed=-1#train")  # which does not name the language
@@ -160,7 +152,9 @@ def test_train_from_a_shared_address_to_a_model_in_draw(visit, studio):
 
 
 def test_a_wrong_value_is_explained_at_its_field_and_the_form_shows_what_would_train(visit, studio):
-    page = visit(studio.address, "?recipe=Relu&batchnorm=Yes&Activation=ReLU,tanh&lr=1&seed=-1#train")
+    page = visit(
+        studio.address, "?recipe=Relu&hidden=1,024,100&batchnorm=Yes&Activation=ReLU,tanh&lr=1&seed=-1#train"
+    )
     expect(page.locator("#toasts")).to_contain_text("left out: lr")
     expect(page.locator("[name=seed] + #problem")).to_be_visible()  # its section has unfolded
     expect(page.locator("#blocked")).to_contain_text("“Seed” must be a whole number")
@@ -171,9 +165,18 @@ def test_a_wrong_value_is_explained_at_its_field_and_the_form_shows_what_would_t
         expect(page.locator("#start")).to_be_disabled()
         page.fill("[name=validation]", "0.1")
         expect(page.locator("#start")).to_be_enabled()
-    expect(page.locator("#command")).to_contain_text("train relu --activation relu,tanh --batchnorm")
+    expect(page.locator("#command")).to_contain_text(
+        "relu --hidden 1024,100 --activation relu,tanh --batchnorm"
+    )
     expect(page.locator("[name=batchnorm]")).to_be_checked()
     expect(page.locator("[name=activation]")).to_have_value("relu,tanh")
+    page.click("#add-layer")
+    expect(page.locator("#command")).to_contain_text("--activation relu,tanh,tanh ")
+    page.get_by_label("Activation of layer 2").select_option("gelu")
+    page.get_by_label("Remove layer 1").click()
+    expect(page.locator("#command")).to_contain_text("--hidden 100,100 --activation gelu,tanh ")
+    page.select_option("[name=activation]", "elu")
+    expect(page.get_by_label("Activation of layer 2")).to_have_value("elu")
 
 
 def test_a_lesson_outlasts_a_failed_poll_a_reload_and_a_stop(visit, studio, wait_for):
@@ -232,7 +235,7 @@ def test_the_page_starts_over_on_another_model_and_loses_no_work(
 def test_enter_goes_through_the_doubts_of_all_pages_and_a_slip_is_no_check(visit, studio, known_reading):
     pdf, picture = io.BytesIO(), Image.open(io.BytesIO(known_reading))
     picture.save(pdf, "PDF", save_all=True, append_images=[picture])
-    page = visit(studio.address, "#read", viewport={"width": 700, "height": 500})
+    page = visit(studio.address, "#read", size=(700, 500))
     choose_files(page, {"b10.png": known_reading, "b9.pdf": pdf.getvalue()})
     summary = page.locator("#read-summary")
     expect(summary).to_have_text("Numbers: 15 · to check: 6")
@@ -244,10 +247,15 @@ def test_enter_goes_through_the_doubts_of_all_pages_and_a_slip_is_no_check(visit
     page.keyboard.press("Backspace")
     expect(summary).to_contain_text("to check: 6")
     cell(page, "B1").fill("3o9。５")
-    expect(page.locator("#hint")).to_contain_text("not a number")
+    expect(page.locator("#hint")).to_contain_text("This is not a number")
     expect(cell(page, "B1")).to_have_attribute("aria-invalid", "true")
     page.keyboard.press("Escape")
     expect(cell(page, "B1")).to_have_value("12")
+    page.keyboard.type("B\n")  # and Enter stays, since this is no number
+    page.keyboard.press("Control+Enter")
+    expect(cell(page, "B1")).to_have_attribute("data-state", "other")
+    expect(cell(page, "C2")).to_be_focused()
+    page.keyboard.press("Control+z")
     page.keyboard.insert_text("３９。５")
 
     for name in ("b9.pdf, page 1", "b9.pdf, page 2", "b10.png"):
@@ -274,7 +282,9 @@ def test_a_table_is_fixed_copied_and_saved_and_outlasts_a_reload_and_a_removal(v
     page.locator("#viewer .cell").nth(3).click()
     expect(cell(page, "A2")).to_be_focused()
     assert page.get_attribute("#enlarged", "viewBox") == "-16 34 132 82"
-    page.click("#row-above")
+    page.keyboard.press("Alt+Enter")
+    expect(page.locator("#row-above")).to_be_focused()
+    page.keyboard.press("Enter")
     page.keyboard.type("5")
     page.keyboard.press("ArrowRight")
     page.click("#column-delete")
@@ -295,12 +305,15 @@ def test_a_table_is_fixed_copied_and_saved_and_outlasts_a_reload_and_a_removal(v
     expect(page.locator(".lines input").first).to_be_focused()
     page.keyboard.type("41")
     page.click("#viewer .skipped")
-    page.keyboard.type("43")
+    page.evaluate("navigator.clipboard.writeText('43')")
+    page.keyboard.press("Control+v")
     rows = [["", "12", "", "7,700"], ["5", "", "8", "=1+1"], ["007", "", "", "3.5"], ["41", "42"], ["43"]]
     assert grid(page) == rows
 
     assert copied(page, "#blocks button >> nth=0") == "\t12\t\t7,700\n5\t\t8\t'=1+1\n007\t\t\t3.5"
-    assert re.search(r"number-format[^>]*>007<", copied(page, "#copy-text", "text/html"))
+    markup = copied(page, "#copy-text", "text/html")
+    assert re.search(r"""format:'000'" sdnum="1033;0;000"[^>]*sdval="7.0">007<""", markup)
+    assert re.search(r"""format:'@'"[^>]*>7,700<""", markup)
     page.reload()
     page.dblclick("#pages .remove >> nth=0", delay=150)
     expect(page.locator("#page-note")).to_contain_text("not a picture")

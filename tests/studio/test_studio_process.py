@@ -5,6 +5,7 @@ import http.client
 import os
 import re
 import signal
+import socket
 import subprocess
 import sys
 
@@ -13,6 +14,7 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
+from digitnet.studio import connections
 from digitnet.studio.limits import MAX_PICTURE_BYTES, MAX_REQUEST_BYTES
 from digitnet.studio.server import serve
 
@@ -29,6 +31,16 @@ def test_an_oversized_upload_is_refused_before_its_body_is_sent(studio):
         connection.endheaders()
         assert connection.getresponse().status == status
         connection.close()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux tells who holds a connection.")
+def test_another_user_of_the_computer_is_refused(studio, monkeypatch):
+    with socket.create_connection(("127.0.0.1", studio.port)) as own:
+        assert list(connections.users_of(own.getsockname()[1], studio.port)) == [os.getuid()]
+    for user in (os.getuid() + 1, None):
+        monkeypatch.setattr(connections, "users_of", lambda *ports, user=user: [user])
+        with socket.create_connection(("127.0.0.1", studio.port), timeout=60) as other:
+            assert re.match(rb"(?s)HTTP/1.1 403.*another user", other.makefile("rb").read())
 
 
 def test_a_taken_port_and_a_missing_model_are_explained(studio):

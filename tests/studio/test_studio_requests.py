@@ -5,6 +5,7 @@ import csv
 import dataclasses
 import io
 import mimetypes
+import os
 import re
 import shlex
 import threading
@@ -19,6 +20,7 @@ from digitnet.draw.words import HOME, script_words
 from digitnet.recipe import RECIPES
 from digitnet.studio import app, readings
 from digitnet.studio.examples import example_sheet
+from digitnet.studio.folder import WorkFolder
 from digitnet.studio.lessons import LESSONS
 from digitnet.studio.plans import Planner
 
@@ -41,7 +43,8 @@ def test_a_run_gives_the_model_that_its_command_gives_and_outlasts_a_restart(new
     (tmp_path / "work/runs/7").mkdir()
     (tmp_path / "work/runs/7/record.json").write_text('{"number": 7, "reci')
 
-    client = new_client()  # as after a crash: the first was never closed
+    first.app.state.workspace.folder.release()  # as a crash does, which closes nothing else
+    client = new_client()
     assert client.get("/runs").json()["runs"] == [run]
     assert not (tmp_path / "work/runs" / str(removed["number"])).exists()
     (tmp_path / "studio.safetensors").write_bytes(client.get(f"/models/{run['number']}/file").content)
@@ -90,6 +93,33 @@ def test_a_diverged_run_names_the_field_in_both_languages_and_the_next_one_train
 def test_a_work_folder_that_cannot_be_written_is_explained(client, tmp_path):
     (tmp_path / "work").write_text("a file")
     assert "--work" in start(client).json()["error"]
+
+
+def test_the_usual_work_folder_is_here_unless_nothing_can_be_written_here(tmp_path, monkeypatch):
+    monkeypatch.setattr("platformdirs.user_data_path", lambda *_, **__: tmp_path / "home")
+    (here := tmp_path / "here").mkdir()
+    monkeypatch.chdir(here)
+    assert WorkFolder(None).name == "studio-work" and not list(here.iterdir())
+    (here / "studio-work").touch()  # permissions would not stop root
+    assert WorkFolder(None).path == tmp_path / "home/studio-work"
+
+
+def test_work_is_kept_from_other_users_from_git_and_from_a_second_studio(
+    new_client, known_reading, wait_for, tmp_path
+):
+    first = new_client()
+    first.post("/readings?name=a.png", content=known_reading)
+    wait_for(first, "readings")
+    kept = tmp_path / "work/readings/1"
+    assert os.name == "nt" or kept.stat().st_mode & 0o077 == 0
+    assert (kept / ".gitignore").read_text() == "*\n"
+
+    first.patch("/readings/1", json={"removed": True})
+    second = new_client().app.state.workspace
+    assert second.folder.path == tmp_path / "work-2" and "work-2" in second.folder.notes[0]
+    second.close()
+    first.patch("/readings/1", json={"removed": False})
+    assert first.get("/readings/1/1/picture").is_success
 
 
 @pytest.fixture

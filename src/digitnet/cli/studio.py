@@ -30,10 +30,8 @@ from digitnet.language import msg, translate
 )
 @click.option(
     "--work",
-    default="studio-work",
     metavar="FOLDER",
-    show_default=True,
-    help=translate(msg("Where runs, pictures and corrections are kept for the next start.")),
+    help=translate(msg("Where runs, pictures and corrections are kept. Without it, studio-work.")),
 )
 @click.option(
     "--port",
@@ -54,7 +52,7 @@ def command(
     model: str | None,
     data: str,
     digits: str,
-    work: str,
+    work: str | None,
     port: int | None,
     hosts: tuple[str, ...],
     browser: bool,

@@ -26,10 +26,8 @@ _MEDIA_TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg
 
 
 def create_app(workspace: Workspace, proxies: Collection[str] = ()) -> FastAPI:
-    for (
-        suffix,
-        media_type,
-    ) in _MEDIA_TYPES.items():  # Windows's registry may name others, which browsers refuse
+    # Windows's registry may name others, which browsers refuse.
+    for suffix, media_type in _MEDIA_TYPES.items():
         mimetypes.add_type(media_type, suffix)
     app, identity = FastAPI(openapi_url=None), secrets.token_hex(8)
     app.state.workspace = workspace

@@ -18,6 +18,7 @@ from digitnet.files import PathLike
 from digitnet.language import msg, translate
 from digitnet.shell import printable
 from digitnet.studio.app import create_app
+from digitnet.studio.connections import OwnUserProtocol
 from digitnet.studio.workspace import Workspace
 
 HOST = "127.0.0.1"
@@ -31,10 +32,15 @@ class Studio:
         self.port: int = listener.getsockname()[1]
         self.address = f"http://{HOST}:{self.port}/"
         self._workspace, self._is_proxied = workspace, bool(hosts)
-        app = create_app(workspace, hosts)
-        self._server = uvicorn.Server(
-            uvicorn.Config(app, log_level="warning", lifespan="off", ws="none", timeout_graceful_shutdown=5)
+        config = uvicorn.Config(
+            create_app(workspace, hosts),
+            http=OwnUserProtocol,
+            log_level="warning",
+            lifespan="off",
+            ws="none",
+            timeout_graceful_shutdown=5,
         )
+        self._server = uvicorn.Server(config)
         self._thread = threading.Thread(target=self._server.run, args=([listener],), daemon=True)
         self._thread.start()
 
@@ -63,7 +69,7 @@ def serve(
     *,
     data: str = "mnist",
     digits: PathLike = "my-digits",
-    work: PathLike = "studio-work",
+    work: PathLike | None = None,
     port: int | None = None,
     hosts: str | Collection[str] = (),
     browser: bool = True,
@@ -79,14 +85,14 @@ def serve(
         workspace = Workspace(model, data, digits, work)
         studio = Studio(workspace, listener, [hosts] if isinstance(hosts, str) else hosts)
         on_error.pop_all()
+    for note in (*workspace.dataset.notes, *workspace.folder.notes):
+        _tell(note)
     if browser and not hosts:  # some browsers keep the caller waiting until they are closed
         threading.Thread(target=webbrowser.open, args=(studio.address,), daemon=True).start()
     if _in_event_loop():
         return studio
     try:
         with contextlib.suppress(KeyboardInterrupt):
-            for note in workspace.dataset.notes:
-                _tell(note)
             _tell(msg("The studio is at {address} until you press Ctrl-C.", address=studio.address))
             studio.wait()
     finally:

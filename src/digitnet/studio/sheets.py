@@ -5,19 +5,20 @@ import html
 import io
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import groupby
 from typing import Annotated, Any, Literal, Self
 
-from PIL import Image
+import numpy as np
+from PIL import Image, ImageOps
 from pydantic import BaseModel, Field, PositiveInt, RootModel, model_validator
 
 from digitnet.imaging.pictures import Pixels
 from digitnet.reading.result import Box, Cell, Digit, Number, Reading, Table
+from digitnet.reading.values import column_values
 from digitnet.studio.storage import Translations
 
 _PREVIEW_SIDE = 3000  # at most
-_KEEPS_ITS_VALUE = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?|")  # when a spreadsheet reads it
-_AS_TEXT = r''' style="mso-number-format:'\@'" sdnum="1033;0;@"'''  # for Excel, and for LibreOffice
 
 
 class Entry(BaseModel):
@@ -116,7 +117,7 @@ def sheet_of(reading: Reading) -> tuple[Sheet, Seen]:
     def table_block(position: int) -> Block:
         rows = [
             [
-                entry(cell.to_json(images=True), in_cells.get((position, top, left), ()))
+                entry(_on_white(cell).to_json(images=True), in_cells.get((position, top, left), ()))
                 for left, cell in enumerate(row)
             ]
             for top, row in enumerate(reading.tables[position].cells)
@@ -146,21 +147,36 @@ def preview(pixels: Pixels) -> bytes:
 
 
 def clipboard(blocks: Iterable[Block]) -> dict[str, str]:
-    """By media type. Each pastes into a spreadsheet as a grid; only HTML can keep `007` as written."""
+    """By media type. Each pastes into a spreadsheet as a grid; only HTML can keep `14.800` as written."""
     grids = [rows for block in blocks if (rows := block.texts())]
     rows = [row for grid in grids for row in ([], *grid)][1:]
-
-    def cell(text: str) -> str:
-        return f"<td{'' if _KEEPS_ITS_VALUE.fullmatch(text) else _AS_TEXT}>{html.escape(text)}</td>"
 
     def plain(text: str) -> str:
         return f"'{text}" if re.match(r'[=@"]|[-+].*[^0-9.,]', text) else text  # never a formula
 
-    markup = "".join(f"<tr>{''.join(map(cell, row or ['']))}</tr>" for row in rows)
+    markup = "".join(f"<tr>{''.join(map(_html_cell, row or ['']))}</tr>" for row in rows)
     return {
         "text/plain": "\n".join("\t".join(map(plain, row)) for row in rows),
         "text/html": f"<table>{markup}</table>",
     }
+
+
+def _html_cell(text: str) -> str:
+    """With a format for Excel and one for LibreOffice. A comma means two things, so it makes text."""
+    [value] = column_values([text])
+    if value and "," not in text:
+        shown, number = value.format, f' x:num="{value.number}" sdval="{value.number}"'
+    else:
+        shown, number = "@", ""
+    formats = f"""style="mso-number-format:'{shown}'" sdnum="1033;0;{shown}"{number}"""
+    return f"<td {formats}>{html.escape(text)}</td>" if text else "<td></td>"
+
+
+def _on_white(cell: Cell) -> Cell:
+    """White paper and dark ink, whatever the light was."""
+    if cell.image is None:
+        return cell
+    return replace(cell, image=np.asarray(ImageOps.autocontrast(Image.fromarray(cell.image), (0, 40))))
 
 
 def _digit_json(digit: Digit) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """The work folder. A run, or a file that was read, has a numbered folder in it with a record in JSON."""
 
-import itertools
 import logging
 import shutil
 from collections.abc import Iterator
@@ -56,16 +55,11 @@ class Shelf:
         return self._home / str(record.number)
 
     def new_number(self) -> int:
-        """Makes its folder, so that two studios never take the same one."""
+        """Makes its folder, which other users cannot open and Git leaves out."""
         try:
-            self._home.mkdir(parents=True, exist_ok=True)
-            numbers = itertools.count(max(self._numbers(), default=0) + 1)
-            while True:
-                try:
-                    (self._home / str(number := next(numbers))).mkdir()
-                    return number
-                except FileExistsError:
-                    continue
+            folder = self._home / str(number := max(self._numbers(), default=0) + 1)
+            folder.mkdir(mode=0o700, parents=True)
+            (folder / ".gitignore").write_bytes(b"*\n")
         except OSError as error:
             raise DigitnetError(
                 msg(
@@ -75,6 +69,7 @@ class Shelf:
                     reason=error.strerror,
                 )
             ) from error
+        return number
 
     def save(self, record: Record) -> None:
         save_json(self.folder(record) / "record.json", record)

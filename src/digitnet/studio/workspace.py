@@ -12,6 +12,7 @@ from digitnet.files import PathLike
 from digitnet.language import msg
 from digitnet.network.modelfile import read_model
 from digitnet.shell import printable
+from digitnet.studio.folder import WorkFolder
 from digitnet.studio.limits import MAX_PARAMETERS
 from digitnet.studio.plans import Planner
 from digitnet.studio.readings import Readings
@@ -19,7 +20,9 @@ from digitnet.studio.runs import Runs
 
 
 class Workspace:
-    def __init__(self, model: Model | PathLike | None, data: str, digits: PathLike, work: PathLike) -> None:
+    def __init__(
+        self, model: Model | PathLike | None, data: str, digits: PathLike, work: PathLike | None
+    ) -> None:
         if model is not None:
             # Not `load`, which would ask for a user's module only for it to be refused here.
             model = model if isinstance(model, Model) else Model(read_model(model), Path(model))
@@ -36,12 +39,12 @@ class Workspace:
             model = train(self.planner.plan("quick", {"validation": 0}).recipe, self.dataset, verbose=False)
         self._first = model
         self.first_name = model.path.name if model.path else model.recipe.name if model.recipe else "model"
-        self.folder_names = {"digits": printable(str(digits)), "work": printable(str(work))}
-        self.digits, work = (
-            Path(digits).absolute(),
-            Path(work).absolute(),
-        )  # a notebook may change folder
-        self.runs, self.readings = Runs(self.dataset, work / "runs"), Readings(work / "readings")
+        self.digits = Path(digits).absolute()  # a notebook may change folder
+        self.folder = WorkFolder(work)
+        self.folder_names = {"digits": printable(str(digits)), "work": printable(self.folder.name)}
+        self.runs = Runs(self.dataset, self.folder.path / "runs")
+        self.readings = Readings(self.folder.path / "readings")
+        self._is_closed = False
         self.drawings: list[Path | None] = []  # those saved since the start; None, if that was undone
 
     def model(self, number: int) -> Model:
@@ -55,5 +58,8 @@ class Workspace:
         return self.dataset.test or self.dataset.train
 
     def close(self) -> None:
-        self.runs.close()
-        self.readings.close()
+        if not self._is_closed:  # or else the folder may be another studio's by now
+            self._is_closed = True
+            self.runs.close()
+            self.readings.close()
+            self.folder.release()

@@ -1,5 +1,8 @@
 // Making elements. Text only ever enters the page as text nodes, so no name can become markup.
 
+/** Each key's step, as [across, down]. */
+export const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
+
 export const byId = (id) => document.getElementById(id);
 
 function filled(element, attributes, children) {

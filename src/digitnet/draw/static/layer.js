@@ -1,6 +1,6 @@
 // One hidden layer as a grid of dots, each shaded by its neuron's output.
 
-import { clamp, make } from "./dom.js";
+import { ARROWS, clamp, make } from "./dom.js";
 import { signed } from "./shades.js";
 import { msg } from "./text.js";
 
@@ -23,12 +23,10 @@ export class LayerGrid {
       if (unit >= 0 && unit < units) select((cursor = unit));
     };
     this.canvas.onkeydown = (event) => {
-      const step = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -this.columns, ArrowDown: this.columns }[
-        event.key
-      ];
-      if (!step) return;
+      if (!(event.key in ARROWS)) return;
+      const [across, down] = ARROWS[event.key];
       event.preventDefault();
-      cursor = cursor === null ? 0 : clamp(cursor + step, 0, units - 1);
+      cursor = cursor === null ? 0 : clamp(cursor + across + down * this.columns, 0, units - 1);
       select(cursor);
     };
   }

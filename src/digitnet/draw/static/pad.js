@@ -1,12 +1,11 @@
 // The surface that takes a drawing, by mouse, pen, touch or keyboard. It holds strokes, or else an example.
 
-import { clamp, make } from "./dom.js";
+import { ARROWS, clamp, make } from "./dom.js";
 import { PEN } from "./framing.js";
 import { inkOnNight, paint } from "./shades.js";
 
 const PAD_PIXELS = 560; // along the longer side
 const KEY_STEP = 0.05;
-const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 
 export class Pad {
   strokes = [];

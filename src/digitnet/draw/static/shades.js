@@ -1,5 +1,7 @@
 // Numbers as colours: orange is negative and blue is positive, everywhere.
 
+import { clamp } from "./dom.js";
+
 export const BLUE = [24, 104, 214];
 export const ORANGE = [240, 128, 16];
 export const ZERO = [243, 245, 249];
@@ -14,8 +16,7 @@ export function toShades(values) {
   for (let n = 0; n < values.length; n += step) if (values[n]) sizes[count++] = Math.abs(values[n]);
   const full = sizes.subarray(0, count).sort()[Math.floor((1 - OUTLIERS) * count)] ?? 1;
   const shades = new Int8Array(values.length);
-  for (let n = 0; n < values.length; n++)
-    shades[n] = Math.round(Math.min(Math.max(values[n] / full, -1), 1) * 127);
+  for (let n = 0; n < values.length; n++) shades[n] = Math.round(clamp(values[n] / full, -1, 1) * 127);
   return shades;
 }
 

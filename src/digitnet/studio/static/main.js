@@ -1,6 +1,6 @@
 // Starts the page: the tabs, what they tell each other, and the choice of language.
 
-import { byId } from "../draw/dom.js";
+import { ARROWS, byId } from "../draw/dom.js";
 import { address } from "./address.js";
 import { DrawTab } from "./drawing.js";
 import { ReadTab } from "./read/tab.js";
@@ -32,7 +32,7 @@ new ReadTab({ show: () => show("read") });
 TABS.forEach((name, position) => {
   byId(`tab-${name}`).onclick = () => show(name);
   byId(`tab-${name}`).onkeydown = ({ key }) => {
-    const step = { ArrowLeft: -1, ArrowRight: 1 }[key];
+    const step = ARROWS[key]?.[0];
     if (!step) return;
     show(TABS.at((position + step) % TABS.length));
     byId(`tab-${address.tab}`).focus();

@@ -1,6 +1,6 @@
 // One page's tables and numbers as fields, beside its picture.
 
-import { byId, clamp, make } from "../../draw/dom.js";
+import { ARROWS, byId, clamp, make } from "../../draw/dom.js";
 import { msg } from "../../draw/text.js";
 import { Picture } from "./picture.js";
 import {
@@ -17,7 +17,6 @@ import {
   tidied,
 } from "./sheet.js";
 
-const ARROWS = { ArrowLeft: [0, -1], ArrowRight: [0, 1], ArrowUp: [-1, 0], ArrowDown: [1, 0] };
 // The axis, and how far from the selected cell the new row or column goes; with no distance, it is deleted.
 const SPLICES = {
   "row-above": [0, 0],
@@ -48,8 +47,10 @@ export class Editor {
       byId(id).title = byId(id).ariaLabel;
       byId(id).onclick = () => this.#splice(axis, distance);
     }
-    byId("not-number").onclick = () =>
-      this.#edit(() => setEntry(this.sheet, this.#place, asWords(this.#entry)));
+    byId("not-number").onclick = () => this.#markAsWords();
+    byId("cell-tools").onkeydown = ({ key }) => {
+      if (key === "Escape") this.focus(this.#place);
+    };
     byId("add-number").onclick = () =>
       this.#add(this.#isInTable || !this.#entry ? this.#wholePage : this.#entry.box, true);
     byId("undo").onclick = () => this.#undo();
@@ -127,7 +128,7 @@ export class Editor {
     field.oninput = () => this.#type(tidied(field.value));
     field.onblur = () => (field.value = entryAt(this.sheet, place)?.text ?? "");
     field.onkeydown = (event) => this.#press(event, field);
-    field.onpaste = (event) => isCell && this.#paste(event);
+    if (isCell) field.onpaste = (event) => this.#paste(event);
     this.#fields.set(String(place), field);
     return field;
   }
@@ -138,8 +139,11 @@ export class Editor {
     field.dataset.state = stateOf(entry);
     field.ariaInvalid = entry.unsure;
     field.style.backgroundImage = words ? `url("${words}")` : "";
-    const { width, height } = this.picture.upright(entry.box);
-    field.style.setProperty("--length", words ? clamp((3 * width) / height, 2, 18) : entry.text.length);
+    field.style.setProperty("--length", entry.text.length);
+    if (!words) return;
+    const image = new Image();
+    image.onload = () => field.style.setProperty("--length", clamp((3 * image.width) / image.height, 2, 18));
+    image.src = words;
   }
 
   #select(place) {
@@ -158,9 +162,9 @@ export class Editor {
     byId("undo").disabled = !this.#history.length;
     byId("hint").classList.toggle("error", isWrong);
     byId("hint").textContent = isWrong
-      ? msg("This is not a number. Correct it, press Escape to restore it, or press “Not a number”.")
+      ? msg("This is not a number. Correct it, press Escape to restore it, or press Ctrl-Enter to keep it as words.")
       : this.#entry
-        ? msg("Type to correct. Red is doubtful: Enter confirms it and goes to the next. Escape restores.")
+        ? msg("Type to correct. Enter: go on · Ctrl-Enter: not a number · Alt-Enter: buttons · Escape: restore")
         : msg("No number was found. Try a closer or sharper picture.");
   }
 
@@ -186,14 +190,19 @@ export class Editor {
     const { key } = event;
     const { selectionStart: start, selectionEnd: end, value } = field;
     const leaves = { ArrowLeft: start === 0, ArrowRight: end === value.length }[key] ?? true;
-    if (key === "Enter") this.#confirm();
+    const withControl = event.ctrlKey || event.metaKey;
+    if (key === "Enter" && event.altKey) byId("cell-tools").querySelector(":enabled").focus();
+    else if (key === "Enter" && withControl) {
+      this.#markAsWords();
+      this.#goOn();
+    } else if (key === "Enter") this.#confirm();
     else if (key === "Escape") {
       this.#type((field.value = this.#before.text));
       field.select();
     } else if (key === "Delete" && !value && this.#entry.kind === "other") {
       this.#edit(() => setEntry(this.sheet, this.#place, corrected({ ...this.#entry, kind: "empty" }, "")));
     } else if (key in ARROWS && leaves && !event.shiftKey) this.#move(ARROWS[key]);
-    else if (key === "z" && (event.ctrlKey || event.metaKey) && !this.#isTyping) this.#undo();
+    else if (key.toLowerCase() === "z" && withControl && !event.shiftKey && !this.#isTyping) this.#undo();
     else return;
     event.preventDefault();
   }
@@ -202,10 +211,18 @@ export class Editor {
     if (!this.#isTyping) this.#remember();
     this.#put(corrected(this.#entry, this.#entry.text));
     this.#select(this.#place);
+    if (!isMistyped(this.#entry)) this.#goOn();
+  }
+
+  #markAsWords() {
+    this.#edit(() => setEntry(this.sheet, this.#place, asWords(this.#entry)));
+  }
+
+  #goOn() {
     if (!this.actions.next()) this.#move(ARROWS.ArrowDown);
   }
 
-  #move([down, across]) {
+  #move([across, down]) {
     const [block, row, column] = this.#place;
     const entries = this.sheet.blocks[block].rows[row + down];
     if (entries) this.focus([block, row + down, clamp(column + across, 0, entries.length - 1)]);

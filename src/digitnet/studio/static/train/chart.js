@@ -1,6 +1,6 @@
 // A line chart in SVG, drawn again at each change.
 
-import { makeSvg } from "../../draw/dom.js";
+import { clamp, makeSvg } from "../../draw/dom.js";
 
 const MARGIN = { left: 46, right: 12, top: 8, bottom: 42 };
 
@@ -41,7 +41,7 @@ export function drawChart(svg, { x, y, title, lines }) {
   const height = svg.clientHeight - MARGIN.top - MARGIN.bottom;
   if (width <= 0) return;
   const across = (value) => MARGIN.left + width * x.fraction(value);
-  const down = (value) => MARGIN.top + height * (1 - Math.min(Math.max(y.fraction(value), -50), 50));
+  const down = (value) => MARGIN.top + height * (1 - clamp(y.fraction(value), -50, 50));
   const bottom = MARGIN.top + height;
 
   const grid = y.ticks.flatMap((tick) => [

@@ -15,11 +15,17 @@ const MAIN = [
   "batch_size",
   "epochs",
 ];
+const LIST_GAP = /[,， ]+(?!0\d\d\b)/; // 1,024 is not a list
 
 /** 1,024 is one number, and so is what a Chinese keyboard makes of it. */
 function asTyped(text) {
   const plain = text.normalize("NFKC").replaceAll("。", ".").trim();
   return /^[1-9]\d{0,2}([, ]\d{3})+$/.test(plain) ? plain.replace(/\D/g, "") : plain;
+}
+
+function list(attributes, choices) {
+  const options = choices.map((choice) => make("option", {}, choice));
+  return make("select", attributes, options);
 }
 
 /** A choice that the list lacks is added to it, so that the form never shows anything but what would train. */
@@ -46,6 +52,7 @@ export class Form {
         byId("more-settings").append(make("h3", {}, (group = setting.group)));
       byId(isMain ? "main-settings" : "more-settings").append(this.#field(setting));
     }
+    this.#fields.get("activation").onchange = () => this.#showLayers();
     byId("recipe").onchange = () => {
       this.load(byId("recipe").value, {});
       this.#changed();
@@ -73,7 +80,7 @@ export class Form {
       else if (input.options) choose(input, shown[name]);
       else input.value = shown[name];
     }
-    this.widths = shown.hidden === "none" ? [] : shown.hidden.split(/[,， ]+/).filter(Boolean);
+    this.widths = shown.hidden === "none" ? [] : shown.hidden.split(LIST_GAP).filter(Boolean).map(asTyped);
     this.#showLayers();
     this.#check();
   }
@@ -85,11 +92,7 @@ export class Form {
 
   #field({ name, title, help, choices, isSwitch }) {
     const input = choices.length
-      ? make(
-          "select",
-          { name },
-          choices.map((choice) => make("option", {}, choice)),
-        )
+      ? list({ name }, choices)
       : make("input", {
           name,
           autocomplete: "off",
@@ -100,44 +103,72 @@ export class Form {
     return make("label", { class: "field" }, make("span", {}, title), input, make("small", {}, help));
   }
 
+  /** One name is every layer's activation. */
+  get #activations() {
+    const names = (this.changes.activation ?? this.offered.activation).split(LIST_GAP);
+    return this.widths.map((_, n) => names[n] ?? names.at(-1));
+  }
+
+  #setActivations(names) {
+    if (!names.length) return;
+    const text = new Set(names).size === 1 ? names[0] : names.join(",");
+    choose(this.#fields.get("activation"), text);
+    this.#set("activation", text);
+  }
+
+  #setWidths() {
+    this.#set("hidden", this.widths.map((width) => width || "0").join(",") || "none");
+  }
+
+  /** `change` is made to the list of widths, and to that of activations. */
+  #rearrange(change) {
+    const activations = this.#activations;
+    change(this.widths, "128");
+    change(activations, this.#fields.get("activation").value.split(LIST_GAP)[0]);
+    this.#setActivations(activations);
+    this.#setWidths();
+    this.#showLayers();
+    byId("add-layer").focus();
+  }
+
   #showLayers() {
     const { shape, classes } = facts.data;
-    const edit = (change, rebuild) => () => {
-      change();
-      if (rebuild) {
-        this.#showLayers();
-        byId("add-layer").focus();
-      }
-      this.#set("hidden", this.widths.map((width) => width || "0").join(",") || "none");
-    };
-    const layers = this.widths.map((value, n) => {
-      const number = n + 1;
-      const input = make("input", {
-        value,
-        inputmode: "numeric",
-        "aria-label": msg("Neurons in layer {number}", { number }),
-      });
-      input.oninput = edit(() => (this.widths[n] = asTyped(input.value)));
-      const remove = {
-        type: "button",
-        "data-once": true,
-        "aria-label": msg("Remove layer {number}", { number }),
-        onclick: edit(() => this.widths.splice(n, 1), true),
-      };
-      return make("span", { class: "layer" }, input, make("button", remove, "×"));
-    });
     const add = {
       id: "add-layer",
       type: "button",
       "aria-label": msg("Add a layer"),
-      onclick: edit(() => this.widths.push(this.widths.at(-1) ?? "128"), true),
+      onclick: () => this.#rearrange((items, first) => items.push(items.at(-1) ?? first)),
     };
     byId("layers").replaceChildren(
       make("b", {}, shape[0] * shape[1]),
-      ...layers,
+      ...this.widths.map((_, n) => this.#layer(n)),
       make("button", add, "+"),
       make("b", {}, classes),
     );
+  }
+
+  #layer(n) {
+    const number = n + 1;
+    const width = make("input", {
+      value: this.widths[n],
+      inputmode: "numeric",
+      "aria-label": msg("Neurons in layer {number}", { number }),
+    });
+    width.oninput = () => {
+      this.widths[n] = asTyped(width.value);
+      this.#setWidths();
+    };
+    const { choices } = facts.settings.find(({ name }) => name === "activation");
+    const activation = list({ "aria-label": msg("Activation of layer {number}", { number }) }, choices);
+    choose(activation, this.#activations[n]);
+    activation.oninput = () => this.#setActivations(this.#activations.with(n, activation.value));
+    const remove = {
+      type: "button",
+      "data-once": true,
+      "aria-label": msg("Remove layer {number}", { number }),
+      onclick: () => this.#rearrange((items) => items.splice(n, 1)),
+    };
+    return make("span", { class: "layer" }, width, activation, make("button", remove, "×"));
   }
 
   #set(name, value) {
