@@ -136,3 +136,18 @@ def test_a_column_decides_near_ties_but_changes_nothing_clear():
     assert last_of_column(column, [("297", 0.98), ("2.97", 0.01)]) == ("297", True)
     assert last_of_column(column, [("12.50", 0.98)]) == ("12.50", False)
     assert last_of_column(column, [("2,91", 0.98)]) == ("2.91", False)
+
+
+def test_boxes_that_stand_apart_are_a_row_of_cells():
+    form = Form(0, 480, 130)
+    for place, digit in enumerate("35072"):
+        cv2.rectangle(form.light, (30 + 86 * place, 25), (92 + 86 * place, 100), 0.2, 2)
+        form.write(digit, 61 + 86 * place, 62, 38)
+    assert only_table(form.scan()).to_rows() == [list("35072")]
+
+
+def test_a_ledger_has_only_columns():
+    form = Form(7, 560, 320).table(4, 3, rules="none", top=40, words=False, blanks=0, longest=2)
+    form.light[30:290, [219, 220, 369, 370]] = 0.2
+    table = only_table(form.scan())
+    assert (table.to_rows(), table.ruled) == (form.tables[0], True)

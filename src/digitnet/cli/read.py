@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from digitnet.reading.pages import Page
     from digitnet.reading.result import Reading
 
+_MOST_NAMED = 10  # doubtful numbers on a page; a longer list is of no use
+
 
 @dataclass(frozen=True)
 class _Outcome:
@@ -200,7 +202,11 @@ def _print(reading: "Reading", name: str | None) -> None:
         click.echo(reading.text)
     else:
         click.echo("\n".join(f"{name}: {line}".rstrip(" ") for line in reading.text.split("\n")))
-    if doubtful := [number.text for number in reading.numbers if number.unsure]:
+    doubtful = [number.text for number in reading.numbers if number.unsure]
+    if len(doubtful) > _MOST_NAMED:
+        note = msg("unsure of {count} numbers; --out FILE.xlsx colours them", count=len(doubtful))
+        print_notes([_about(name, note)])
+    elif doubtful:
         print_notes([_about(name, msg("unsure of {numbers}", numbers=" ".join(doubtful)))])
     elif not reading.numbers:
         print_notes([_about(name, msg("no number found"))])

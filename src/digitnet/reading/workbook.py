@@ -24,6 +24,7 @@ from digitnet.shell import printable
 _UNSURE = "#FFE08A"
 _ROW_HEIGHT, _NARROWEST, _WIDEST, _DIGIT_WIDTH, _PADDING = 32, 48, 320, 9, 2  # pixels on the screen
 _TALLEST = 4  # usual rows
+_A4 = 9  # its number among paper sizes
 _DETAIL = 2.5  # a picture's pixels for each of the screen's, so that it stays sharp when zoomed
 _LONGEST_SHEET_NAME = 31
 
@@ -115,8 +116,9 @@ class _Workbook:
     def add_loose_numbers(self, lines: Sequence[tuple[str, int, list[tuple[str, bool]]]]) -> None:
         """A row for each line of writing: its file and page, then its numbers."""
         sheet = self._add_sheet(translate(msg("Outside tables") if self.sheet_names else msg("Numbers")), "")
+        sheet.write_string(0, 0, translate(msg("File")), self._format(bold=True))
         sheet.write_row(
-            0, 0, map(translate, (msg("File"), msg("Page"), msg("Numbers"))), self._format(bold=True)
+            0, 1, map(translate, (msg("Page"), msg("Numbers"))), self._format(bold=True, align="right")
         )
         for row, (name, page, numbers) in enumerate(lines, 1):
             sheet.write_string(row, 0, name)
@@ -145,7 +147,10 @@ class _Workbook:
         names = (stem[: _LONGEST_SHEET_NAME - len(ending)] + ending for ending in endings)
         name = next(name for name in names if name.lower() not in self.sheet_names | {"history"})  # reserved
         self.sheet_names.add(name.lower())
-        return self._book.add_worksheet(name)
+        sheet = self._book.add_worksheet(name)
+        sheet.set_paper(_A4)
+        sheet.fit_to_pages(1, 0)  # one page wide, and as long as it needs
+        return sheet
 
 
 def _merged_places(table: Table, top: int, left: int, taken: set[tuple[int, int]]) -> list[tuple[int, int]]:

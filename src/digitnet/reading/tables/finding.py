@@ -13,8 +13,9 @@ from digitnet.imaging.ink import shrink
 from digitnet.imaging.pictures import Pixels
 from digitnet.reading.region import Matrix, turn, warp
 from digitnet.reading.strip import Floats
+from digitnet.reading.tables.fitting import find_grids
 from digitnet.reading.tables.flat import Flat
-from digitnet.reading.tables.grid import Grid, columns_only, find_grids
+from digitnet.reading.tables.grid import Grid, columns_only
 from digitnet.reading.tables.mesh import Mesh, crossing_groups, fit_lone_columns, fit_mesh, slant
 from digitnet.reading.tables.paper import is_squared_paper, paper_lines
 from digitnet.reading.tables.tracing import Traces, trace

@@ -1,8 +1,4 @@
-"""In a flat picture of a table, decide which lines are rules and where each is drawn.
-
-Writing has straight strokes too, but only a rule runs the whole way from one crossing to the next.
-Rules that run down are found in the transposed picture, so here "along" is x and "level" is y.
-"""
+"""The borders of a flat table's rows and columns, and how fully each is drawn."""
 
 from __future__ import annotations
 
@@ -10,18 +6,12 @@ from dataclasses import astuple, dataclass, replace
 from functools import cached_property
 from typing import cast
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from digitnet.imaging.pictures import Pixels
 from digitnet.reading.strip import Floats
-from digitnet.reading.tables.lines import Levels, Lines
-from digitnet.reading.tables.mesh import connected
 
-_NARROWEST = 9  # pixels between two rules; nearer ones are one double rule
-
-Extents = tuple[tuple[float, float], tuple[float, float]]  # top and bottom; left and right
+MISSING = 0.4  # a side with less of it drawn is not there
 
 
 @dataclass(frozen=True)
@@ -96,26 +86,6 @@ class Grid:
         return Grid(rows, replace(self.columns, drawn=self.columns.drawn[:, was_in]))
 
 
-def find_grids(flat: Pixels, seeds: tuple[Floats, Floats], extents: Extents, floor: float) -> list[Grid]:
-    """`seeds` are the levels of likely rows and columns, and `extents` say how far the rules reach."""
-    lines = Lines(flat, floor), Lines(cast(Pixels, cv2.transpose(flat)), floor)
-
-    def grids(seeds: tuple[Floats, Floats], extents: Extents, tries: int) -> list[Grid]:
-        grid = _fit(lines, seeds, extents)
-        if grid is None or not tries:
-            return [grid] if grid else []
-        found = []
-        for rows, columns in _joined_parts(grid):
-            if (len(rows), len(columns)) == (len(grid.rows.spans), len(grid.columns.spans)):
-                return [grid]
-            down, across = grid.rows.spans[rows], grid.columns.spans[columns]
-            extents = (down[0, 0], down[-1, 1]), (across[0, 0], across[-1, 1])
-            found += grids((down.mean(axis=1), across.mean(axis=1)), extents, tries - 1)
-        return found
-
-    return grids(seeds, extents, 2)
-
-
 def columns_only(levels: Floats, top: float, bottom: float) -> Grid:
     """One open row, with a column between the rules at `levels` and one more on each side."""
 
@@ -134,148 +104,3 @@ def columns_only(levels: Floats, top: float, bottom: float) -> Grid:
         rules(np.array([top, bottom]), len(levels) + 1),
         rules(np.r_[levels[0] - room, levels, levels[-1] + room], 1),
     )
-
-
-def _fit(lines: tuple[Lines, Lines], seeds: tuple[Floats, Floats], extents: Extents) -> Grid | None:
-    """Choose the rules of each direction by their crossings with the other's, in turn."""
-    candidates = [lines[way].candidates(extents[1 - way], extents[way]) for way in (0, 1)]
-    spans = [_with_open_ends(np.c_[seeds[way], seeds[way]], extents[way]) for way in (0, 1)]
-    chosen = [seed.astype(np.intp) for seed in seeds]
-    for way in (0, 1, 0, 1):
-        if len(spans[1 - way]) < 2 or not len(candidates[way]):
-            return None
-        chosen[way] = _choose(lines[way], candidates[way], spans[1 - way])
-        if not len(chosen[way]):
-            return None
-        pitch = min(float(np.median(np.diff(span.mean(axis=1)))) for span in spans if len(span) > 1)
-        first, last = chosen[way][0] - 3, chosen[way][-1] + 3
-        before, after = (
-            lines[1 - way].overshoot(chosen[1 - way], start, end)
-            for start, end in ((first, min(first, extents[way][0])), (last, max(last, extents[way][1])))
-        )
-        spans[way] = _with_open_ends(
-            _doubles(chosen[way], np.clip(0.25 * pitch, _NARROWEST, 2 * _NARROWEST)),
-            (first - before, last + after),
-        )
-    if len(spans[1]) < 2:
-        return None
-    for way in (0, 1):
-        crossing = _rules(lines[1 - way], chosen[1 - way], spans[1 - way], spans[way])
-        spans[way] = _without_gaps_between_boxes(spans[way], crossing)
-    return Grid(*(_rules(lines[way], chosen[way], spans[way], spans[1 - way]) for way in (0, 1)))
-
-
-def _choose(lines: Lines, levels: Levels, crossings: Floats) -> Levels:
-    """The levels that are rules: full, broken, dotted, or drawn along only some of the cells."""
-    dark, even, alone, meets, darkness = lines.measure(levels, crossings)
-    lengths = np.diff(crossings.mean(axis=1))
-    weights = lengths / lengths.sum()
-    whole = (dark > 0.95) & (even > 0.6)
-    full = (whole @ weights > 0.6) | (even @ weights > 0.8)
-    broken = (even @ weights > 0.55) & (even @ weights > 0.85 * dark @ weights)
-    broken &= (meets.mean(axis=1) > 0.55) & (alone @ weights > 0.5)
-
-    run = longest = cells = most_cells = np.zeros(len(levels))
-    for length, is_whole in zip(lengths, whole.T, strict=True):
-        run, cells = (run + length) * is_whole, (cells + 1) * is_whole
-        longest, most_cells = np.maximum(longest, run), np.maximum(most_cells, cells)
-    # Writing leaves many sides half drawn. A rule that stops leaves the rest blank.
-    half_drawn = ((dark > 0.4) & ~whole) @ lengths
-    partial = (longest > half_drawn) & (longest > np.where(most_cells > 1, 70, 150))
-    partial &= (alone * whole) @ lengths > 0.5 * (whole @ lengths)
-    like_the_rest = darkness > 0.4 * np.median(darkness[full]) if full.any() else True
-    solid = full | (partial | broken) & like_the_rest
-    dottedness = lines.dottedness(levels, crossings)
-    dotted = dottedness > 0.45
-    # Where evenly spaced rules leave one out, less evidence will do.
-    weak = (even @ weights > 0.45) & (meets.mean(axis=1) > 0.45) | (dottedness > 0.1) & (
-        dotted & ~solid
-    ).any()
-    return cast(Levels, levels[solid | dotted | weak & _is_expected(levels, levels[solid | dotted])])
-
-
-def _is_expected(levels: Levels, rules: Levels) -> NDArray[np.bool_]:
-    """Whether each level parts a gap between two rules into the spacing that others have."""
-    gaps = np.diff(rules)
-    if (gaps > _NARROWEST).sum() < 2:
-        return np.zeros(len(levels), bool)
-    index = (np.searchsorted(rules, levels) - 1).clip(0, len(gaps) - 1)
-    step = np.quantile(gaps[gaps > _NARROWEST], 0.3, method="lower")
-    parts = np.maximum(np.round(gaps[index] / step), 1)
-    place = (levels - rules[index]) / gaps[index] * parts
-    fits = (abs(gaps[index] / parts / step - 1) < 0.15) & (abs(place - place.round()) < 0.08)
-    return cast("NDArray[np.bool_]", fits & (place > 0.5) & (place < parts - 0.5))
-
-
-def _doubles(levels: Levels, nearest: float) -> Floats:
-    groups = np.split(levels, np.flatnonzero(np.diff(levels) > nearest) + 1)
-    return np.array([(group[0], group[-1]) for group in groups], np.float32)
-
-
-def _without_gaps_between_boxes(spans: Floats, crossing: Rules) -> Floats:
-    """Boxes in a row may stand a little apart. The two sides at each gap are then one double rule."""
-    sizes = spans[1:, 0] - spans[:-1, 1]
-    is_gap = (crossing.drawn.max(axis=0)[1:-1] < 0.6) & (
-        sizes[1:-1] < 0.7 * np.minimum(sizes[:-2], sizes[2:])
-    )
-    if is_gap.sum() < 2 or 3 * is_gap.sum() < len(is_gap):
-        return spans
-    is_cell = np.r_[True, ~is_gap, True]
-    return np.stack([spans[np.r_[True, is_cell], 0], spans[np.r_[is_cell, True], 1]], axis=1)
-
-
-def _with_open_ends(spans: Floats, extent: tuple[float, float]) -> Floats:
-    """Add a border where the crossing rules run on, far enough for a cell, beyond the outermost rule."""
-    least = max(14, 0.3 * float(np.diff(spans.mean(axis=1)).min(initial=100)))
-    before = [(extent[0],) * 2] if spans[0, 0] - extent[0] > least else []
-    after = [(extent[1],) * 2] if extent[1] - spans[-1, 1] > least else []
-    return np.array([*before, *spans, *after], np.float32)
-
-
-def _rules(lines: Lines, levels: Levels, spans: Floats, crossings: Floats) -> Rules:
-    dark, even, _, meets, darkness = lines.measure(levels, crossings)
-    drawn = np.minimum(dark, 1.6 * even)
-    drawn[(meets == 0) & (drawn < 0.85)] *= 0.45  # it is writing, in the middle of a merged cell
-    dotted = (lines.dottedness(levels, crossings) > 0.1) & (drawn.mean(axis=1) < 0.7)
-    drawn[dotted] = 0.9
-    drawn[:, lines.is_filled(levels, crossings)] = 0.9
-    is_edge = lines.is_edge(levels, crossings)
-    members = [(levels >= first) & (levels <= last) for first, last in spans]
-    return Rules(
-        spans,
-        np.array([drawn[member].max(axis=0, initial=0) for member in members]),
-        np.array([(darkness[member] + 1e-3).max(initial=0) for member in members]),
-        np.array([dotted[member].any() for member in members]),
-        np.array([member.any() and is_edge[member].all() for member in members]),
-    )
-
-
-def _joined_parts(grid: Grid) -> list[tuple[Levels, Levels]]:
-    """The rows and columns of rules that each connected drawing uses, if it has a crossing."""
-    corners = np.arange(len(grid.rows.spans) * len(grid.columns.spans)).reshape(len(grid.rows.spans), -1)
-    across, down = _links(grid.rows, grid.columns), _links(grid.columns, grid.rows).T
-    starts = np.concatenate([corners[:, :-1][across], corners[:-1][down]])
-    ends = np.concatenate([corners[:, 1:][across], corners[1:][down]])
-    labels = connected(corners.size, starts, ends).reshape(corners.shape)
-    parts = []
-    for label in np.flatnonzero(np.bincount(labels.ravel()) >= 6):
-        rows, columns = (np.flatnonzero((labels == label).any(axis=axis)) for axis in (1, 0))
-        if min(len(rows), len(columns)) > 1:
-            parts.append((rows, columns))
-    return parts
-
-
-def _links(rules: Rules, crossing: Rules) -> NDArray[np.bool_]:
-    """Which sides join two crossings of one table."""
-    is_ruled = rules.drawn[rules.darkness > 0].mean(axis=0) > 0.4  # then a gap in one rule is only a break
-    links: NDArray[np.bool_] = rules.drawn > np.where(is_ruled, 0.4, 0.8)
-    lines = links & ~rules.is_edge[:, None]
-    if lines.any():
-        # A stray line or a crease may bridge the gap between two tables. A frame or a box is no stray.
-        first, *_, last = np.flatnonzero(lines[:, lines.sum(axis=0).argmax()]).repeat(2)
-        is_boxed = (lines[first] & lines[last]) | (lines[1:] & lines[:-1]).any(axis=0)
-        links &= is_ruled | is_boxed | (links.sum(axis=0) >= 0.5 * links.sum(axis=0).max())
-    for end in (0, -1):
-        if not crossing.darkness[end]:  # an open border is where most rules end, but some stop short
-            links[:, end] = rules.darkness > 0
-    return links

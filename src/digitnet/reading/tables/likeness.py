@@ -33,6 +33,10 @@ def _without_misread_words(draft: Draft) -> Draft:
     is_word = inked.copy()
     for entry in draft.entries:
         is_word[entry.cell] = False
+    for row, column in zip(
+        *np.nonzero(is_word & (is_word.sum(axis=0) > np.maximum(2, 0.7 * inked.sum(axis=0)))), strict=True
+    ):
+        cells[row][column] = replace(cells[row][column], unsure=False)  # a column of labels needs no checking
     entries = []
     for entry in draft.entries:
         row, column = entry.cell

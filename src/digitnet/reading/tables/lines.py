@@ -20,6 +20,7 @@ Levels = NDArray[np.intp]
 _THICKEST = 13  # pixels; a thicker line is seen as two edges
 _FAINTEST = 0.012  # of the paper's light
 _UNITS = 500  # contrasts are kept as bytes, in which this is all of the paper's light
+_UNBROKEN = 11  # pixels along a line, more than the width of a stroke that crosses it
 _CHUNK = 12  # pixels along a line, enough to average out dots and noise
 
 
@@ -31,6 +32,11 @@ class Sides(NamedTuple):
     alone: Floats  # the fraction that has bare paper on both sides
     meets: Floats  # 1 if it is dark right up to both crossings, and 0.5 if to one
     darkness: Floats  # (levels,)
+
+    @property
+    def whole(self) -> NDArray[np.bool_]:
+        """Whether a line runs from end to end."""
+        return (self.dark > 0.95) & (self.even > 0.6)
 
 
 class Lines:
@@ -45,7 +51,7 @@ class Lines:
         self._lines = cv2.subtract(paper, smooth)
         light = cv2.add(cv2.dilate(paper, _down(5)), np.array(24.0))
         self._contrast = cv2.divide(cv2.add(self._lines, self._edges), light, scale=_UNITS)
-        self._unbroken = cv2.erode(self._contrast, _down(11).T)
+        self._unbroken = cv2.erode(self._contrast, _along(_UNBROKEN))
         noise = np.quantile(cv2.dilate(self._contrast[:, ::9], _down(5)), 0.35)
         self._floor = max(max(_FAINTEST, floor) * _UNITS, 1.5 * float(noise))
         self._faintest = max(0.6 * _FAINTEST, floor)
@@ -64,26 +70,22 @@ class Lines:
         """`crossings` has the first and last position of each rule that runs the other way."""
         rows = self._rows(levels, np.arange(-2, 3))  # a rule may waver
         contrast, unbroken = self._contrast[rows].max(axis=1), self._unbroken[rows].max(axis=1)
-        unbroken = cv2.dilate(unbroken, _down(11).T)
+        unbroken = cv2.dilate(unbroken, _along(_UNBROKEN))
         starts = np.clip(crossings[:-1, 1].astype(np.intp) + 2, 0, contrast.shape[1] - 2)
         ends = np.clip(crossings[1:, 0].astype(np.intp) - 1, starts + 1, contrast.shape[1] - 1)
         inside = np.sort(unbroken[:, starts[0] : ends[-1]], axis=1, kind="stable")
         darkness = inside[np.arange(len(levels)), -1 - (inside > self._floor).sum(axis=1) // 2]
-        least = np.maximum(self._floor, 0.3 * darkness)[:, None]
+        clear = contrast > np.maximum(self._floor, 0.3 * darkness)[:, None]
         # Where something crosses it, a line has no contrast with what is above and below, but is no lighter.
         grey = self._grey[rows].min(axis=1)
-        clear = contrast > least
-        nearby = cv2.dilate(grey * clear, _down(17).T)
-        dark = clear | (
-            grey <= cv2.erode(np.where(clear, grey, 255).astype(np.uint8), _down(17).T) * 0.5 + 0.5 * nearby
-        ) & (nearby > 0)
+        lightest_near = cv2.dilate(grey * clear, _along(17))
+        darkest_near = cv2.erode(np.where(clear, grey, np.uint8(255)), _along(17))
+        crossed = ~clear & (lightest_near > 0) & (grey <= 0.5 * darkest_near + 0.5 * lightest_near)
         bridged = cv2.morphologyEx(
-            np.where(dark & ~clear, 255, contrast).astype(np.uint8), cv2.MORPH_OPEN, _down(11).T
+            np.where(crossed, np.uint8(255), contrast), cv2.MORPH_OPEN, _along(_UNBROKEN)
         )
-        even = (
-            clear & (np.maximum(unbroken, bridged) > 0.55 * cv2.dilate(contrast, _down(5).T)) | dark & ~clear
-        )
-
+        is_steady = np.maximum(unbroken, bridged) > 0.55 * cv2.dilate(contrast, _along(5))
+        dark, even = crossed | clear, crossed | (clear & is_steady)
         beside = self._grey[self._rows(levels, (-7, -5, 5, 7))]
         alone = beside.min(axis=1) > 0.3 * grey + 0.7 * beside.max(axis=1)
 
@@ -149,6 +151,10 @@ class Lines:
         return cast(
             Floats, is_clear.mean(axis=1) * (usual[:, 0] > self._faintest) * (is_bare.mean(axis=1) < 0.12)
         )
+
+
+def _along(size: int) -> Pixels:
+    return np.ones((1, size), np.uint8)
 
 
 def _down(size: int) -> Pixels:

@@ -10,7 +10,7 @@ import numpy as np
 
 from digitnet.reading.cells import read_cells
 from digitnet.reading.hypotheses import GLANCE
-from digitnet.reading.tables.grid import Grid
+from digitnet.reading.tables.grid import MISSING, Grid
 from digitnet.reading.tables.strokes import Strokes
 from digitnet.reading.tables.writing import Contents, Writing, gather
 
@@ -30,7 +30,7 @@ def without_false_rules(strokes: Strokes, grid: Grid) -> Grid:
         levels, along = grid.rows.levels, (lows + highs)[:, 1 - across] / 2
         cell = np.searchsorted(grid.columns.levels[1:-1], along)
         depth = (levels[:, None] - lows[:, across]) / (highs - lows)[:, across]
-        through = (abs(depth - 0.5) < 0.25) & (grid.rows.drawn[:, cell] > 0.4)
+        through = (abs(depth - 0.5) < 0.25) & (grid.rows.drawn[:, cell] > MISSING)
         band = np.searchsorted(levels, (lows + highs)[:, across] / 2) - np.arange(len(levels))[:, None]
         dropped = through.sum(axis=1) > np.maximum(1, 0.55 * ((band == 0) | (band == 1)).sum(axis=1))
         dropped[[0, -1]] = False

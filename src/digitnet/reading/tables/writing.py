@@ -13,12 +13,11 @@ from digitnet.imaging.ink import Ink, quantile, resize
 from digitnet.reading.region import Matrix, shift, turn
 from digitnet.reading.result import Box
 from digitnet.reading.strip import TALLEST_REGION
-from digitnet.reading.tables.grid import Grid
+from digitnet.reading.tables.grid import MISSING, Grid
 from digitnet.reading.tables.mesh import connected
 from digitnet.reading.tables.strokes import Indices, Strokes
 
 _DEEP = 0.38  # of a cell; the tail of a 7 or a 9 reaches less far into the next
-_MISSING = 0.4  # a side with less of it drawn is no border
 
 
 @dataclass(frozen=True)
@@ -104,7 +103,7 @@ def gather(strokes: Strokes, grid: Grid) -> Contents:
 def _merges(grid: Grid, strokes: Strokes, places: Indices) -> Indices:
     """Cells with no rule between them are one, if they make a rectangle and are not filled in one by one."""
     own = np.arange(grid.shape[0] * grid.shape[1]).reshape(grid.shape)
-    below, beside = grid.rows.drawn[1:-1] < _MISSING, grid.columns.drawn[1:-1].T < _MISSING
+    below, beside = grid.rows.drawn[1:-1] < MISSING, grid.columns.drawn[1:-1].T < MISSING
     if not (below.any() or beside.any()):
         return own
     links = np.c_[own[:-1][below], own[1:][below]], np.c_[own[:, :-1][beside], own[:, 1:][beside]]
