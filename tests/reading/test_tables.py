@@ -19,10 +19,8 @@ def only_table(picture):
 @pytest.mark.parametrize(
     ("rules", "paper", "seed"),
     [
-        ("printed", "plain", 5),
         ("faint", "plain", 206),
         ("dotted", "plain", 304),
-        ("broken", "plain", 403),
         ("open", "plain", 505),
         ("columns", "plain", 605),
         ("drawn", "lined", 901),

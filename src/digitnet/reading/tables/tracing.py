@@ -169,7 +169,7 @@ def _join(pieces: Floats) -> Floats:
     gaps = first - last[:, None]
     shorter, longer = np.minimum(lengths, lengths[:, None]), np.maximum(lengths, lengths[:, None])
     left, right = np.nonzero(
-        (gaps > 0) & (gaps <= np.minimum(_LONGEST_GAP, 2 + np.minimum(shorter, longer // 2)))
+        (gaps > 0) & (gaps <= np.minimum(_LONGEST_GAP, 2 + np.minimum(shorter, longer - 2)))
     )
     positions = _completed(pieces[0], seen)
     # The longer piece, carried straight on, must meet the other at two places.

@@ -39,15 +39,17 @@ class _Item:
     entry: DraftNumber | None
 
     @property
-    def pieces(self) -> int:
-        """How many numbers it would be, if each wide gap parted two."""
-        return 1 + int((self.spans[1:, 0] - self.spans[:-1, 1] > _WIDE_GAP * self.height).sum())
+    def wide_gaps(self) -> _Doubles:
+        """(gaps, 2): where it may really be two numbers."""
+        gaps = np.c_[self.spans[:-1, 1], self.spans[1:, 0]]
+        return np.asarray(gaps[gaps[:, 1] - gaps[:, 0] > _WIDE_GAP * self.height])
 
     def leaning(self, lean: float) -> _Item:
         return replace(self, spans=self.spans - lean * self.y)
 
 
 _Row = list[_Item]
+_Held = dict[tuple[int, int], list[tuple[_Item, DraftNumber | None]]]  # by row and column
 _Locate = Callable[[float, float], Matrix]  # for a place in the table: the way from there to the picture
 
 
@@ -148,7 +150,7 @@ def _has_numbers(row: _Row) -> bool:
 
 def _table(rows: list[_Row], locate: _Locate, grey: Pixels) -> tuple[Draft, set[int]] | None:
     """The table among rows that lie close together, and the `id` of each entry that it takes."""
-    pieces = [sum(item.pieces for item in row) for row in rows]
+    pieces = [sum(1 + len(item.wide_gaps) for item in row) for row in rows]
     core = [index for index, row in enumerate(rows) if pieces[index] > 1 and _has_numbers(row)]
     if len(core) < 2 or sum(pieces[index] for index in core) < _FEWEST_CELLS:
         return None
@@ -168,13 +170,15 @@ def _table(rows: list[_Row], locate: _Locate, grey: Pixels) -> tuple[Draft, set[
     while last + 1 < len(rows) and fits(rows[last + 1]) and _has_numbers(rows[last + 1]):
         last += 1
     rows = rows[first : last + 1]
-    held: dict[tuple[int, int], list[tuple[_Item, DraftNumber | None]]] = defaultdict(list)
+    held: _Held = defaultdict(list)
     for index, row in enumerate(rows):
         for item in row:
             for column, entry in _parts(item, cuts, height):
                 held[index, column].append((item, entry))
     crowded = sum(sum(entry is not None for _, entry in own) > 1 for own in held.values())
-    if crowded > 0.15 * len(held) or len(held) < max(_FEWEST_CELLS, 0.5 * len(rows) * (len(cuts) + 1)):
+    if crowded > 0.15 * len(held) or len(held) < max(_FEWEST_CELLS, 2 + 0.5 * len(rows) * (len(cuts) + 1)):
+        return None
+    if not _are_in_line(held, height):
         return None
     # Of several numbers in a cell, the longest stands for it and is doubted. The others stay outside.
     entries, used = [], set()
@@ -233,9 +237,25 @@ def _gutters(rows: list[_Row], height: float) -> _Doubles:
     # The gaps between digits may line up too. But then no row was read as two numbers there.
     middles, widths = gutters.mean(axis=1), np.diff(gutters)[:, 0] / height
     joined = sum((item.spans.min() < middles) & (middles < item.spans.max()) for row in rows for item in row)
-    return gutters[
-        (widths > 0.3) & (joined <= 0.25 * len(rows)) | (widths > _WIDE_GAP) & (joined < len(rows))
+    is_gutter = (widths > 0.3) & (joined <= 0.25 * len(rows))
+    is_likely = is_gutter | (widths > _WIDE_GAP) & (joined < len(rows))
+    # A hand that sets all its digits wide apart leaves wide gaps elsewhere too.
+    gaps = np.concatenate([item.wide_gaps for row in rows for item in row])
+    explained = ((gaps[:, :1] < middles[is_likely]) & (middles[is_likely] < gaps[:, 1:])).any(axis=1)
+    return np.asarray(gutters[is_likely if explained.sum() >= 0.8 * len(gaps) else is_gutter])
+
+
+def _are_in_line(held: _Held, height: float) -> bool:
+    """Whether nearly all items start, end or are centred with their column. Scattered ones are not."""
+    columns = defaultdict(list)
+    for (_, column), ((item, _), *_) in held.items():
+        if not len(item.wide_gaps):
+            columns[column].append((item.spans.min(), item.spans.mean(), item.spans.max()))
+    in_line = [
+        abs(np.array(places) - np.median(places, axis=0)).min(axis=1) < 0.7 * height
+        for places in columns.values()
     ]
+    return sum(map(np.count_nonzero, in_line)) >= 0.8 * sum(map(len, in_line)) - 1
 
 
 def _borders(rows: list[_Row], cuts: _Doubles, height: float) -> tuple[_Doubles, _Doubles]:
