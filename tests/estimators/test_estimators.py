@@ -6,7 +6,7 @@ import onnxruntime
 import pandas as pd
 import pytest
 import torch
-from joblib.externals.loky import get_reusable_executor
+from joblib import parallel_config
 from scipy.sparse import csr_array
 from sklearn.base import clone
 from sklearn.datasets import load_wine, make_classification, make_regression
@@ -41,10 +41,9 @@ def test_it_works_in_a_pipeline_in_a_parallel_search():
     X.iloc[::9, 2] = np.nan
     pipeline = make_pipeline(SimpleImputer(), DenseClassifier(epochs=40, learning_rate=0.01, random_state=0))
     grid = {"denseclassifier__hidden": [(16,), (32, 16)], "denseclassifier__dropout": [0.0, 0.2]}
-    search = GridSearchCV(pipeline, grid, cv=2, n_jobs=2, error_score="raise").fit(
-        X, y.map("甲乙丙".__getitem__)
-    )
-    get_reusable_executor().shutdown()
+    search = GridSearchCV(pipeline, grid, cv=2, n_jobs=2, error_score="raise")
+    with parallel_config("threading"):  # what processes add is pickling, which other tests check
+        search.fit(X, y.map("甲乙丙".__getitem__))
     assert search.cv_results_["mean_test_score"].min() > 0.85
     assert set(search.predict(X)) == set("甲乙丙")
 

@@ -1,7 +1,5 @@
 import json
 import pickle
-import subprocess
-import sys
 from functools import partial
 
 import numpy as np
@@ -234,18 +232,6 @@ def test_commands_take_a_network_from_a_file(command, data, tmp_path):
     assert len(command("predict", file, "d.npz", "--rows", "0:3", *network).stdout.splitlines()) == 4
     command("gradcheck", *network, "--samples", 2)
     command("train", "--from", file, *network, "--data", "d.npz", "--epochs", 1, "--train-rows", 200)
-
-
-def test_two_processes_train_as_one_does(tmp_path):
-    words = ["basic", "--train-rows", "131", "--epochs", "2", "--optimizer", "momentum", "--accumulate", "2"]
-    launch = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--nproc-per-node", "2", "-m"]
-    out, network = tmp_path / "m.safetensors", f"{modules.__file__}:logarithms"
-    subprocess.run([*launch, "digitnet", "train", *words, "--network", network, "--out", out], check=True)
-    shared = digitnet.load(out, network=modules.logarithms)
-    alone = digitnet.train(shared.recipe.replace(name="basic"), network=modules.logarithms, verbose=False)
-    assert "2 processes" in shared.history.device
-    assert_same(shared.trained.members[0], alone.trained.members[0], 1e-6)
-    assert shared.history.epochs[-1].loss == pytest.approx(alone.history.epochs[-1].loss, rel=1e-5)
 
 
 def test_a_split_is_a_pytorch_dataset(data):

@@ -1,10 +1,12 @@
 """Stopping, killing and resuming, and runs over several processes."""
 
 import os
+import runpy
 import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -147,6 +149,19 @@ def test_two_processes_equal_one_at_the_same_global_batch(tmp_path):
     assert len(result.stdout.splitlines()) == 1 and result.stderr.count("Test accuracy") == 1
     assert [file.name for file in tmp_path.iterdir()] == ["basic.safetensors"]
     assert_same(digitnet.load(tmp_path / "basic.safetensors"), digitnet.train(recipe, verbose=False), 1e-5)
+
+
+@posix_only
+def test_two_processes_equal_one_with_the_users_own_module(tmp_path):
+    file = Path(__file__).parents[1] / "own" / "own_modules.py"
+    network = runpy.run_path(str(file))["logarithms"]
+    # 64 × 2 + 3: the last batch is too small to divide.
+    recipe = digitnet.RECIPES["basic"].replace(train_rows=131, epochs=2, optimizer="momentum")
+    flags = recipe.flags_from(digitnet.RECIPES["basic"])
+    torchrun(tmp_path, "basic", "--device", "cpu", "--network", f"{file}:logarithms", *flags)
+    shared = digitnet.load(tmp_path / "basic-logarithms.safetensors", network=network)
+    assert "2 processes" in shared.history.device
+    assert_same(shared, digitnet.train(recipe, network=network, device="cpu", verbose=False), 1e-6)
 
 
 @posix_only
