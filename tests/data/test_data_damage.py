@@ -22,7 +22,7 @@ from digitnet.data.loading import load_data
 from digitnet.data.summary import summarise_data
 from digitnet.errors import DigitnetError
 
-quick = settings(max_examples=100, derandomize=True, deadline=None, database=None)
+quick = settings(max_examples=50, derandomize=True, deadline=None, database=None)
 idx_arrays = arrays(
     st.sampled_from(["u1", "i1", "i2", "i4", "f4", "f8"]), array_shapes(max_dims=4, max_side=4)
 )

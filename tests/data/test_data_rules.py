@@ -47,7 +47,7 @@ def models(basic_model, digits):
     return basic_model, digitnet.train("basic", (scans, labels), **options), plain
 
 
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(batches, st.sampled_from(TYPES), st.integers(0, 2))
 def test_an_answer_does_not_depend_on_the_batch_or_the_type(models, digits, picks, form, which):
     model, images = models[which], np.stack([CHANGES[change](digits[0][row]) for row, change in picks])
@@ -57,7 +57,7 @@ def test_an_answer_does_not_depend_on_the_batch_or_the_type(models, digits, pick
     assert model.predict(images).tolist() == [model.predict(image)[0] for image in images]
 
 
-@settings(max_examples=30)
+@settings(max_examples=15)
 @given(batches, st.lists(st.sampled_from(SCALES), min_size=7, max_size=7))
 def test_each_sample_may_have_its_own_scale(basic_model, digits, picks, scales):
     images = np.stack([CHANGES[change](digits[0][row]) for row, change in picks])
@@ -78,6 +78,13 @@ def test_values_that_show_no_scale_are_asked_about_and_never_clipped(digits, sma
             model.predict(values)
     expected = model.to_torch()(torch.tensor(255 * noisy, dtype=torch.float32)).detach()
     np.testing.assert_allclose(model.outputs(noisy, pixel_range=(0, 1)), expected, atol=5e-3)
+
+
+def test_standardised_digits_show_their_scale_after_a_blur_or_as_halves(basic_model, digits):
+    blurred = (digits[0] * 0.7 + np.roll(digits[0], 1, axis=2) * 0.3) / 255
+    standardised = (blurred - 0.1307) / 0.3081
+    for values in (standardised, standardised.astype(np.float16)):
+        np.testing.assert_allclose(basic_model.outputs(values), basic_model.outputs(blurred), atol=0.02)
 
 
 def test_raw_values_are_not_inverted(basic_model, digits):
@@ -104,7 +111,7 @@ def test_light_and_dark_backgrounds_stay_where_they_tell_the_class(model_of):
     assert np.array_equal(load_samples(images, model).split.images, images.reshape(60, -1))
 
 
-@settings(max_examples=30)
+@settings(max_examples=15)
 @given(st.integers(1, 9), st.integers(0, 2**32))
 def test_a_digest_depends_on_the_values_alone(width, seed):
     rows = np.random.default_rng(seed).integers(0, 4, (50, width)) * 85

@@ -50,10 +50,8 @@ def command(model_file: str, data: str, include_training: bool, as_json: bool, *
             }
         )
 
-    wrong, of_what = (
-        round(result.count * (1 - result.accuracy)),
-        " training samples" * result.on_training_data,
-    )
+    wrong = round(result.count * (1 - result.accuracy))
+    of_what = " training samples" if result.on_training_data else ""
     click.echo(
         f"Accuracy {result.accuracy:.2%}: {wrong:,} wrong of {result.count:,}{of_what}. "
         f"Loss {result.loss:.4f}\n"

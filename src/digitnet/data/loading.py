@@ -55,9 +55,8 @@ def load_samples(source: Any, model: DataModel, **options: Any) -> Samples:
         return Samples(cast(Split, load_mnist(train=False).test))
     from digitnet.data.pipeline import Expected, load_for_scoring
 
-    part = load_for_scoring(
-        source, Options.parse(options), Expected(model.input_format, model.classes, False)
-    )
+    expected = Expected(model.input_format, model.classes, learning=False)
+    part = load_for_scoring(source, Options.parse(options), expected)
     return Samples(part.split, part.files, part.ids, part.notes)
 
 
@@ -66,11 +65,8 @@ def load_as_format_1(source: Any, model: DataModel, options: dict[str, Any]) -> 
     from digitnet.data.pipeline import Expected, load_as_found
 
     dataset = load_as_found(source, Options.parse(options), Expected(model.input_format, model.classes))
-    if (
-        not dataset.train
-        or dataset.train.labels is None
-        or (dataset.test and dataset.test.labels is not None)
-    ):
+    has_test_split = dataset.test and dataset.test.labels is not None
+    if has_test_split or not dataset.train or dataset.train.labels is None:
         return dataset
     held = tenth_of(dataset.train.labels)
     return replace(dataset, train=dataset.train.take(~held), test=dataset.train.take(held))

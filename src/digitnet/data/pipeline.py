@@ -151,9 +151,17 @@ def _load(decoded: DecodedSplit, options: Options, expected: Expected) -> Part:
     if labelled.labels is not None:
         classes += new_names(labelled.classes, classes) if expected.learning else ()
         labels = positions_among(labelled.name, labelled.classes, classes)[labelled.labels]
-    notes = filter(None, (converted.notes[0], *labelled.notes, *converted.notes[1:], labelled.why_unlabelled))
-    about = labelled.files, labelled.ids, tuple(notes), labelled.why_unlabelled
-    return Part(labelled.name, Split(converted.rows, labels), classes, converted.input_format, *about)
+    what_it_is, *changes = converted.notes
+    return Part(
+        name=labelled.name,
+        split=Split(converted.rows, labels),
+        classes=classes,
+        input_format=converted.input_format,
+        files=labelled.files,
+        ids=labelled.ids,
+        notes=tuple(filter(None, (what_it_is, *labelled.notes, *changes, labelled.why_unlabelled))),
+        why_unlabelled=labelled.why_unlabelled,
+    )
 
 
 def _check_trainable(part: Part) -> None:

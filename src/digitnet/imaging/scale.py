@@ -27,6 +27,7 @@ class Scale(NamedTuple):
 
 
 BYTES = Scale(0.0, 255.0)
+_STANDARDISED = Scale(-0.1307 / 0.3081, 0.8693 / 0.3081)  # as in PyTorch's MNIST example
 _COMMON = (Scale(0.0, 1.0), Scale(-1.0, 1.0), BYTES)  # believed even for values between their steps
 _USUAL = (
     Scale(0.0, 1.0),
@@ -35,7 +36,7 @@ _USUAL = (
     Scale(-0.5, 0.5),
     Scale(-1.0, 1.0),
     Scale(-1.0, 127 / 128),
-    Scale(-0.1307 / 0.3081, 0.8693 / 0.3081),  # standardised as in PyTorch's MNIST example
+    _STANDARDISED,
     Scale(0.0, 16.0, 16),  # optdigits, and scikit-learn's digits
     BYTES,
     Scale(-128.0, 127.0),
@@ -78,6 +79,9 @@ def find_scales(images: Array, known: KnownScale | None = None) -> Array:
     if own and own.steps:
         judge.accept(own, judge.within(own), judge.on_steps)
     judge.accept_standardised()
+    # Resizing, turning or noise takes pixels off the steps, but leaves the paper where it was.
+    well_used = judge.within(_STANDARDISED, 0.25) & (judge.top(_STANDARDISED) > 0.5)
+    judge.accept(_STANDARDISED._replace(steps=0), well_used, judge.has_black_paper)
     faintest = 0.25 if known and known.has_paper else -1  # fainter ink is more likely on some other scale
     for scale in sorted({*_COMMON, own or BYTES}, key=lambda scale: (scale.span, scale != own)):
         judge.accept(
@@ -164,6 +168,9 @@ class _Judge:
         steps *= scale.steps / scale.span
         steps -= np.rint(steps)
         return np.asarray(np.abs(steps, out=steps).max(axis=1, initial=0) < ON_A_STEP)
+
+    def has_black_paper(self, images: Array, scale: Scale) -> Mask:
+        return np.asarray(np.abs(np.median(images, axis=1) - scale.black) < 0.03 * scale.span)
 
     def is_picture(self, images: Array, scale: Scale) -> Mask:
         """It is not all but black; and if noise takes it past the ends, its paper lies at one of them."""

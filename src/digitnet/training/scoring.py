@@ -31,10 +31,8 @@ def answer(model: Trained, predictor: Predictor, split: Split) -> Answers:
     guesses, confidences = np.empty(len(split), np.int32), np.empty(len(split), np.float32)
     for rows in (slice(start, start + size) for start in range(0, len(split), size)):
         outputs = predictor.outputs(split.images[rows])
-        guesses[rows], confidences[rows] = (
-            outputs.argmax(axis=1),
-            softmax(outputs, model.temperature).max(axis=1),
-        )
+        guesses[rows] = outputs.argmax(axis=1)
+        confidences[rows] = softmax(outputs, model.temperature).max(axis=1)
         if split.labels is not None:
             total += len(outputs) * mean_loss(
                 outputs, split.labels[rows], recipe.loss, recipe.label_smoothing

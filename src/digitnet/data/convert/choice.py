@@ -19,21 +19,15 @@ def choose_format(
 ) -> ImageFormat:
     """From some of the grey training images and their labels."""
     chosen = _by_appearance(sample, options.style, pictures)
-    if (
-        chosen.cropped
-        and options.style is None
-        and labels is not None
-        and _cropping_hurts(sample, labels, chosen)
-    ):
-        chosen = _by_appearance(sample, "plain", pictures)
     if options.style == "raw":
-        chosen = _by_appearance(sample, "plain", pictures) if chosen.cropped or chosen.inverted else chosen
+        if chosen.cropped or chosen.inverted:
+            chosen = _by_appearance(sample, "plain", pictures)
         chosen = replace(chosen, paper=False, inverted=False)
-    return (
-        replace(chosen, shape=options.shape)
-        if options.shape and pictures and not chosen.is_writing
-        else chosen
-    )
+    elif chosen.cropped and not options.style and _cropping_hurts(sample, labels, chosen):
+        chosen = _by_appearance(sample, "plain", pictures)
+    if options.shape and pictures and not chosen.is_writing:
+        return replace(chosen, shape=options.shape)
+    return chosen
 
 
 def _by_appearance(sample: Array | list[Array], style: str | None, pictures: bool) -> ImageFormat:
@@ -65,10 +59,12 @@ def _by_appearance(sample: Array | list[Array], style: str | None, pictures: boo
     return ImageFormat(cropped=True, inverted=inverted) if is_raw else framed
 
 
-def _cropping_hurts(sample: Array | list[Array], labels: Labels, chosen: ImageFormat) -> bool:
+def _cropping_hurts(sample: Array | list[Array], labels: Labels | None, chosen: ImageFormat) -> bool:
     """It would make o and O alike, or a dot above and a dot below."""
     from digitnet.data.convert.pictures import crop, resize
 
+    if labels is None:
+        return False
     resized = light_on_dark(np.stack([resize(image, chosen.shape) for image in sample]), chosen)[0]
     return blurs_classes(resized, np.stack([crop(image, chosen) for image in sample]), labels, 0.1)
 

@@ -23,31 +23,21 @@ class Fitted:
 
     def notes(self) -> tuple[str, ...]:
         total, shape = len(self.images), size_text(self.images.shape[1:])
-        notes = (
-            (
-                self.inverted,
-                msg("Dark on light, so inverted: {count:,} of {total:,}.", count=self.inverted, total=total),
-            ),
-            (
-                self.cropped,
+        notes = []
+        if count := self.inverted:
+            notes.append(msg("Dark on light, so inverted: {count:,} of {total:,}.", count=count, total=total))
+        counts = {"shape": shape, "total": total}
+        if count := self.cropped:
+            notes.append(
                 msg(
                     "Cropped to the ink and centred in {shape}: {count:,} of {total:,}.",
-                    shape=shape,
-                    count=self.cropped,
-                    total=total,
-                ),
-            ),
-            (
-                self.resized,
-                msg(
-                    "Resized to {shape}: {count:,} of {total:,}.",
-                    shape=shape,
-                    count=self.resized,
-                    total=total,
-                ),
-            ),
-        )
-        return tuple(note for count, note in notes if count)
+                    count=count,
+                    **counts,
+                )
+            )
+        if count := self.resized:
+            notes.append(msg("Resized to {shape}: {count:,} of {total:,}.", count=count, **counts))
+        return tuple(notes)
 
 
 def fit_images(name: str, images: Array | list[Any], target: ImageFormat, style: str | None) -> Fitted:
@@ -57,10 +47,10 @@ def fit_images(name: str, images: Array | list[Any], target: ImageFormat, style:
     if style == "raw":
         target = replace(target, paper=False, inverted=False)
     if isinstance(images, np.ndarray):
-        if images.shape[1:] in (target.shape, (*target.shape, 3)):
-            return _fit_same_size(
-                images if images.shape[1:] == target.shape else to_grey(images), target, style
-            )
+        if images.shape[1:] == target.shape:
+            return _fit_same_size(images, target, style)
+        if images.shape[1:] == (*target.shape, 3):
+            return _fit_same_size(to_grey(images), target, style)
         if len(target.shape) == 1 and images[0].size == target.shape[0]:
             return Fitted(images.reshape(len(images), -1))
         if target.is_writing and not style and images.ndim == 3:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from digitnet.arrays import Array, Rows, spread_positions
+from digitnet.arrays import Array, Labels, Rows, spread_positions
 from digitnet.data.convert.choice import choose_format
 from digitnet.data.convert.features import choose_feature_format
 from digitnet.data.convert.images import are_blank, fit_images
@@ -22,6 +22,7 @@ from digitnet.language import Message, listing, msg, plural
 from digitnet.network.input_format import FeatureFormat, ImageFormat, InputFormat
 
 _JUDGED_IMAGES = 200
+_FEWEST_PIXELS = 60  # a shorter row is not likely to be an image
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,20 +55,24 @@ def convert(labelled: Labelled, options: Options, target: InputFormat | None) ->
     fitted = fit_images(labelled.name, images, chosen, options.style)
     rows = fitted.images.reshape(len(fitted.images), -1)
     if target is None and labelled.labels is not None and chosen.is_writing:
-        some = spread_positions(len(rows), 20 * len(labelled.classes) + _JUDGED_IMAGES)
-        labels = labelled.labels[some]
-        chosen = replace(
-            chosen,
-            blank_class=bool((2 * np.bincount(labels, are_blank(rows[some])) > np.bincount(labels)).any()),
-        )
+        chosen = replace(chosen, blank_class=_has_blank_class(rows, labelled.labels, len(labelled.classes)))
     return Converted(rows, chosen, (*notes, *fitted.notes()))
+
+
+def _has_blank_class(rows: Rows, labels: Labels, classes: int) -> bool:
+    """Whether most images of some class are blank."""
+    some = spread_positions(len(rows), 20 * classes + _JUDGED_IMAGES)
+    blanks, totals = np.bincount(labels[some], are_blank(rows[some])), np.bincount(labels[some])
+    return bool((blanks > totals / 2).any())
 
 
 def _stated_scale(labelled: Labelled, options: Options, target: ImageFormat | None) -> Scale | ImageFormat:
     """The format itself, if each sample's scale has to be found."""
     assert target is not None
-    if labelled.loaded or options.pixel_range:
-        return BYTES if labelled.loaded else Scale(*options.pixel_range)  # type: ignore[misc]
+    if labelled.loaded:
+        return BYTES
+    if options.pixel_range:
+        return Scale(*options.pixel_range)
     return target.scale if options.style == "raw" else target
 
 
@@ -96,7 +101,9 @@ def _describe(name: str, values: Array, scales: list[tuple[float, float]], trans
             scales=listing((msg("from {black:.5g} to {white:.5g}", black=b, white=w) for b, w in scales), 2),
         )
     ]
-    return notes + [msg("The images are stored transposed, so they are turned upright.")] * transposed
+    if transposed:
+        notes.append(msg("The images are stored transposed, so they are turned upright."))
+    return notes
 
 
 def _features(name: str, labelled: Labelled, options: Options, target: FeatureFormat | None) -> Converted:
@@ -116,15 +123,6 @@ def _features(name: str, labelled: Labelled, options: Options, target: FeatureFo
         )
     check_finite(labelled.name, rows)
     rows = np.ascontiguousarray(rows if rows.dtype in (np.uint8, np.float32, np.float64) else narrowed(rows))
-    if target is None:
-        target = choose_feature_format(
-            rows, labelled.columns, labelled.label_title, rescale=options.style != "raw"
-        )
-        hint = [msg("If these are images, give their shape, as in --shape 20x16.")] * (
-            not labelled.columns and rows.shape[1] > 60
-        )
-    else:
-        hint = []
     note = plural(
         "{name}: {count} sample of {features} features.",
         "{name}: {count:,} samples of {features} features.",
@@ -132,4 +130,11 @@ def _features(name: str, labelled: Labelled, options: Options, target: FeatureFo
         name=name,
         features=rows.shape[1],
     )
-    return Converted(rows, target, (note, *hint))
+    if target:
+        return Converted(rows, target, (note,))
+    chosen = choose_feature_format(
+        rows, labelled.columns, labelled.label_title, rescale=options.style != "raw"
+    )
+    if labelled.columns or rows.shape[1] < _FEWEST_PIXELS:
+        return Converted(rows, chosen, (note,))
+    return Converted(rows, chosen, (note, msg("If these are images, give their shape, as in --shape 20x16.")))

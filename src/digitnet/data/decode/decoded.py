@@ -7,9 +7,8 @@ from typing import Any
 from digitnet.arrays import Array
 from digitnet.data.decode.table import DataTable
 
-Picture = (
-    Any  # an entry, a file's bytes, a Pillow image or an array. Its pixels are decoded when it is converted.
-)
+# An entry, a file's bytes, a Pillow image or an array. Its pixels are decoded when it is converted.
+Picture = Any
 
 
 @dataclass(frozen=True, eq=False)

@@ -66,15 +66,15 @@ def find_dialect(name: str, head: list[Line]) -> tuple[Dialect, list[Line]]:
         titles, header = rows[start], head[start][1]
         titles[:1] = [title.lstrip("# ") for title in titles[:1]]  # np.savetxt makes the header a comment
         titles = titles[1:] if len(titles) > width and not titles[0] else titles
-        titles = [""] * (len(titles) == width - 1) + titles  # R leaves out the title of its row names
+        if len(titles) == width - 1:  # R leaves out the title of its row names
+            titles = ["", *titles]
         if len(titles) < width:
             raise _wrong_width(name, head[start][0], len(titles), width)
     body = "".join(line for _, line in head[start + bool(titles) :])
     comma = "," in body and delimiter == ";" and "." not in body
     comma = comma or any(has_decimal_comma(cell) for row in rows[start:] for cell in row if "," in cell)
-    return Dialect(delimiter, "," if comma else ".", len(titles) or width, tuple(titles), header), head[
-        :start
-    ]
+    dialect = Dialect(delimiter, "," if comma else ".", len(titles) or width, tuple(titles), header)
+    return dialect, head[:start]
 
 
 def _is_header(first: list[str], below: list[list[str]]) -> bool:

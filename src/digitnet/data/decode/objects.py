@@ -73,9 +73,9 @@ def _from_mapping(source: Mapping[Any, Any], name: str, read: Any) -> Decoders:
     notes = (msg("Not read: {names}.", names=listing(unused, 3)),) if unused else ()
 
     def decode(samples: Any, labels: Any = None) -> DecodedSplit:
-        decoded: DecodedSplit = (
-            read(*samples) if labels is None and _is_split(samples) else read(samples, labels)
-        )
+        if labels is None and _is_split(samples):
+            samples, labels = samples
+        decoded: DecodedSplit = read(samples, labels)
         return replace(decoded, notes=notes + decoded.notes)
 
     return {
@@ -88,11 +88,7 @@ def _leaves(source: Mapping[Any, Any], above: Name = ()) -> Iterator[tuple[Name,
     for key, value in source.items():
         if isinstance(value, Mapping) and len(above) < 8:
             yield from _leaves(value, (*above, str(key)))
-        elif (
-            hasattr(value, "__len__")
-            and not isinstance(value, str | bytes)
-            and getattr(value, "shape", 1) != ()
-        ):
+        elif _is_sequence(value):
             yield (*above, str(key)), value
 
 
@@ -106,18 +102,23 @@ def _is_pair(source: Any) -> bool:
         return False
     if isinstance(source, list):
         return getattr(source[0], "ndim", 0) > 1 and getattr(source[1], "ndim", 0) == 1
-    if any(
-        _is_picture(half) or not hasattr(half, "__len__") or getattr(half, "shape", 1) == ()
-        for half in source
-    ):
+    samples, labels = source
+    if not (_is_sequence(samples) and _is_sequence(labels)) or _is_pair(labels):
         return False
-    return getattr(source[0], "shape", None) != getattr(source[1], "shape", ()) and not _is_pair(source[1])
+    return not hasattr(samples, "shape") or samples.shape != getattr(labels, "shape", None)
 
 
 def _is_split(source: Any) -> bool:
-    return _is_pair(source) and np.shape(source[1])[:1] == (
-        source[0].shape[0] if hasattr(source[0], "shape") else len(source[0]),
-    )
+    """A pair with a label for each sample."""
+    if not _is_pair(source):
+        return False
+    samples, labels = source
+    count = samples.shape[0] if hasattr(samples, "shape") else len(samples)  # a sparse matrix has no len
+    return np.shape(labels)[:1] == (count,)
+
+
+def _is_sequence(value: Any) -> bool:
+    return hasattr(value, "__len__") and not _is_picture(value) and getattr(value, "shape", None) != ()
 
 
 def _read(name: str, from_file: bool, samples: Any, labels: Any) -> DecodedSplit:

@@ -50,9 +50,8 @@ class DataTable:
         if (cells := self.columns[column]).dtype.kind != "U":
             return cells
         different, rows = np.unique(cells, return_inverse=True)
-        return narrowed(np.array([parse_number(cell, self.decimal_mark) for cell in different.tolist()]))[
-            rows
-        ]
+        parsed = np.array([parse_number(cell, self.decimal_mark) for cell in different.tolist()])
+        return narrowed(parsed)[rows]
 
     def matrix(self, columns: Sequence[int]) -> Array:
         """These columns as one array of finite numbers."""

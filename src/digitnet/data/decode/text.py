@@ -54,25 +54,15 @@ def parse_text(name: str, text: TextIO) -> tuple[DataTable, tuple[str, ...]]:
         dialect, above = find_dialect(name, head)
         blocks = [_tidied(name, dialect, head[len(above) :])]
         number = head[-1][0] + head[-1][1].count("\r") + 1
-        while block := text.read(_BLOCK_CHARACTERS) + _line(name, text):
-            while (
-                '"' in block
-                and block.count('"') % 2
-                and len(block) < 2 * _BLOCK_CHARACTERS
-                and (more := text.read(2**16))
-            ):
-                block += more + _line(name, text)  # to the end of a cell that has line breaks
+        for block in _blocks(name, text):
             content = block.encode()
             count = int(np.count_nonzero(np.frombuffer(content, np.uint8)[:-1] == ord("\n"))) + 1
             check_count(name, number + count - 1, msg("lines"), MAX_LINES)
             check_count(name, (number + count) * dialect.width)
-            columns = _like(blocks[-1][0], dialect, content, count)
-            lines = np.arange(number, number + count)
-            blocks.append(
-                (columns, lines)
-                if columns
-                else _tidied(name, dialect, _rows(name, io.StringIO(block), number))
-            )
+            if columns := _like(blocks[-1][0], dialect, content, count):
+                blocks.append((columns, np.arange(number, number + count)))
+            else:
+                blocks.append(_tidied(name, dialect, _rows(name, io.StringIO(block), number)))
             number += count
     except (csv.Error, pa.ArrowInvalid) as error:
         raise DigitnetError(
@@ -80,18 +70,23 @@ def parse_text(name: str, text: TextIO) -> tuple[DataTable, tuple[str, ...]]:
         ) from error
     if not (blocks := [each for each in blocks if each[0]]):
         raise DigitnetError(msg("{name} has a header and no rows.", name=name))
+    # Taking each column out of the blocks as it is joined keeps only one copy of the table in memory.
     columns = [joined([pieces.pop() for pieces, _ in blocks]) for _ in range(dialect.width)][::-1]
-    table = DataTable(
-        name,
-        dialect.titles,
-        columns,
-        np.concatenate([lines for _, lines in blocks]),
-        decimal_mark=dialect.decimal_mark,
+    lines = np.concatenate([numbers for _, numbers in blocks])
+    notes = (
+        msg("Line {line} is taken for a title: {text!r}.", line=n, text=s.strip()[:40]) for n, s in above
     )
-    return table, tuple(
-        msg("Line {line} is taken for a title: {text!r}.", line=n, text=line.strip()[:40])
-        for n, line in above
-    )
+    return DataTable(name, dialect.titles, columns, lines, decimal_mark=dialect.decimal_mark), tuple(notes)
+
+
+def _blocks(name: str, text: TextIO) -> Iterator[str]:
+    """Pieces of the text that end with a whole row, even if a quoted cell has line breaks."""
+    while block := text.read(_BLOCK_CHARACTERS) + _line(name, text):
+        while '"' in block and block.count('"') % 2 and len(block) < 2 * _BLOCK_CHARACTERS:
+            if not (more := text.read(2**16)):
+                break
+            block += more + _line(name, text)
+        yield block
 
 
 def _line(name: str, text: TextIO) -> str:

@@ -38,15 +38,14 @@ def read_workbook(entry: Entry) -> tuple[dict[str, DataTable], tuple[str, ...]]:
     chosen = {split: title for title in reversed(sheets) if (split := split_named(title))}
     if "train" not in chosen:
         chosen = {"train": max(sheets, key=lambda title: min(sheets[title].height, sheets[title].width) > 1)}
-    tables, notes = {}, ()
+    tables, notes = {}, list[str]()
     for split, title in chosen.items():
-        tables[split], more = parse_text(
-            f"{name} [{title}]" if len(sheets) > 1 else name, _as_text(sheets[title])
-        )
-        notes += more  # type: ignore[assignment]
+        sheet_name = f"{name} [{title}]" if len(sheets) > 1 else name
+        tables[split], sheet_notes = parse_text(sheet_name, _as_text(sheets[title]))
+        notes += sheet_notes
     if unread := [title for title in sheets if title not in chosen.values()]:
-        return tables, (*notes, msg("Sheets that are not read: {names}.", names=listing(unread, 5)))
-    return tables, notes
+        notes.append(msg("Sheets that are not read: {names}.", names=listing(unread, 5)))
+    return tables, tuple(notes)
 
 
 def _as_text(sheet: Any) -> io.StringIO:
@@ -58,17 +57,22 @@ def _as_text(sheet: Any) -> io.StringIO:
     return io.StringIO("".join(";".join(map(text, row)) + "\n" for row in sheet.iter_rows()))
 
 
+def _column_number(letters: bytes) -> int:
+    """A is 1, and AA is 27."""
+    number = 0
+    for letter in letters.upper():
+        number = 26 * number + letter - ord("A") + 1
+    return number
+
+
 def _check_extent(name: str, part: Entry) -> None:
     """The reader sets memory aside for every cell between the first value and the last."""
     rows = columns = values = 0
     with part.open() as stream:
         while piece := stream.read(2**22) + stream.readline(64):
             places = re.findall(rb"""\br=["']([A-Za-z]*)(\d{1,12})["'][^>/]*>""", piece)  # not empty cells
-            letters, numbers = (set(each) for each in zip(*places, strict=True)) if places else (set(), set())
-            rows = max([rows, *map(int, numbers)])
-            columns = max(
-                [columns, *(sum((c & 31) * 26**n for n, c in enumerate(each[::-1])) for each in letters)]
-            )
+            rows = max([rows, *map(int, {number for _, number in places})])
+            columns = max([columns, *map(_column_number, {letters for letters, _ in places})])
             values += len(places)
             check_count(name, max(rows * columns, values), msg("cells"), MAX_CELLS)
     check_count(name, rows * columns, msg("cells"), max(_FREE_CELLS, _MOST_CELLS_PER_VALUE * values))

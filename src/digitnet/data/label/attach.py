@@ -97,28 +97,23 @@ def attach_labels(
 
 
 def _from_table(result: Labelled, table: DataTable, columns: Columns) -> tuple[Labelled, Array | None]:
-    label = columns.label
+    label, notes = columns.label, []
     if len(label) == 1:
-        result = _noted(result, msg("The label is {column}.", column=table.describe(label[0])))
+        notes.append(msg("The label is {column}.", column=table.describe(label[0])))
     elif label:
-        result = _noted(
-            result,
-            msg(
-                "The label is one-hot, in columns {first} to {last}.", first=label[0] + 1, last=label[-1] + 1
-            ),
-        )
+        first, last = label[0] + 1, label[-1] + 1
+        notes.append(msg("The label is one-hot, in columns {first} to {last}.", first=first, last=last))
     if columns.left_out:
-        result = _noted(
-            result,
-            msg("Not used as input: {columns}.", columns=listing(map(table.describe, columns.left_out), 5)),
-        )
-    return replace(
-        result,
+        left_out = listing(map(table.describe, columns.left_out), 5)
+        notes.append(msg("Not used as input: {columns}.", columns=left_out))
+    result = replace(
+        _noted(result, *notes),
         samples=table.matrix(columns.values) if table.images is None else table.images,
         columns=column_names(table, columns.values),
         label_title=table.titles[label[0]] if table.titles and len(label) == 1 else "",
         ids=None if columns.key is None else tuple(keys_in(table, columns.key)),
-    ), labels_in(table, label)
+    )
+    return result, labels_in(table, label)
 
 
 def _from_pictures(
@@ -155,14 +150,17 @@ def _as_stack(
         values = samples_first(values, labels, options.shape, expected.input_format)
     if values.ndim == 1 or (values.ndim == 3 and 1 in values.shape[1:]):
         values = values.reshape(len(values), -1)
-    are_images: bool | None = True
-    if options.style == "features":
-        are_images = False
-    elif values.ndim == 2 and not (expected.input_format or options.shape or options.pixel_range):
-        are_images = options.style in ("handwriting", "plain") or titles_say_pixels(result.columns)
-    if are_images is None:
-        are_images = rows_are_images(spread_sample(values, 100))
-    return replace(result, samples=values, are_images=are_images)
+    return replace(result, samples=values, are_images=_are_images(values, result.columns, options, expected))
+
+
+def _are_images(values: Array, titles: tuple[str, ...], options: Options, expected: Expected) -> bool:
+    """By what the user said, then by the columns' titles, and last by the values."""
+    if options.style in ("features", "handwriting", "plain"):
+        return options.style != "features"
+    if values.ndim > 2 or expected.input_format or options.shape or options.pixel_range:
+        return True
+    by_titles = titles_say_pixels(titles)
+    return rows_are_images(spread_sample(values, 100)) if by_titles is None else by_titles
 
 
 def _noted(result: Labelled, *notes: str) -> Labelled:

@@ -65,11 +65,7 @@ def _is_one_image(values: Array, size: int) -> bool:
         return bool(near < 0.6 * far or (far == 0 and math.isqrt(width) ** 2 != width))
     if values.ndim == 3 and values.shape[2] in (1, 3, 4):
         return values.shape[1] != size and (values.shape[2] > 1 or len(values) > 7)
-    if (
-        values.ndim == 3
-        and len(values) == 3
-        and values.dtype.kind == "f"
-        and np.ptp(values, axis=(1, 2)).all()
-    ):
+    is_float_triple = values.ndim == 3 and len(values) == 3 and values.dtype.kind == "f"
+    if is_float_triple and np.ptp(values, axis=(1, 2)).all():
         return bool(np.corrcoef(values.reshape(3, -1)).min() > 0.98)  # the channels of a PyTorch tensor
     return values.ndim == 1
