@@ -83,12 +83,24 @@ def test_chinese_names_pair_up_and_a_few_chinese_words_are_enough(folder):
     assert (set(dataset.classes), len(dataset.test)) == ({"猫", "狗"}, 20)
 
 
+def test_the_first_chinese_word_may_come_late(folder, monkeypatch):
+    monkeypatch.setattr("digitnet.data.decode.text._HEAD_BYTES", 200)
+    named().assign(label=["cat"] * 100 + ["小狗"] * 20).to_csv(folder / "a.csv", encoding="gbk")
+    assert load_data(folder / "a.csv").classes == ("cat", "小狗")
+
+
 @pytest.mark.parametrize(("inside", "table"), [("", "metadata.csv"), ("train/", "train.csv")])
 def test_a_table_of_labels_is_known_by_its_header(folder, digits, inside, table):
     names = [f"writer{number % 3}_{number}.png" for number in range(20)]
     save_pictures(folder / inside, digits[0], names)
     pd.DataFrame({"file": names, "label": digits[1][:20]}).to_csv(folder / table, index=False)
     assert set(load_data(folder).classes) == set(map(str, digits[1][:20]))
+
+
+def test_a_models_own_answers_are_not_labels(command, basic_model, folder, digits):
+    save_pictures(folder, digits[0], [f"{number}.png" for number in range(12)])
+    command("predict", basic_model.path, folder, "--out", folder / "answers.csv")
+    assert basic_model.predictions(folder).labels is None
 
 
 def test_a_date_is_not_a_label(folder, digits):

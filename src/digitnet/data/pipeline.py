@@ -88,11 +88,11 @@ def load_as_found(
     like_training = Expected(train.input_format, classes, learning=not for_training)
     if decoders:
         part = _load(scored_split(decoders)(), options, like_training)
-        if len(decoders) > 1 and part.split.labels is None:
+        if len(decoders) > 1 and part.split.labels is not None:
+            notes.append(msg("Its validation split is not used."))
+        elif len(decoders) > 1 and for_training:
             notes.append(msg("The test split has no labels, so the validation split takes its place."))
             part = _load(decoders["validation"](), options, like_training)
-        elif len(decoders) > 1:
-            notes.append(msg("Its validation split is not used."))
         notes += [msg("Test split: {note}", note=note) for note in part.notes if note not in notes]
         classes, test = part.classes, part.split
     name, form = _name(source) or train.name, train.input_format

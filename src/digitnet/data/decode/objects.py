@@ -105,7 +105,7 @@ def _is_pair(source: Any) -> bool:
     samples, labels = source
     if not (_is_sequence(samples) and _is_sequence(labels)) or _is_pair(labels):
         return False
-    return not hasattr(samples, "shape") or samples.shape != getattr(labels, "shape", None)
+    return not hasattr(samples, "shape") or bool(samples.shape != getattr(labels, "shape", None))
 
 
 def _is_split(source: Any) -> bool:
@@ -114,7 +114,7 @@ def _is_split(source: Any) -> bool:
         return False
     samples, labels = source
     count = samples.shape[0] if hasattr(samples, "shape") else len(samples)  # a sparse matrix has no len
-    return np.shape(labels)[:1] == (count,)
+    return bool(np.shape(labels)[:1] == (count,))
 
 
 def _is_sequence(value: Any) -> bool:

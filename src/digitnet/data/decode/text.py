@@ -26,24 +26,37 @@ _LONGEST_LINE = 32 * MAX_COLUMNS
 Block = tuple[list[Array], Array]  # its columns, and each row's line
 
 
+class _UndecodableError(DigitnetError):
+    pass
+
+
 def read_text(entry: Entry, encoding: str | None) -> tuple[DataTable, tuple[str, ...]]:
     """The table, and notes."""
     name, head = str(entry), entry.read(_HEAD_BYTES)
     if len(head) == _HEAD_BYTES:  # end at a whole line, in UTF-16 too
         end = head.rfind(b"\n") + 1
         head = head[: end + (end % 2 and head[end : end + 1] == b"\0")]
-    found = encoding or encoding_of(head, name)
-    with entry.open() as stream, io.TextIOWrapper(stream, found) as text:
-        try:
-            table, notes = parse_text(name, text)
-        except UnicodeError as error:
-            raise undecodable(name) from error
-    if found != "utf_8" and not encoding:
-        notes = (
-            msg("{name} is read as {encoding} text.", name=entry.name, encoding=found.replace("_", "-")),
-            *notes,
-        )
-    return table, notes
+
+    def read_as(found: str) -> tuple[DataTable, tuple[str, ...]]:
+        with entry.open() as stream, io.TextIOWrapper(stream, found) as text:
+            try:
+                table, notes = parse_text(name, text)
+            except UnicodeError as error:
+                raise _UndecodableError(undecodable(name).message) from error
+        if encoding or found == "utf_8":
+            return table, notes
+        note = msg("{name} is read as {encoding} text.", name=entry.name, encoding=found.replace("_", "-"))
+        return table, (note, *notes)
+
+    try:
+        return read_as(encoding or encoding_of(head, name))
+    except _UndecodableError:
+        if encoding:
+            raise
+    with entry.open() as stream:  # the words that tell the encoding come later, as in a table sorted by label
+        lines = (line for line in iter(lambda: stream.readline(_LONGEST_LINE), b"") if not line.isascii())
+        words = b"".join(itertools.islice(lines, _HEAD_LINES))
+    return read_as(encoding_of(words, name))
 
 
 def parse_text(name: str, text: TextIO) -> tuple[DataTable, tuple[str, ...]]:

@@ -1,5 +1,6 @@
 """What kind of file an entry is: by its name among others, and by its first bytes once it is chosen."""
 
+import codecs
 import re
 from functools import cache
 from typing import Literal
@@ -74,10 +75,13 @@ def is_bitmap(entry: Entry) -> bool:
 
 def holds_labels(entry: Entry) -> bool:
     """Whether it is a narrow CSV file with a header such as `file,label`."""
-    header = entry.read(4096).partition(b"\n")[0] if entry.name.lower().endswith((".csv", ".tsv")) else b""
+    if not entry.name.lower().endswith((".csv", ".tsv")):
+        return False
+    header = entry.read(4096).partition(b"\n")[0].removeprefix(codecs.BOM_UTF8)
     titles = {title.strip(b'" \r').lower() for title in re.split(rb"[,;\t]", header)}
     known = {title.encode(code) for title in LABEL_TITLES - {"y"} for code in ("utf-8", "gbk")}
-    return len(titles) <= _MOST_COLUMNS_OF_LABELS and bool(titles & known)
+    are_answers = bool(titles & {b"confidence", b"imageid"})  # as `predict --out` writes them
+    return len(titles) <= _MOST_COLUMNS_OF_LABELS and bool(titles & known) and not are_answers
 
 
 def is_our_sheet(entry: Entry) -> bool:

@@ -86,7 +86,7 @@ def attach_labels(
         result = _noted(result, *notes)
     if isinstance(result.samples, np.ndarray):
         result = _as_stack(result, decoded, labels, options, expected)
-    if labels is None:
+    if labels is None or not (expected.classes or expected.learning):  # a regressor has no classes
         return result
     classes, positions = name_labels(result.name, labels, len(result.samples))
     if not expected.classes:
