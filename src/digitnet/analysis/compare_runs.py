@@ -24,6 +24,7 @@ from digitnet.network.architecture import Architecture, Preparation
 from digitnet.network.modelfile import model_bytes
 from digitnet.recipe import SETTINGS, Recipe
 from digitnet.training.compare import Outline, RunResult, Variant, free_name
+from digitnet.training.diagnosis import chance_warning
 from digitnet.training.interrupts import stop_requests
 from digitnet.training.loop import Training
 from digitnet.training.observer import Observer
@@ -121,7 +122,9 @@ def train_all(
         with closing(_run_all(plan, dataset, choice, jobs)) as runs:
             for number, run in runs:
                 ended[number] = run
-                outcome = run.problem or f"{run.test_accuracy:.2%}"
+                outcome = run.problem
+                if run.test_accuracy is not None:
+                    outcome = f"{run.test_accuracy:.2%}  {translate(run.problem)}".rstrip()
                 line = msg(
                     "{name}, seed {seed}: {outcome}",
                     name=plan[number].variant.name,
@@ -199,7 +202,7 @@ def _run(
 ) -> tuple[int, RunResult]:
     recipe = job.recipe
     training, test = Training(recipe, dataset, choice, _Stopper(requested), own=job.variant.own), dataset.test
-    assert test is not None and test.labels is not None
+    assert test and test.labels is not None and dataset.train and dataset.train.labels is not None
     history = training.history
     try:
         model = training.run()
@@ -223,4 +226,5 @@ def _run(
             job.keep / kept_name(job.variant.name, recipe.seed), model_bytes(model), overwrite=False
         )
     scores = result.guesses, result.accuracy, result.loss, result.on_training_data, validation
-    return number, RunResult(recipe.seed, history, *scores, Outline.of(model), path)
+    problem = chance_warning(model, dataset.train.labels, result)
+    return number, RunResult(recipe.seed, history, *scores, Outline.of(model), path, problem)

@@ -22,7 +22,7 @@ from digitnet.files import PathLike, check_writable, csv_bytes, write_atomically
 from digitnet.language import msg
 from digitnet.recipe import RECIPES, Recipe, find_recipe
 from digitnet.report.comparison_content import comparison_document, comparison_summary
-from digitnet.report.destination import check_destination, in_language, save_report
+from digitnet.report.destination import Destination, in_language
 from digitnet.training.compare import Results, Variant, free_name
 from digitnet.training.observer import Observer
 from digitnet.training.own import OwnNetwork
@@ -45,19 +45,23 @@ class Comparison(Results):
             return comparison_figures(self)
 
     def report(
-        self, path: PathLike | None = None, *, language: str | None = None, png: PathLike | None = None
+        self,
+        path: PathLike | None = None,
+        *,
+        language: str | None = None,
+        png: PathLike | None = None,
+        append: bool = False,
     ) -> Path:
         """Write one web page (.html) or Word file (.docx): to `path`, or to comparison.html or a free name.
 
-        `png` is a folder for the figures.
+        `png` is a folder for the figures. `append` adds the report to the end of the Word file.
         """
         from digitnet.report.comparison import comparison_figures
 
-        target = Path("comparison.html" if path is None else path)
-        check_destination(target, png, language)
+        destination = Destination(path, "comparison.html", png, append)
         draw, compose = partial(comparison_figures, self), partial(comparison_document, self)
         with in_language(language):
-            return save_report(target, draw, compose, png, overwrite=path is not None)
+            return destination.save(draw, compose)
 
     def save_csv(self, path: PathLike) -> Path:
         """One row for each run."""

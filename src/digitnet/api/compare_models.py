@@ -15,6 +15,7 @@ from digitnet.data.split import learnt_from, unseen, were_learnt
 from digitnet.errors import DigitnetError
 from digitnet.language import msg
 from digitnet.metrics import NO_ANSWER
+from digitnet.recipe import SETTINGS
 from digitnet.training.compare import Outline, Results, RunResult, Variant, free_name
 
 
@@ -97,9 +98,11 @@ def _results(
 
 
 def _variant_name(model: Model) -> str:
-    """Without the seed that `keep` adds to a file's name."""
+    """The name that it had before `keep` added the seed, and replaced the spaces."""
     name = model_name(model)
-    return re.sub(rf"(?<=.)-seed{model.recipe.seed}$", "", name) if model.recipe else name
+    if model.recipe and (kept := re.fullmatch(rf"(.+)-seed{model.recipe.seed}", name)):
+        return re.sub(rf"_(?=({'|'.join(SETTINGS)})=)", " ", kept[1])
+    return name
 
 
 def _is_another_seed(model: Model, variant: Variant) -> bool:

@@ -11,7 +11,7 @@ from digitnet.files import PathLike, protecting_inputs
 from digitnet.language import current_language, msg, translate
 from digitnet.network.trained import Trained
 from digitnet.report.cell import Frame, tell
-from digitnet.report.destination import check_destination, in_language, save_report
+from digitnet.report.destination import Destination, in_language
 from digitnet.report.model_content import model_document, model_summary
 from digitnet.report.scores import Scores
 from digitnet.training.health import inactive_fractions
@@ -38,6 +38,7 @@ def write_report(
     data: Any = None,
     language: str | None = None,
     png: PathLike | None = None,
+    append: bool = False,
     verbose: bool = True,
     **options: Any,
 ) -> Path:
@@ -45,18 +46,17 @@ def write_report(
 
     `data` is labelled data to score, and `options` say how to read it. Without it, a model that learnt from
     MNIST is scored on MNIST's test set, and any other is not scored. `language` is "en" or "zh".
-    `png` is a folder for the figures.
+    `png` is a folder for the figures. `append` adds the report to the end of the Word file.
     """
     from digitnet.report.figures import model_figures
 
     name = model_name(model)
-    target = Path(f"{name}-report.html" if path is None else path)
-    check_destination(target, png, language)
+    destination = Destination(path, f"{name}-report.html", png, append)
     with protecting_inputs(*filter(None, [model.path])), in_language(language):
         scores = _score(model, data, options, verbose=verbose)
         draw = partial(model_figures, model.trained, scores)
         compose = partial(model_document, name, model.trained, scores)
-        return save_report(target, draw, compose, png, overwrite=path is not None)
+        return destination.save(draw, compose)
 
 
 def figures(
@@ -101,6 +101,7 @@ def is_mnist_model(trained: Trained) -> bool:
 
 
 def _score(model: Reportable, data: Any, options: dict[str, Any], *, verbose: bool) -> Scores | None:
+    model.trained.require_classes()
     if data is None and not is_mnist_model(model.trained):
         if verbose:
             tell(msg("This model did not learn from MNIST. To score it, name its test data with --data."))

@@ -7,7 +7,7 @@ import click
 from digitnet.cli.data_options import data_options, test_data_option
 from digitnet.cli.network_option import network_option
 from digitnet.cli.output import INTERRUPTED, print_json, print_notes
-from digitnet.cli.report import page_options
+from digitnet.cli.report import report_options
 from digitnet.cli.settings import given, setting_options
 from digitnet.language import msg, translate
 
@@ -54,16 +54,7 @@ def _sweeps(
 )
 @click.option("--keep", metavar="DIR", help=translate(msg("Save each model that is trained in this folder.")))
 @click.option("--data", metavar="SOURCE", help=translate(msg("A name, file or folder.  [default: mnist]")))
-@click.option(
-    "--out",
-    metavar="FILE",
-    help=translate(
-        msg(
-            "The report: .html, or .docx for Word.  [default: {name}, or a free name]", name="comparison.html"
-        )
-    ),
-)
-@page_options
+@report_options("comparison.html")
 @click.option("--csv", metavar="FILE", help=translate(msg("Also save every run as a row of this file.")))
 @click.option("--json", "as_json", is_flag=True, help=translate(msg("Print the result as JSON.")))
 @click.option(
@@ -82,15 +73,17 @@ def command(
     out: str | None,
     png: str | None,
     language: str | None,
+    append: bool,
     csv: str | None,
     as_json: bool,
     **options: Any,
 ) -> None:
     from digitnet.api.compare import compare
     from digitnet.files import check_writable
-    from digitnet.report.destination import check_destination
+    from digitnet.report.destination import Destination, in_language
 
-    check_destination(out or "comparison.html", png, language)
+    Destination(out, "comparison.html", png, append)  # mistakes show before the training
+    in_language(language)
     if csv:
         check_writable(csv)
     comparison = compare(*sources, **given(options))
@@ -101,6 +94,7 @@ def command(
     if comparison.variants:
         if csv:
             print_notes([msg("Saved {path}", path=comparison.save_csv(csv))])
-        print_notes([msg("Saved {path}", path=comparison.report(out, language=language, png=png))])
+        path = comparison.report(out, language=language, png=png, append=append)
+        print_notes([msg("Saved {path}", path=path)])
     if comparison.interrupted:
         raise SystemExit(INTERRUPTED)

@@ -1,5 +1,6 @@
 """digitnet report"""
 
+from collections.abc import Callable
 from typing import Any
 
 import click
@@ -11,8 +12,18 @@ from digitnet.cli.settings import Command, given
 from digitnet.language import msg, translate
 
 
-def page_options(command: Command) -> Command:
+def report_options(default: str) -> Callable[[Command], Command]:
     """For the commands that write a report."""
+    out = click.option(
+        "--out",
+        metavar="FILE",
+        help=translate(
+            msg("The report: .html, or .docx for Word.  [default: {name}, or a free name]", name=default)
+        ),
+    )
+    append = click.option(
+        "--append", is_flag=True, help=translate(msg("Add the report to the end of that Word file."))
+    )
     png = click.option("--png", metavar="DIR", help=translate(msg("Also save each figure in this folder.")))
     language = click.option(
         "--language",
@@ -21,7 +32,7 @@ def page_options(command: Command) -> Command:
             msg("The report's language: English or Simplified Chinese.  [default: this computer's]")
         ),
     )
-    return png(language(command))
+    return lambda command: out(append(png(language(command))))
 
 
 @click.command(help=translate(msg("Write a model's report, as a web page or a Word file.")))
@@ -31,17 +42,7 @@ def page_options(command: Command) -> Command:
     metavar="SOURCE",
     help=translate(msg("Labelled data to score.  [default: mnist, if the model learnt from it]")),
 )
-@click.option(
-    "--out",
-    metavar="FILE",
-    help=translate(
-        msg(
-            "The report: .html, or .docx for Word.  [default: {name}, or a free name]",
-            name="MODEL-report.html",
-        )
-    ),
-)
-@page_options
+@report_options("MODEL-report.html")
 @click.option("--json", "as_json", is_flag=True, help=translate(msg("Print the report's path as JSON.")))
 @network_option
 @data_options

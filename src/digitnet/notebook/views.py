@@ -12,8 +12,8 @@ from digitnet.metrics import NO_ANSWER
 from digitnet.notebook import pictures
 from digitnet.report.answers import draw_answers, draw_confusion
 from digitnet.report.canvas import Canvas
-from digitnet.report.document import Block, Facts, FigureBlock, Paragraph, TableBlock, data_title
-from digitnet.report.model_content import accuracy_fact, class_table, score_notes
+from digitnet.report.document import Block, FigureBlock, KeyNumbers, Paragraph, TableBlock, data_title
+from digitnet.report.model_content import class_table, named_accuracy, score_notes
 
 if TYPE_CHECKING:
     from digitnet.api.predictions import Predictions
@@ -28,7 +28,7 @@ _MOST_ROWS = 30  # of a table
 
 def evaluation_view(result: "Evaluation") -> Iterator[Block]:
     others = (msg("Loss"), f"{result.loss:#.3g}"), (msg("Samples"), f"{result.count:,}")
-    yield Facts([accuracy_fact(result), *others])
+    yield KeyNumbers([named_accuracy(result), *others])
     yield from score_notes(result)
     with (canvas := Canvas()).drawing(result.classes):
         figure = draw_confusion(canvas, result)
@@ -71,7 +71,7 @@ def dataset_view(dataset: "Dataset") -> Iterator[Block]:
     splits = {name: split for name, split in named.items() if split}
     if splits and len(dataset.shape) == 2:
         figure = pictures.draw_examples(next(iter(splits.values())), dataset.shape, dataset.classes)
-        yield FigureBlock("examples", figure, msg("Samples"))
+        yield FigureBlock("examples", figure, msg("Examples"))
     counts = [
         ["-"] * len(dataset.classes)
         if split.labels is None
@@ -88,7 +88,7 @@ def dataset_view(dataset: "Dataset") -> Iterator[Block]:
 def summary_view(summary: "Summary") -> Iterator[Block]:
     yield from dataset_view(summary.dataset)
     splits = summary.splits.values()
-    yield Facts(
+    yield KeyNumbers(
         [
             (msg("Repeated samples"), f"{sum(split.duplicates for split in splits):,}"),
             (msg("Repeated with another label"), f"{sum(split.conflicts for split in splits):,}"),
@@ -101,7 +101,7 @@ def summary_view(summary: "Summary") -> Iterator[Block]:
 def trace_view(trace: "Trace") -> Iterator[Block]:
     classes, layers = trace.model.classes, trace.model.architecture.layers
     confidence = f"{trace.probabilities[trace.answer]:.2%}"
-    yield Facts([(msg("Predicted class"), classes[trace.answer]), (msg("Confidence"), confidence)])
+    yield KeyNumbers([(msg("Predicted class"), classes[trace.answer]), (msg("Confidence"), confidence)])
     yield FigureBlock("trace", pictures.draw_trace(trace), msg("One sample's way through the network"))
     rows = [
         [

@@ -21,7 +21,7 @@ _LETTER = 0.085  # inches
 
 def draw_samples(canvas: Canvas, scores: Scores) -> Figure:
     columns = answer_columns(scores.images.shape[1:], scores.evaluation.classes)
-    return _draw_scored(canvas, msg("Samples"), scores, scores.samples(2 * columns))
+    return _draw_scored(canvas, msg("Examples"), scores, scores.samples(2 * columns))
 
 
 def draw_mistakes(canvas: Canvas, scores: Scores) -> Figure:

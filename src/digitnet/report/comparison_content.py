@@ -3,7 +3,7 @@
 import string
 from collections.abc import Iterator
 
-from digitnet.language import msg, plural, sentences
+from digitnet.language import listing, msg, plural, sentences
 from digitnet.recipe import SETTINGS
 from digitnet.report.document import (
     Block,
@@ -18,10 +18,12 @@ from digitnet.report.document import (
 )
 from digitnet.report.formulas import formula_blocks, other_formulas
 from digitnet.report.inactive import GRADIENT_SIZE
+from digitnet.report.model_content import module_table
 from digitnet.report.settings import settings_in_use
-from digitnet.training.compare import Results
+from digitnet.training.compare import Results, Variant
 
 MOST_LINES = 24  # variants in a chart, each with a look of its own
+_MOST_SEEDS = 5  # that are named
 _MOST_COLUMNS = 5  # of names or settings, that fit on paper side by side
 
 
@@ -58,21 +60,32 @@ def _notices(results: Results) -> Iterator[Block]:
 
 
 def _result_table(results: Results) -> TableBlock:
-    ranked, (header, rows) = results.ranked(), results.table()
-    best = results.variants.index(ranked[0]) if len(ranked) > 1 and not ranked[0].on_training_data else None
+    header, rows = results.table()
     words = [n for n, name in enumerate(header) if name in (msg("Recipe"), msg("Loss kind"))]
-    return TableBlock("results", msg("The score of each experiment"), header, rows, words, best)
+    return TableBlock("results", msg("The score of each experiment"), header, rows, words, _best_row(results))
+
+
+def _best_row(results: Results) -> int | None:
+    ranked = results.ranked()
+    return results.variants.index(ranked[0]) if len(ranked) > 1 and not ranked[0].on_training_data else None
 
 
 def _results(results: Results, figures: Figures) -> Iterator[Block]:
     yield Heading(msg("Results"))
     yield _result_table(results)
-    explanation = msg(
+    means = msg(
         "Accuracy, loss and seconds are means over the runs that did not diverge, and spread is the standard "
-        "deviation of the accuracy. To choose between settings, use the validation accuracy (--validation), "
-        "and keep the test score for the end."
+        "deviation of the accuracy."
     )
-    yield Paragraph(explanation, "aside")
+    best = (
+        msg("The bold row has the highest validation accuracy. Settings should be chosen by that.")
+        if results.ranked_by == "validation_accuracy"
+        else msg(
+            "The bold row has the highest test accuracy. To choose between settings, use a validation set "
+            "(--validation), and keep the test score for the end."
+        )
+    )
+    yield Paragraph(sentences(means, "" if _best_row(results) is None else best), "aside")
     yield from _accuracy_figures(results, figures)
 
 
@@ -145,26 +158,33 @@ def _disagreements(results: Results, figures: Figures) -> Iterator[Block]:
 
 
 def _settings(results: Results) -> Iterator[Block]:
-    used = {
-        variant.name: settings_in_use(variant.recipe, variant.own)
-        for variant in results.variants
-        if variant.recipe
-    }
+    used = {variant.name: _settings_of(variant) for variant in results.variants if variant.recipe}
     if not used:
         return
     yield Heading(msg("Settings"))
     values = {name: [one.get(name, "-") for one in used.values()] for name in SETTINGS}
     differing = [name for name in SETTINGS if len(set(values[name])) > 1]
-    for start in range(0, len(differing), _MOST_COLUMNS):
-        some = differing[start : start + _MOST_COLUMNS]
+    tables = -(-len(differing) // _MOST_COLUMNS)
+    for number in range(tables):
+        some = differing[number * len(differing) // tables : (number + 1) * len(differing) // tables]
         header = [msg("Recipe"), *(SETTINGS[name].title for name in some)]
         rows = [[variant, *(one.get(name, "-") for name in some)] for variant, one in used.items()]
-        title = msg("More settings that differ") if start else msg("The settings that differ")
-        yield TableBlock(f"differing-{start}", title, header, rows, range(len(header)))
+        title = msg("More settings that differ") if number else msg("The settings that differ")
+        yield TableBlock(f"differing-{number}", title, header, rows, range(len(header)))
+    modules = {(own.name, own.parts): own for variant in results.variants if (own := variant.own)}
+    for number, own in enumerate(modules.values()):
+        yield module_table(f"module-{number}", msg("The layers of {name}", name=own.name), own)
     if differing:
         yield Heading(msg("The settings that they share"), 2)
     first = next(iter(used.values()))
     yield SettingList([(SETTINGS[name].title, text) for name, text in first.items() if name not in differing])
+
+
+def _settings_of(variant: Variant) -> dict[str, str]:
+    assert variant.recipe
+    seeds = listing((str(run.seed) for run in variant.runs), _MOST_SEEDS)
+    module = {"hidden": variant.own.name} if variant.own else {}
+    return module | settings_in_use(variant.recipe, variant.own) | {"seed": seeds}
 
 
 def _formulas(results: Results) -> Iterator[Block]:

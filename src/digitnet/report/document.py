@@ -26,7 +26,7 @@ class Paragraph:
 
 
 @dataclass(frozen=True)
-class Facts:
+class KeyNumbers:
     """A few large numbers, each under its name."""
 
     pairs: Sequence[tuple[str, str]]
@@ -62,7 +62,7 @@ class TableBlock:
     bold_row: int | None = None
 
 
-Block = Heading | Paragraph | Facts | SettingList | Formula | FigureBlock | TableBlock
+Block = Heading | Paragraph | KeyNumbers | SettingList | Formula | FigureBlock | TableBlock
 
 
 @dataclass(frozen=True)

@@ -6,14 +6,15 @@ import numpy as np
 
 from digitnet.language import listing, msg, plural, sentences
 from digitnet.metrics import Evaluation
+from digitnet.network.own import OwnArchitecture
 from digitnet.network.trained import Trained
 from digitnet.recipe import SETTINGS
 from digitnet.report.document import (
     Block,
     Document,
-    Facts,
     Figures,
     Heading,
+    KeyNumbers,
     Paragraph,
     SettingList,
     TableBlock,
@@ -42,7 +43,7 @@ def model_summary(name: str, model: Trained) -> Iterator[Block]:
     yield Paragraph(msg("{name}: {description}", name=name, description=_description(model)))
     if model.history.interrupted:
         yield _INTERRUPTED
-    yield Facts(_facts(model, None))
+    yield KeyNumbers(_key_numbers(model, None))
     yield _layer_table(model, ())
 
 
@@ -66,7 +67,12 @@ def class_table(result: Evaluation) -> TableBlock:
     )
 
 
-def accuracy_fact(result: Evaluation) -> tuple[str, str]:
+def module_table(name: str, title: str, own: OwnArchitecture) -> TableBlock:
+    rows = [[part, f"{count:,}"] for part, count in (*own.parts, (msg("Total"), own.parameters))]
+    return TableBlock(name, title, [msg("Layer"), msg("Parameters")], rows, bold_row=len(rows) - 1)
+
+
+def named_accuracy(result: Evaluation) -> tuple[str, str]:
     name = msg("Accuracy on training data") if result.on_training_data else msg("Accuracy")
     return name, f"{result.accuracy:.2%}"
 
@@ -95,29 +101,29 @@ def _description(model: Trained) -> str:
     )
 
 
-def _facts(model: Trained, scores: Scores | None) -> list[tuple[str, str]]:
-    history, facts = model.history, list[tuple[str, str]]()
+def _key_numbers(model: Trained, scores: Scores | None) -> list[tuple[str, str]]:
+    history, pairs = model.history, list[tuple[str, str]]()
     if scores:
-        facts.append(accuracy_fact(scores.evaluation))
-        facts.append((msg("Mistakes"), f"{np.count_nonzero(~scores.right):,}"))
-        facts.append((msg("Loss"), f"{scores.evaluation.loss:#.3g}"))
+        pairs.append(named_accuracy(scores.evaluation))
+        pairs.append((msg("Mistakes"), f"{np.count_nonzero(~scores.right):,}"))
+        pairs.append((msg("Loss"), f"{scores.evaluation.loss:#.3g}"))
     elif history.test_accuracy is not None:
         name = (
             msg("Accuracy on training data")
             if history.test_on_training_data
             else msg("Test accuracy after training")
         )
-        facts.append((name, f"{history.test_accuracy:.2%}"))
-    facts.append((msg("Parameters"), f"{len(model.members) * model.architecture.parameters:,}"))
+        pairs.append((name, f"{history.test_accuracy:.2%}"))
+    pairs.append((msg("Parameters"), f"{len(model.members) * model.architecture.parameters:,}"))
     if history.epochs:
         seconds = sum(epoch.seconds for epoch in history.epochs)
-        facts.append((msg("Training time"), msg("{seconds:,.2f} s", seconds=seconds)))
-    return facts
+        pairs.append((msg("Training time"), msg("{seconds:,.2f} s", seconds=seconds)))
+    return pairs
 
 
 def _opening(model: Trained, scores: Scores | None) -> Iterator[Block]:
     yield Paragraph(sentences(_description(model), _what_was_scored(scores) if scores else ""), "lead")
-    yield Facts(_facts(model, scores))
+    yield KeyNumbers(_key_numbers(model, scores))
     if model.history.interrupted:
         yield _INTERRUPTED
     if not scores:
@@ -168,11 +174,7 @@ def _layer_table(model: Trained, inactive: Sequence[float]) -> TableBlock:
     network, members = model.architecture, len(model.members)
     title = msg("The parameters of each layer")
     if model.own:
-        parts = [*model.own.parts, (msg("Total"), network.parameters)]
-        cells = [[part, f"{count:,}"] for part, count in parts]
-        return TableBlock(
-            "parameters", title, [msg("Layer"), msg("Parameters")], cells, bold_row=len(parts) - 1
-        )
+        return module_table("parameters", title, model.own)
     header: list[str] = [
         msg("Layer"),
         msg("Inputs → units"),
@@ -196,12 +198,13 @@ def _layer_table(model: Trained, inactive: Sequence[float]) -> TableBlock:
         header.append(column)
         for row, cell in zip(rows, [*(f"{fraction:.1%}" for fraction in inactive), "-", ""], strict=True):
             row.append(cell)
-    return TableBlock("parameters", title, header, rows, (0, 2, 3), len(rows) - 1)
+    return TableBlock("parameters", title, header, rows, range(4), len(rows) - 1)
 
 
 def _training(model: Trained, figures: Figures) -> Iterator[Block]:
     if "curves" not in figures:
         return
+    device = model.history.device.partition(",")[0]  # the rest is English: "cpu, 2 threads"
     explanation = sentences(
         msg(
             "An epoch is one pass over the training set. Training scores are taken while the network learns, "
@@ -209,7 +212,7 @@ def _training(model: Trained, figures: Figures) -> Iterator[Block]:
             "The loss has a logarithmic scale."
         ),
         msg("Each network of the committee has its own line.") if len(model.members) > 1 else "",
-        msg("Engine: {engine} ({device}).", engine=model.history.engine, device=model.history.device),
+        msg("Engine: {engine} ({device}).", engine=model.history.engine, device=device),
     )
     yield Heading(msg("How it learnt"))
     yield from figure_block(figures, "curves", msg("Loss, accuracy and learning rate"), explanation)

@@ -3,9 +3,11 @@ the headings, figures and tables itself."""
 
 import io
 import itertools
-from collections import Counter
+import zipfile
+import zlib
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
 import docx
@@ -15,14 +17,15 @@ from docx.oxml import OxmlElement, parse_xml
 from docx.oxml.ns import nsdecls, qn
 from docx.shared import Mm, Pt, RGBColor
 
+from digitnet.errors import DigitnetError
 from digitnet.language import msg
 from digitnet.report.canvas import GREY, INK, ORANGE, PALE, WIDTH, png_bytes, text_width
 from digitnet.report.document import (
     Document,
-    Facts,
     FigureBlock,
     Formula,
     Heading,
+    KeyNumbers,
     Paragraph,
     SettingList,
     TableBlock,
@@ -35,21 +38,44 @@ _PAPER, _MARGIN = (210, 297), 20  # A4, in millimetres
 _TEXT_WIDTH, _TALLEST_FIGURE = _PAPER[0] - 2 * _MARGIN, 215
 _LETTER, _CELL_PADDING = 1.75, 3.0  # millimetres, in a table
 _PARAGRAPH_STYLES = {"body": "Normal", "lead": "Normal", "aside": "Note", "notice": "Notice"}
+_HEADINGS = ("Title", "Heading 1", "Heading 2")
+_LEFT, _CENTRE, _RIGHT = WD_ALIGN_PARAGRAPH.LEFT, WD_ALIGN_PARAGRAPH.CENTER, WD_ALIGN_PARAGRAPH.RIGHT
+_LOOKS = {  # the size, the colour, the alignment, and the space above and below, in points
+    "Caption": (9.5, INK, _CENTRE, 6, 4),
+    "Picture": (10, INK, _CENTRE, 6, 0),
+    "Formula": (11, INK, _CENTRE, 2, 6),
+    "Note": (9.5, GREY, _LEFT, 0, 10),
+    "Notice": (11, ORANGE, _LEFT, 4, 10),
+    "Table Text": (9, INK, _LEFT, 2, 2),
+    "Table Number": (9, INK, _RIGHT, 2, 2),
+}
+_LARGEST_FILE = 256 * 2**20  # unzipped
+# From zipfile, zlib, lxml (a SyntaxError) and python-docx.
+_DAMAGED = (
+    zipfile.BadZipFile,
+    zlib.error,
+    OSError,
+    EOFError,
+    RuntimeError,
+    SyntaxError,
+    LookupError,
+    ValueError,
+    AttributeError,
+)
 
 
-def word_bytes(document: Document) -> bytes:
-    file = _blank_file()
-    file.core_properties.title = shown(document.title)[:255]  # the most that the format allows
-    file.add_heading(shown(document.title), 0)
-    numbers: Counter[type] = Counter()
-    for block in document.blocks:
-        numbers[type(block)] += 1
+def word_bytes(document: Document, after: Path | None = None) -> bytes:
+    """With `after`, it follows all that is in that file, on a new page."""
+    file = open_report(after) if after else _blank_file(shown(document.title))
+    file.add_heading(shown(document.title), 0).paragraph_format.page_break_before = bool(after) or None
+    for block, following in itertools.zip_longest(document.blocks, document.blocks[1:]):
         match block:
             case Heading(text, level):
                 file.add_heading(shown(text), level)
             case Paragraph(text, style):
-                file.add_paragraph(shown(text), _PARAGRAPH_STYLES[style])
-            case Facts(pairs):
+                paragraph = file.add_paragraph(shown(text), _PARAGRAPH_STYLES[style])
+                paragraph.paragraph_format.keep_with_next = isinstance(following, Formula) or None
+            case KeyNumbers(pairs):
                 _add_table(file, [name for name, _ in pairs], [[value for _, value in pairs]], (), bold_row=0)
             case SettingList(pairs):
                 half = -(-len(pairs) // 2)
@@ -58,31 +84,70 @@ def word_bytes(document: Document) -> bytes:
             case Formula(pieces):
                 file.add_paragraph(style="Formula")._p.append(word_equation(pieces))
             case FigureBlock():
-                _add_figure(file, block, numbers[FigureBlock])
+                _add_figure(file, block)
             case TableBlock():
-                _add_caption(file, block, numbers[TableBlock]).paragraph_format.keep_with_next = True
+                _add_caption(file, block).paragraph_format.keep_with_next = True
                 _add_table(file, block.header, block.rows, block.text_columns, block.bold_row)
+    if not after:
+        file.core_properties.identifier = _mark(zlib.crc32(file.part.blob))
     saved = io.BytesIO()
     file.save(saved)
     return saved.getvalue()
 
 
-def _add_figure(file: Any, block: FigureBlock, number: int) -> None:
+def is_unchanged_report(path: Path) -> bool:
+    """Whether it is one report, just as it was written: then nothing of the user's is lost with it."""
+    try:
+        with zipfile.ZipFile(path) as parts, parts.open("docProps/core.xml") as about:
+            return _mark(parts.getinfo("word/document.xml").CRC).encode() in about.read(2**16)
+    except _DAMAGED:
+        return False
+
+
+def open_report(path: Path) -> Any:
+    """One that was written here, and may have been edited since."""
+    try:
+        with zipfile.ZipFile(path) as parts:
+            size = sum(part.file_size for part in parts.infolist())
+        if size > _LARGEST_FILE:
+            raise DigitnetError(
+                msg("{path} is too large to add to: over {limit} MiB.", path=path, limit=_LARGEST_FILE >> 20)
+            )
+        file = docx.Document(str(path))
+        if all(name in file.styles for name in (*_LOOKS, *_HEADINGS, "Normal", "Report Table")):
+            return file
+    except DigitnetError:
+        raise
+    except _DAMAGED:
+        pass
+    raise DigitnetError(
+        msg("{path} is not a Word report from digitnet, so --append cannot add to it.", path=path)
+    )
+
+
+def _mark(checksum: int) -> str:
+    return f"digitnet-{checksum:08x}"
+
+
+def _add_figure(file: Any, block: FigureBlock) -> None:
     width, height = block.figure.get_size_inches()
     scale = min(_TEXT_WIDTH / max(width, WIDTH), _TALLEST_FIGURE / height)  # one size of lettering for all
     run = file.add_paragraph(style="Picture").add_run()
     picture = run.add_picture(io.BytesIO(png_bytes(block.figure)), width=Mm(scale * width))
+    picture._inline.attrib.update({"distL": "0", "distR": "0"})  # or LibreOffice moves it into the margin
     picture._inline.docPr.set("descr", shown(block.title))
-    _add_caption(file, block, number).paragraph_format.keep_with_next = bool(block.explanation)
+    _add_caption(file, block).paragraph_format.keep_with_next = bool(block.explanation)
     if block.explanation:
         file.add_paragraph(shown(block.explanation), "Note")
 
 
-def _add_caption(file: Any, block: FigureBlock | TableBlock, number: int) -> Any:
+def _add_caption(file: Any, block: FigureBlock | TableBlock) -> Any:
     before, after = caption_label(block, "#").split("#")
     caption = file.add_paragraph(before, "Caption")
     # Insert Caption, in Word of this language, counts on in the sequence of this name.
-    _add_field(caption, rf"SEQ {before.strip()} \* ARABIC", str(number))
+    sequence = f"SEQ {before.strip()} "
+    earlier = sum(sequence in field for field in file.element.xpath("//@w:instr | //w:instrText/text()"))
+    _add_field(caption, rf"{sequence}\* ARABIC", str(earlier + 1))
     caption.add_run(after + shown(block.title))
     return caption
 
@@ -103,6 +168,7 @@ def _add_table(
     texts = [[shown(cell) for cell in row] for row in (header, *rows)]
     table = file.add_table(0, len(header), "Report Table")
     table.autofit = False
+    text_style, number_style = (file.styles[name].style_id for name in ("Table Text", "Table Number"))
     for column, width in zip(table.columns, _column_widths(texts, text_columns), strict=True):
         column.width = Mm(width)
     for number, row in enumerate(texts, -1):
@@ -111,7 +177,7 @@ def _add_table(
         added._tr.get_or_add_trPr().extend([OxmlElement(flag) for flag in flags])
         for column, (cell, text) in enumerate(zip(added.cells, row, strict=True)):
             paragraph = cell.paragraphs[0]
-            paragraph._p.style = "TableText" if column in text_columns else "TableNumber"  # by name is slow
+            paragraph._p.style = text_style if column in text_columns else number_style  # by name is slow
             paragraph.add_run(text).bold = number in (-1, bold_row) or None
             if number < min(len(rows) - 1, 20):  # a short table stays on one page
                 paragraph.paragraph_format.keep_with_next = True
@@ -130,9 +196,10 @@ def _column_widths(texts: list[list[str]], text_columns: Sequence[int]) -> list[
     return [width * _TEXT_WIDTH / sum(widths) for width in widths]
 
 
-def _blank_file() -> Any:
+def _blank_file(title: str) -> Any:
     file = docx.Document()
     about = file.core_properties
+    about.title = title[:255]  # the most that the format allows
     about.author = about.comments = ""  # they would name python-docx
     about.created = about.modified = datetime.now(UTC)
     (mode,) = file.settings.element.xpath("//w:compatSetting[@w:name='compatibilityMode']")
@@ -151,7 +218,7 @@ def _blank_file() -> Any:
 def _set_fonts(styles: Any) -> None:
     for language in styles.element.xpath("w:docDefaults//w:lang"):
         language.set(qn("w:eastAsia"), "zh-CN")  # or Chinese may get Japanese shapes
-    for name in ("Normal", "Title", "Heading 1", "Heading 2"):
+    for name in ("Normal", *_HEADINGS):
         fonts = styles[name].element.get_or_add_rPr().get_or_add_rFonts()
         fonts.attrib.clear()  # the theme's fonts would win
         latin, chinese = ("Times New Roman", "SimSun") if name == "Normal" else ("Arial", "SimHei")
@@ -160,17 +227,7 @@ def _set_fonts(styles: Any) -> None:
 
 
 def _add_styles(styles: Any) -> None:
-    left, centre, right = WD_ALIGN_PARAGRAPH.LEFT, WD_ALIGN_PARAGRAPH.CENTER, WD_ALIGN_PARAGRAPH.RIGHT
-    looks = {  # the size, the colour, the alignment, and the space above and below, in points
-        "Caption": (9.5, INK, centre, 6, 4),
-        "Picture": (10, INK, centre, 6, 0),
-        "Formula": (11, INK, centre, 2, 6),
-        "Note": (9.5, GREY, left, 0, 10),
-        "Notice": (11, ORANGE, left, 4, 10),
-        "Table Text": (9, INK, left, 2, 2),
-        "Table Number": (9, INK, right, 2, 2),
-    }
-    for name, (size, colour, alignment, above, below) in looks.items():
+    for name, (size, colour, alignment, above, below) in _LOOKS.items():
         style = styles[name] if name in styles else styles.add_style(name, WD_STYLE_TYPE.PARAGRAPH)
         style.base_style = style.next_paragraph_style = styles["Normal"]
         style.font.size, style.font.color.rgb = Pt(size), RGBColor.from_string(colour[1:])
@@ -186,6 +243,7 @@ def _add_styles(styles: Any) -> None:
     look = f"<w:tblBorders>{borders}</w:tblBorders><w:tblCellMar>{margins}</w:tblCellMar>"
     table = styles.add_style("Report Table", WD_STYLE_TYPE.TABLE)
     table.element.append(parse_xml(f"<w:tblPr {nsdecls('w')}>{look}</w:tblPr>"))
+    table.element.append(parse_xml(f'<w:tcPr {nsdecls("w")}><w:vAlign w:val="center"/></w:tcPr>'))
 
 
 def _number_headings(file: Any) -> None:

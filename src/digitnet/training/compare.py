@@ -23,6 +23,8 @@ from digitnet.network.trained import Trained
 from digitnet.recipe import SETTINGS, Recipe
 from digitnet.shell import printable, table_lines
 
+_FEW_SAMPLES = 300
+
 
 class Outline(NamedTuple):
     """A model without its weights: enough to write its formulas."""
@@ -59,7 +61,7 @@ class RunResult:
     validation_accuracy: float | None = None  # of the weights that were kept
     outline: Outline | None = None
     path: Path | None = None  # of its model file, if there is one
-    problem: str = ""
+    problem: str = ""  # why it diverged, or learnt nothing
 
     @property
     def seconds(self) -> float | None:
@@ -164,7 +166,13 @@ class Results:
             "{names}. Name test data that is new to them with --data or --test-data.",
             names=listing(learnt, 5),
         )
-        return (left_out,) * bool(self.left_out) + (training,) * bool(learnt)
+        few = msg(
+            "With so few test samples, each is worth {worth:.1f} percentage points, so a difference of "
+            "several times that may be luck.",
+            worth=100 / len(self.test),
+        )
+        notes = (self.left_out, left_out), (learnt, training), (len(self.test) < _FEW_SAMPLES, few)
+        return tuple(note for applies, note in notes if applies)
 
     def __getitem__(self, name: str) -> Variant:
         for variant in self.variants:
@@ -190,9 +198,13 @@ class Results:
 
         A score on training data counts for less than any other.
         """
-        scored = [variant for variant in self.variants if variant.finished]
-        by = "validation_accuracy" if all(v.mean("validation_accuracy") for v in scored) else "test_accuracy"
+        scored, by = [variant for variant in self.variants if variant.finished], self.ranked_by
         return sorted(scored, key=lambda variant: (variant.on_training_data, -(variant.mean(by) or 0)))
+
+    @property
+    def ranked_by(self) -> str:
+        validated = all(v.mean("validation_accuracy") for v in self.variants if v.finished)
+        return "validation_accuracy" if validated else "test_accuracy"
 
     def sweep(self) -> Sweep | None:
         """Over the varied settings or, if there are none, over those in which the variants differ."""
