@@ -22,7 +22,10 @@ def examples(page):
     )
 
 
-@pytest.mark.parametrize("page", [page for page in ORIGINALS if examples(page)], ids=lambda page: page.name)
+# tests/report/test_lesson_claims.py runs the lesson, and checks its results too.
+@pytest.mark.parametrize(
+    "page", [p for p in ORIGINALS if examples(p) and p.name != "lesson.md"], ids=lambda page: page.name
+)
 def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     shutil.copytree(ROOT / "docs" / "images", tmp_path / "docs" / "images")

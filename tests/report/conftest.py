@@ -1,22 +1,18 @@
 import shutil
 
 import pytest
-from click.testing import CliRunner
+import torch
+from threadpoolctl import threadpool_limits
 
-from digitnet.cli.main import program
 
-
-@pytest.fixture
-def command(tmp_path, monkeypatch):
-    """Run the program in this process, in an empty folder."""
-    monkeypatch.chdir(tmp_path)
-
-    def run(*words, status=0):
-        result = CliRunner().invoke(program, list(map(str, words)), catch_exceptions=False)
-        assert result.exit_code == status, result.output
-        return result
-
-    return run
+@pytest.fixture(scope="module", autouse=True)
+def one_thread():
+    """NumPy's and PyTorch's idle threads spin, which on a busy machine costs ten times the work."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    with threadpool_limits(1, "blas"):
+        yield
+    torch.set_num_threads(before)
 
 
 @pytest.fixture(scope="module")

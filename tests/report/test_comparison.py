@@ -2,12 +2,14 @@ import csv
 import dataclasses
 import json
 import os
+import shlex
 import signal
 import subprocess
 import sys
 
 import numpy as np
 import pytest
+from torch import nn, optim
 
 import digitnet
 from digitnet.api.compare import compare
@@ -15,6 +17,8 @@ from digitnet.data.dataset import Dataset, Split
 from digitnet.errors import DigitnetError
 from digitnet.network.history import History
 from digitnet.report.comparison import accuracy_figures
+from digitnet.report.comparison_content import comparison_document
+from digitnet.report.document import Paragraph, SettingList, TableBlock
 from digitnet.training.observer import Observer
 
 SMALL = {"hidden": [24], "epochs": 2, "verbose": False}
@@ -47,6 +51,19 @@ def test_disagreements_follow_most_seeds(comparison, small_mnist):
     assert f"{comparison['linear'].accuracy:.2%}" in comparison._repr_html_()
 
 
+def test_the_report_names_the_seeds_and_why_a_row_is_bold(comparison):
+    blocks = comparison_document(comparison, {}).blocks
+    assert "4, 5, 6" in [value for b in blocks if isinstance(b, SettingList) for _, value in b.pairs]
+    assert any("highest validation accuracy" in b.text for b in blocks if isinstance(b, Paragraph))
+
+
+def test_a_run_at_chance_and_a_tiny_test_set_are_pointed_out(comparison, small_mnist, capsys):
+    data = dataclasses.replace(small_mnist, test=small_mnist.test.take(slice(20)))
+    result = compare("linear", data=data, seeds=1, epochs=1, hidden=[4], learning_rate=1e-9)
+    assert "no better than" in capsys.readouterr().err and "worth 5.0 percentage points" in repr(result)
+    assert not comparison.notes and not any(run.problem for run in comparison["batchnorm"].runs)
+
+
 def test_processes_give_the_same_scores(comparison, small_mnist):
     again = compare(
         ["linear", "batchnorm"], data=small_mnist, seeds=3, seed=4, validation=0.1, jobs=2, **SMALL
@@ -56,14 +73,16 @@ def test_processes_give_the_same_scores(comparison, small_mnist):
     ]
 
 
-def test_a_grid_names_each_variant(small_mnist):
+def test_a_grid_names_each_variant(small_mnist, tmp_path):
     vary = {"hidden": ["none", (8, 4)], "batchnorm": [True, True]}
-    result = compare("basic", data=small_mnist, seeds=1, epochs=1, vary=vary, verbose=False)
+    result = compare("basic", data=small_mnist, seeds=1, epochs=1, vary=vary, keep=tmp_path, verbose=False)
     assert [variant.name for variant in result.variants][1:3] == [
         "hidden=none batchnorm=true (2)",
         "hidden=8-4 batchnorm=true",
     ]
     assert result.variants[2].recipe.hidden == (8, 4)
+    kept = compare(result.variants[2].runs[0].path, data=small_mnist, verbose=False)
+    assert kept.variants[0].name == "hidden=8-4 batchnorm=true"
 
 
 def test_models_are_scored_beside_recipes_in_the_order_given(comparison, basic_model, small_mnist):
@@ -143,8 +162,6 @@ def test_no_sample_that_any_model_learnt_is_scored(basic_model, mnist):
 
 
 def test_a_users_own_module_is_trained_kept_and_reported(small_mnist, tmp_path):
-    from torch import nn, optim
-
     def Tiny():
         return nn.Sequential(nn.Flatten(), nn.Linear(784, 10))
 
@@ -159,6 +176,9 @@ def test_a_users_own_module_is_trained_kept_and_reported(small_mnist, tmp_path):
     again = compare(tmp_path, "linear", seeds=1, epochs=1, **own)  # the files take the network
     assert [variant.parameters for variant in again.variants] == [7850, 7850, 266_610]
     assert again.variants[1].accuracy == model.history.test_accuracy
+    tables = {b.name: b for b in comparison_document(again, {}).blocks if isinstance(b, TableBlock)}
+    assert [row[1] for row in tables["differing-0"].rows] == ["Tiny", "Tiny", "300, 100"]
+    assert tables["module-0"].rows[-1] == ["Total", "7,850"] and "module-1" not in tables
     page = model.report(tmp_path / "page.html", data=small_mnist).read_text("utf-8")
     assert "7,850" in page and "MultiMarginLoss" in page and 'id="confusion"' in page
     assert not any(words in page for words in ('id="weights"', "Hidden layers", "fully connected"))
@@ -230,19 +250,7 @@ def test_ctrl_c_in_a_run_ends_the_whole_comparison(small_mnist, monkeypatch, mom
 
 @pytest.mark.skipif(os.name == "nt", reason="needs process groups")
 def test_ctrl_c_at_a_terminal_ends_the_processes_too(tmp_path):
-    words = [
-        "compare",
-        "basic",
-        "--hidden",
-        "8",
-        "--vary",
-        "epochs=1,100000",
-        "--seeds",
-        "2",
-        "--jobs",
-        "2",
-        "--json",
-    ]
+    words = shlex.split("compare basic --hidden 8 --vary epochs=1,100000 --seeds 2 --jobs 2 --json")
     with subprocess.Popen(
         [sys.executable, "-m", "digitnet", *words],
         cwd=tmp_path,

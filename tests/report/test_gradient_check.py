@@ -2,6 +2,7 @@ import json
 
 import numpy as np
 import pytest
+import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -36,8 +37,6 @@ def test_no_false_alarms(small_mnist, hidden, activation, batchnorm, loss, scale
 
 
 def test_a_wrong_derivative_fails_in_the_layers_before_it(small_mnist, monkeypatch):
-    import torch
-
     class WrongSigmoid(torch.autograd.Function):
         @staticmethod
         def forward(context, z):

@@ -13,9 +13,13 @@ import digitnet
 from digitnet.api.report import summary_html
 from digitnet.data.dataset import Dataset, Split
 from digitnet.network.definitions import ACTIVATIONS, LOSSES, OPTIMIZERS
+from digitnet.report.destination import Destination
+from digitnet.report.document import Document
 from digitnet.report.equations import word_equation
+from digitnet.report.word import is_unchanged_report
 
 NAMES = ["<img src=x>", "</svg><b>", "{{7*7}}&猫", "a_very_long_name_" * 5]
+QUICK_COMPARISON = "compare", "basic", "--epochs", 1, "--train-rows", 200, "--seeds", 1
 NUMBER = r"\d[\d,.]+[\d%]"
 
 # The elements that reach past their parent's edge, or hide a part of what they hold.
@@ -129,6 +133,46 @@ def test_libreoffice_numbers_the_parts_and_breaks_no_number(files, comparison):
     assert "1 Results" in text and "Figure 2. Accuracy against one setting: Learning rate" in text
     assert numbers_in(cell for row in comparison.table()[1] for cell in row) <= set(re.findall(NUMBER, text))
     assert "softmax" in text.lower() and "¿" not in text  # its mark for a formula that it cannot parse
+
+
+def test_append_keeps_the_users_text_and_numbers_on(command, files, tmp_path):
+    file = docx.Document(files / "comparison.docx")
+    file.add_paragraph("My conclusion")
+    file.styles["Heading 1"].element.name_val = "Heading 1"  # as LibreOffice saves it
+    file.save(tmp_path / "work.docx")
+    command(*QUICK_COMPARISON, "--out", "work.docx", "--append")
+    texts = ["".join(p._p.xpath(".//w:t/text()")) for p in docx.Document(tmp_path / "work.docx").paragraphs]
+    assert texts[texts.index("My conclusion") + 1] == texts[0] == "Experiments compared"
+    for kind in ("Figure", "Table"):
+        numbers = [int(found[1]) for text in texts if (found := re.match(rf"{kind} (\d+)\. ", text))]
+        assert numbers == list(range(1, len(numbers) + 1)) and len(numbers) > 4
+    assert not is_unchanged_report(tmp_path / "work.docx")  # it now holds more than one report
+
+
+def test_only_an_unchanged_word_report_is_replaced(files, tmp_path):
+    def save():
+        destination = Destination(tmp_path / "work.docx", "", None, append=False)
+        return destination.save(lambda for_page: {}, lambda figures: Document("New", [])).name
+
+    shutil.copy(files / "model.docx", tmp_path / "work.docx")
+    assert save() == "work.docx"
+    file = docx.Document(tmp_path / "work.docx")
+    file.add_paragraph("My conclusion")
+    file.save(tmp_path / "work.docx")
+    assert save() == "work-2.docx"
+    assert [p.text for p in docx.Document(tmp_path / "work.docx").paragraphs] == ["New", "My conclusion"]
+
+
+def test_append_refuses_other_files_before_training(command, files, tmp_path):
+    docx.Document().save(tmp_path / "other.docx")
+    (tmp_path / "truncated.docx").write_bytes((files / "model.docx").read_bytes()[:5000])
+    for name, words in [
+        ("other.docx", "not a Word"),
+        ("truncated.docx", "not a Word"),
+        ("a.html", "Word file"),
+    ]:
+        errors = command(*QUICK_COMPARISON, "--out", name, "--append", status=1).stderr
+        assert words in errors and "Comparing" not in errors
 
 
 def test_the_formulas_are_this_networks(files):

@@ -114,6 +114,9 @@ def open_report(path: Path) -> Any:
                 msg("{path} is too large to add to: over {limit} MiB.", path=path, limit=_LARGEST_FILE >> 20)
             )
         file = docx.Document(str(path))
+        for style in file.styles:
+            if style.name in _HEADINGS:  # LibreOffice saves "Heading 1", and this spells it as Word does
+                style.name = style.name
         if all(name in file.styles for name in (*_LOOKS, *_HEADINGS, "Normal", "Report Table")):
             return file
     except DigitnetError:
