@@ -115,8 +115,11 @@ def open_report(path: Path) -> Any:
             )
         file = docx.Document(str(path))
         for style in file.styles:
-            if style.name in _HEADINGS:  # LibreOffice saves "Heading 1", and this spells it as Word does
-                style.name = style.name
+            if style.name in (
+                "Heading 1",
+                "Heading 2",
+            ):  # LibreOffice saves these with a capital, unlike Word
+                style.name = style.name.lower()
         if all(name in file.styles for name in (*_LOOKS, *_HEADINGS, "Normal", "Report Table")):
             return file
     except DigitnetError:
