@@ -12,7 +12,8 @@ from digitnet.cli.main import program
 from digitnet.data.dataset import Dataset
 from digitnet.data.mnist import load_mnist
 
-os.environ["DIGITNET_LANGUAGE"] = "en"
+# The workers inherit these. Idle threads of BLAS and PyTorch would spin on the core that the other one needs.
+os.environ |= {"DIGITNET_LANGUAGE": "en", "OPENBLAS_NUM_THREADS": "1", "OMP_WAIT_POLICY": "PASSIVE"}
 # A shell starts a background job with Ctrl-C ignored, and the processes that tests start would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 settings.register_profile(
