@@ -190,3 +190,12 @@ def test_a_format_1_checkpoint_keeps_the_settings_that_its_recipe_had(tmp_path, 
     history = digitnet.train("quick", out=out, resume=True, hidden="4", train_rows=500).history
     assert "Resuming" in capsys.readouterr().err
     assert (history.epochs[-1].loss, history.test_loss) == pytest.approx((2.153126, 2.149190), abs=1e-4)
+
+
+def test_many_short_epochs_on_a_table_take_few_lines(capsys):
+    table = np.random.default_rng(0).normal(size=(150, 5))
+    model = digitnet.train("quick", (table, table[:, 0] > 0), hidden="8")
+    lines = capsys.readouterr().err.splitlines()
+    assert len(model.history.epochs) > 50 and sum(line.startswith("Epoch") for line in lines) < 30
+    (adapted,) = (line for line in lines if line.startswith("Adapted"))
+    assert adapted.split(": ")[1].split()[::2] == ["--epochs", "--batch-size"]

@@ -128,7 +128,7 @@ def compare(
     notes, bases = list(dataset.notes), []
     for source in recipes:
         base, reason = recipe_for(source, data, dataset)
-        notes += adaptation_notes(source, base, reason, options)
+        notes += adaptation_notes(source, base, reason, options, dataset)
         bases.append(base.replace(**options))
     planned = [
         plan_variant(name, recipe, dataset, own, notes) for name, recipe in expand(bases, vary).items()

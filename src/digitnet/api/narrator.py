@@ -1,5 +1,6 @@
 """Telling the user, on standard error, how a run is going."""
 
+import math
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,12 +14,13 @@ from digitnet.training.observer import Observer, TrainingState
 if TYPE_CHECKING:
     from rich.progress import Progress
 
-_MOST_EPOCH_LINES = 200  # a longer run shows one epoch in every twentieth of it
+_EPOCH_LINES = 20  # of quick epochs; between them, a line is shown only after a silence
+_LONGEST_SILENCE = 1.0  # seconds of training
 
 
 class Narrator(Observer):
     def __init__(self, log_every: int = 0) -> None:
-        self.step_interval = log_every
+        self.step_interval, self._silence = log_every, 0.0
         self._bar: Progress | None = None
         self._cell: CellProgress | None = None
 
@@ -50,9 +52,9 @@ class Narrator(Observer):
             lines = [(f"{layer.name}  {layer.describe()}", layer.parameters) for layer in network.layers]
         members = self._recipe.members
         total = msg("parameters in {count} networks", count=members) if members > 1 else msg("parameters")
-        lines.append((total, network.parameters * members))
-        header, *rows = [(text, f"{count:>12,}") for text, count in lines]
-        for row in table_lines(header, rows, left=[0]):
+        header, *rows = [(*text.partition("  ")[::2], f"{count:>12,}") for text, count in lines]
+        rows.append(("", total, f"{network.parameters * members:>12,}"))
+        for row in table_lines(header, rows, left=[0, 1]):
             self.note(f"  {row}")
         if in_notebook():
             self._cell = CellProgress(training.fraction)
@@ -77,8 +79,11 @@ class Narrator(Observer):
 
     def epoch_ended(self, epoch: Epoch) -> None:
         total, members = self._recipe.epochs, self._recipe.members
-        if total > _MOST_EPOCH_LINES and epoch.number % (total // 20) and epoch.number not in (1, total):
+        self._silence += epoch.seconds
+        is_marked = epoch.number in (1, total) or epoch.number % math.ceil(total / _EPOCH_LINES) == 0
+        if not is_marked and self._silence < _LONGEST_SILENCE:
             return
+        self._silence = 0.0
         number = f"{epoch.number:{len(str(total))}}/{total}"
         line = msg("Epoch {number}", number=number)
         if members > 1:

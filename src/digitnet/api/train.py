@@ -159,10 +159,13 @@ def recipe_for(source: Recipe | PathLike, data: Any, dataset: Dataset) -> tuple[
 
 
 def adaptation_notes(
-    source: Recipe | PathLike, adapted: Recipe, reason: str, changes: dict[str, Any]
+    source: Recipe | PathLike, adapted: Recipe, reason: str, changes: dict[str, Any], dataset: Dataset
 ) -> tuple[str, ...]:
     """What will run: a setting that the user has changed is not announced."""
-    flags = " ".join(adapted.replace(**changes).flags_from(find_recipe(source).replace(**changes)))
+    asked, adapted = find_recipe(source).replace(**changes), adapted.replace(**changes)
+    if isinstance(dataset.input_format, FeatureFormat):  # the other changes only turn off what is for images
+        adapted = asked.replace(epochs=adapted.epochs, batch_size=adapted.batch_size)
+    flags = " ".join(adapted.flags_from(asked))
     return (msg("Adapted to {reason}: {flags}", reason=reason, flags=flags),) if reason and flags else ()
 
 
@@ -183,7 +186,9 @@ def _plan(
         recipe, dataset, start, notes = prepare_finetuning(earlier, dataset)
         return _Plan(recipe.replace(**changes), dataset, start, notes=tuple(notes))
     recipe, reason = recipe_for(source, data, dataset)
-    return _Plan(recipe.replace(**changes), dataset, notes=adaptation_notes(source, recipe, reason, changes))
+    return _Plan(
+        recipe.replace(**changes), dataset, notes=adaptation_notes(source, recipe, reason, changes, dataset)
+    )
 
 
 def _score(model: Trained, dataset: Dataset, observer: Observer) -> None:

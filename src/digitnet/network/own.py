@@ -1,5 +1,6 @@
 """The user's own PyTorch module, as a model file describes it."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal, NamedTuple, NoReturn, Self, get_args
@@ -81,6 +82,8 @@ class OwnArchitecture(Architecture):
     def from_json(cls, stored: dict[str, Any]) -> Self:
         if not {stored["ending"], stored["training_ending"]} <= set(get_args(Ending)):
             raise ValueError("its ending is unknown")
+        if math.prod(stored["sample_shape"]) != stored["inputs"] or min(stored["sample_shape"]) < 1:
+            raise ValueError("its sample shape is impossible")
         return cls(
             stored["inputs"],
             (),

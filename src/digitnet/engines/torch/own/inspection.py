@@ -173,7 +173,7 @@ def _parts(module: nn.Module) -> tuple[tuple[str, int], ...]:
         owner = next((name for name in parts if not name or key.startswith(f"{name}.")), key)
         counts[owner] = counts.get(owner, 0) + parameter.numel()
     return tuple(
-        (f"{key}  {_call_text(parts[key]) if key in parts else 'Parameter'}".lstrip(), count)
+        (f"{key}  {_call_text(parts[key]) if key in parts else 'Parameter'}", count)
         for key, count in counts.items()
     )
 
