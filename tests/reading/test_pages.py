@@ -107,6 +107,7 @@ def test_ctrl_c_keeps_what_is_finished_and_spares_an_older_file(scans, tmp_path,
     result = run(scans / "b.tif", "--csv", "--out", tmp_path / "out.csv")
     assert result.exit_code == 130
     assert [line.split(",")[2] for line in result.stdout.splitlines()] == ["text", "358", "2046"]
+    assert result.stdout.splitlines()[1].split(",")[4] == "false"
     assert (tmp_path / "out.csv").read_text() == "older"
     assert (tmp_path / "out-2.csv").read_text().split() == ["358", "2046"]
 
