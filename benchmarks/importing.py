@@ -179,5 +179,5 @@ def main(first, count, folder):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        first, count, folder = sys.argv[1:] + ["1000", "200", scratch][len(sys.argv) - 1 :]
+        first, count, folder = sys.argv[1:] + ["3000", "200", scratch][len(sys.argv) - 1 :]
         main(int(first), int(count), folder)

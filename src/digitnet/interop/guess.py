@@ -75,7 +75,9 @@ def choose(scorer: Scorer, candidates: Sequence[Candidate], ask_deskew: bool) ->
     for other in sorted(map(scorer.score, candidates), key=lambda score: score.loss):
         # Saturated units can do better with smaller inputs than they learnt from, but they are then unsure.
         calibrated = best.has_usual_size and (best.one_hot or best.plain_loss < other.plain_loss)
-        if other is not best and not (calibrated and _clearly_better(best, other)):
+        # Only a network that learnt from -1 to 1 works well there, and it may work even better elsewhere.
+        ratio = _WEAK_RATIO if other.candidate.preparation.offset <= -1 < inputs.offset else 1
+        if other is not best and not (calibrated and _clearly_better(best, other, ratio)):
             raise DigitnetError(
                 msg(
                     "Scoring cannot decide how its network ran. Look in the training code, and add the "
