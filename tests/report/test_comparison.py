@@ -210,6 +210,8 @@ def test_when_every_run_diverges(small_mnist, tmp_path):
         ({"vary": {"seed": [1, 2]}}, "--seeds"),
         ({"vary": {"epochs": range(1, 10**6)}}, "the limit is"),
         ({"vary": {"epochs": [1, 2]}, "epochs": 3}, "both set and varied"),
+        ({"hidden": "1,024"}, "as 1024"),
+        ({"vary": {"hidden": ["2", "048"]}}, "as 1024"),
         ({"seeds": 0}, "seeds must be"),
         ({"jobs": -1}, "jobs must be"),
     ],

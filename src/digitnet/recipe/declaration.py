@@ -2,6 +2,7 @@
 
 import math
 import numbers
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, NoReturn, TypeVar
@@ -72,6 +73,13 @@ class Setting:
             return chosen if len(chosen) > 1 else chosen[0]
         if isinstance(self.default, tuple):
             widths = [] if isinstance(value, str) and value.lower() == "none" else self._list(value)
+            if any(isinstance(width, str) and re.fullmatch(r"0+[1-9]\d*", width) for width in widths):
+                raise DigitnetError(
+                    msg(
+                        "Commas separate layers, so write a width as 1024, not 1,024; got {value}.",
+                        value=value,
+                    )
+                )
             return tuple(self._number(width, int) for width in widths)
         return self._number(value, type(self.default))
 
