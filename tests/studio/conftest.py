@@ -165,7 +165,7 @@ def window(browser):
 
 
 @pytest.fixture
-def visit(browser, window):
+def visit(browser, window, keep_notices):
     """Open an address. The test fails if the page throws, breaks its content policy, or asks another host."""
     faults, pages = [], []
 
@@ -173,6 +173,7 @@ def visit(browser, window):
         page = browser.new_page(**options) if options else window.new_page()
         page.set_viewport_size({"width": size[0], "height": size[1]})
         page.set_default_timeout(60_000)
+        page.add_init_script(f"({keep_notices})()")
         page.on("pageerror", lambda error: faults.append(error))
         page.on("console", lambda note: "Content Security" in note.text and faults.append(note.text))
         own = (address, "data:", "blob:")
@@ -187,6 +188,12 @@ def visit(browser, window):
         page.close()
     window.clear_cookies()
     assert not faults
+
+
+@pytest.fixture
+def keep_notices():
+    """A script for a page: a notice stays, however long a busy computer takes to look at it."""
+    return "() => { const later = setTimeout; setTimeout = (job, ms) => (ms >= 3000 ? 0 : later(job, ms)); }"
 
 
 @pytest.fixture

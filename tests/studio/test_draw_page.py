@@ -51,6 +51,12 @@ DIGITS = {  # strokes in a square of side 1
 }
 
 
+def resize(page, width, height):
+    """And wait until the page has laid itself out again."""
+    page.set_viewport_size({"width": width, "height": height})
+    page.evaluate("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
+
+
 def working(page):
     """The table of the selected neuron, as (name, number)."""
     rows = page.eval_on_selector_all("#working tr", "rows => rows.map((row) => row.innerText.split('\\t'))")
@@ -171,7 +177,7 @@ def test_a_chinese_phone_draws_by_touch_upright_and_on_its_side(offline, basic_m
     touch.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
     expect(page.locator("#neuron-title")).to_have_text("输出神经元“7”的内部")
     for width, height in [(360, 740), (740, 320), (568, 300)]:
-        page.set_viewport_size({"width": width, "height": height})
+        resize(page, width, height)
         assert page.evaluate("document.documentElement.scrollWidth") == width
         for part in ("#pad", "#answer", "#clear"):
             expect(page.locator(part)).to_be_in_viewport(ratio=0.99)
@@ -191,7 +197,7 @@ def test_huge_outputs_are_worked_out_in_numbers_that_fit(offline, basic_model, d
         expect(page.locator("#neuron-title")).to_contain_text(f"for {score}")
         assert dict(working(page))["probability"] == chance and dict(working(page))["all classes"] == 1
     for width in (1000, 360):
-        page.set_viewport_size({"width": width, "height": 800})
+        resize(page, width, 800)
         assert page.eval_on_selector_all(
             ".card", "cards => cards.every((it) => it.scrollWidth <= it.clientWidth)"
         )

@@ -17,7 +17,7 @@ ENTER = "\ue007"
 
 
 class Firefox:
-    def __init__(self, runner, address):
+    def __init__(self, runner, address, first_script):
         async def connect():
             return await websocket_connect(f"{address}/session")
 
@@ -25,6 +25,7 @@ class Firefox:
         self.errors = []
         self._send("session.new", capabilities={})
         self._send("session.subscribe", events=["log.entryAdded"])
+        self._send("script.addPreloadScript", functionDeclaration=first_script)
         self._tab = self._send("browsingContext.create", type="tab")["context"]
         self._send("browsingContext.setViewport", context=self._tab, viewport={"width": 1280, "height": 1000})
 
@@ -39,7 +40,7 @@ class Firefox:
         )
         while (found := self._evaluate(script))["type"] != "node":
             assert time.monotonic() < deadline, (selector, condition, self.errors)
-            time.sleep(0.1)
+            time.sleep(0.05)
         return {"sharedId": found["sharedId"]}
 
     def shows(self, selector, text):
@@ -48,8 +49,9 @@ class Firefox:
     def press(self, selector, points=((0.5, 0.5),)):
         """A click; or with more points, as fractions of the element's sides, a drag."""
         self.wait_for(selector, "!it.disabled")
-        script = f"JSON.stringify(document.querySelector({selector!r}).getBoundingClientRect())"
-        box = json.loads(self._evaluate(script)["value"])
+        element = f"document.querySelector({selector!r})"
+        self._evaluate(f"{element}.scrollIntoView({{ block: 'nearest' }})")
+        box = json.loads(self._evaluate(f"JSON.stringify({element}.getBoundingClientRect())")["value"])
         first, *rest = (
             {
                 "type": "pointerMove",
@@ -99,7 +101,7 @@ class Firefox:
 
 
 @pytest.fixture
-def firefox(tmp_path):
+def firefox(tmp_path, keep_notices):
     if not (program := shutil.which("firefox-esr") or shutil.which("firefox")):
         pytest.skip("No Firefox was found.")
     (tmp_path / "profile").mkdir()
@@ -119,7 +121,7 @@ def firefox(tmp_path):
             )
             if address is None:  # as Ubuntu's snap, which may not see a temporary folder
                 pytest.skip("Firefox did not start.")
-            browser = Firefox(runner, address)
+            browser = Firefox(runner, address, keep_notices)
             yield browser
             browser.close()
             process.wait(60)

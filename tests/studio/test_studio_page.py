@@ -112,7 +112,8 @@ def test_chinese_is_everywhere_is_remembered_and_fits_a_phone(visit, studio, kno
 
 
 def test_train_from_a_shared_address_to_a_model_in_draw(visit, studio):
-    page = visit(studio.address, f"{SMALL}#train")
+    page = visit(studio.address, f"{SMALL}#train", size=(1280, 600))
+    expect(page.locator("#language")).to_be_in_viewport()
     expect(page.locator("[name=activation] option")).to_have_text(list(ACTIVATIONS))
     expect(page.locator("[name=optimizer] option")).to_have_text(list(OPTIMIZERS))
     page.click("#add-layer")
@@ -312,8 +313,8 @@ def test_a_table_is_fixed_copied_and_saved_and_outlasts_a_reload_and_a_removal(v
 
     assert copied(page, "#blocks button >> nth=0") == "\t12\t\t7,700\n5\t\t8\t'=1+1\n007\t\t\t3.5"
     markup = copied(page, "#copy-text", "text/html")
-    assert re.search(r"""format:'000'" sdnum="1033;0;000"[^>]*sdval="7.0">007<""", markup)
-    assert re.search(r"""format:'@'"[^>]*>7,700<""", markup)
+    assert re.search(r"""format:'0.0'" sdnum="1033;0;0.0"[^>]*sdval="3.5">3.5<""", markup)
+    assert re.findall(r"""format:'@'"[^>]*>(.*?)<""", markup) == ["7,700", "=1+1", "007"]
     page.reload()
     page.dblclick("#pages .remove >> nth=0", delay=150)
     expect(page.locator("#page-note")).to_contain_text("not a picture")

@@ -18,6 +18,7 @@ class Lesson(NamedTuple):
     trials: list[Trial]
 
 
+_NARROW = {"hidden": (64, 32), "epochs": 12}
 _SIX_LAYERS = {"hidden": (64,) * 6, "init": "xavier", "optimizer": "sgd", "learning_rate": 0.02, "epochs": 3}
 _PLAIN_DESCENT = {"hidden": 128, "optimizer": "sgd", "learning_rate": 0.1}
 _FEW_SAMPLES = {
@@ -38,9 +39,9 @@ LESSONS = {
             "BatchNorm keeps each layer's sums at a good scale, so it learns much faster."
         ),
         [
-            Trial(msg("No activation"), "linear", {"epochs": 12}),
-            Trial("ReLU", "relu", {"epochs": 12}),
-            Trial("BatchNorm + ReLU", "batchnorm", {"epochs": 12}),
+            Trial(msg("No activation"), "linear", _NARROW),
+            Trial("ReLU", "relu", _NARROW),
+            Trial("BatchNorm + ReLU", "batchnorm", _NARROW),
         ],
     ),
     "vanishing": Lesson(

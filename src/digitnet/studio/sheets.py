@@ -162,9 +162,9 @@ def clipboard(blocks: Iterable[Block]) -> dict[str, str]:
 
 
 def _html_cell(text: str) -> str:
-    """With a format for Excel and one for LibreOffice. A comma means two things, so it makes text."""
+    """With formats for Excel and LibreOffice. `7,700` may mean two things, so it is text, as is `007`."""
     [value] = column_values([text])
-    if value and "," not in text:
+    if value and not re.search(r",|^[-+]?0[0-9]", text):
         shown, number = value.format, f' x:num="{value.number}" sdval="{value.number}"'
     else:
         shown, number = "@", ""

@@ -10,7 +10,7 @@ const TERMS = 4; // of a weighted sum, worked out one by one
 function figure(value) {
   const size = Math.abs(value);
   const digits =
-    size && (size < 0.001 || size >= 1e5) ? size.toExponential(2) : size.toFixed(size < 100 ? 3 : 1);
+    size && (size < 0.001 || size >= 1e3) ? size.toExponential(2) : size.toFixed(size < 100 ? 3 : 1);
   return value < 0 ? `−${digits}` : digits;
 }
 
