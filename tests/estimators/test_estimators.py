@@ -197,7 +197,7 @@ def test_a_saved_regressor_gives_numbers_everywhere(command, tmp_path):
     X, y = make_regression(120, 3, n_targets=2, random_state=0)
     X, y = (
         pd.DataFrame(X, columns=[*"abc"]),
-        pd.DataFrame(y + np.array([1.7e9, 0]), columns=["time", "price"]),
+        pd.DataFrame(y + np.array([1.7e9, 0]), columns=["time", "target"]),
     )
     fitted = DenseRegressor(epochs=20, random_state=0).fit(X, y)
     model, wanted = digitnet.load(fitted.to_model().save("m.safetensors")), fitted.predict(X)
@@ -208,7 +208,7 @@ def test_a_saved_regressor_gives_numbers_everywhere(command, tmp_path):
     found = [
         model.predict(X),
         model.to_torch()(torch.tensor(X.to_numpy())).detach(),
-        pd.read_csv("answers.csv")[["predicted_time", "predicted_price"]],
+        pd.read_csv("answers.csv")[["predicted_time", "predicted_target"]],
         onnxruntime.InferenceSession("m.onnx").run(["values"], {"pixels": X.to_numpy(np.float32)})[0],
     ]
     for values in found:
@@ -217,6 +217,6 @@ def test_a_saved_regressor_gives_numbers_everywhere(command, tmp_path):
     assert list(map(float, printed)) == pytest.approx([3, *wanted[3]], abs=0.01)
 
     data = ("--data", "table.csv")
-    for words in (["eval"], ["export", "m.pt"], ["export", "m.py"], ["compare", *data]):
+    for words in (["eval"], ["report"], ["export", "m.pt"], ["export", "m.py"], ["compare", *data]):
         assert "predicts numbers" in command(words[0], "m.safetensors", *words[1:], status=1).stderr
     assert "predicts numbers" in command("train", "--from", "m.safetensors", *data, status=1).stderr

@@ -106,7 +106,7 @@ def test_ctrl_c_and_then_kill_9(cli, tmp_path):
     first = start()
     first.send_signal(signal.SIGINT)
     assert "--resume" in first.communicate()[1] and first.returncode == 130
-    assert digitnet.load(tmp_path / "broken.safetensors").evaluate().accuracy > 0.9
+    assert digitnet.load(tmp_path / "broken-unfinished.safetensors").evaluate().accuracy > 0.9
     second = start("--resume")
     time.sleep(0.1)
     second.kill()
