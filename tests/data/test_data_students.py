@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from digitnet.data.loading import load_data
+from digitnet.data.loading import load_data, load_samples
 from digitnet.errors import DigitnetError
 
 KINDS = np.arange(120) // 40
@@ -69,6 +69,23 @@ def test_a_question_mark_is_a_missing_value(folder):
     table.to_csv(folder / "a.csv", index=False)
     with pytest.raises(DigitnetError, match="line 2, column 'wide'"):
         load_data(folder / "a.csv")
+
+
+def test_a_few_untitled_rows_have_their_label_where_training_had_it(folder, model_of):
+    rows = np.c_[KINDS, features(2), np.arange(120) % 40]
+    np.savetxt(folder / "all.data", rows, "%g", ",")
+    model = model_of(load_data(folder / "all.data"))
+    for count in (1, 3):
+        np.savetxt(folder / "few.data", rows[:count], "%g", ",")
+        assert np.array_equal(load_samples(folder / "few.data", model).split.images, rows[:count, 1:])
+
+
+def test_a_first_row_that_counts_is_kept_or_named(folder):
+    rest = "5,3,1,0\n6,3,5,1\n7,2,2,1\n"
+    (folder / "a.csv").write_text("1,2,3,4\n" + rest)
+    assert len(load_data(folder / "a.csv", labels="last").train) == 4
+    (folder / "a.csv").write_text("0,1,2,3\n" + rest)
+    assert any("Line 1" in note for note in load_data(folder / "a.csv", labels="last").notes)
 
 
 def test_a_spectrum_is_not_an_image():

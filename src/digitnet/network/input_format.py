@@ -61,7 +61,7 @@ class FeatureFormat:
 
     shape: tuple[int, ...]  # (features,)
     names: tuple[str, ...] = ()  # of the columns, if they had any
-    label: str = ""  # the title of the column of labels, if it had one
+    label: str = ""  # the column of labels, as --labels names it: its title, or else "first" or "last"
     centres: tuple[float, ...] = ()  # none, if the columns are used as they are
     scales: tuple[float, ...] = ()
     common_scale: float = 1.0  # costs nothing, and lets columns of bytes stay bytes

@@ -133,7 +133,7 @@ def _features(name: str, labelled: Labelled, options: Options, target: FeatureFo
     if target:
         return Converted(rows, target, (note,))
     chosen = choose_feature_format(
-        rows, labelled.columns, labelled.label_title, rescale=options.style != "raw"
+        rows, labelled.columns, labelled.label_column, rescale=options.style != "raw"
     )
     if labelled.columns or rows.shape[1] < _FEWEST_PIXELS:
         return Converted(rows, chosen, (note,))

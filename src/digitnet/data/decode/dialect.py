@@ -83,10 +83,9 @@ def _is_header(first: list[str], below: list[list[str]]) -> bool:
         return True
     # pandas numbers the columns that have no names. A few such numbers could also be a row of data.
     if numbers[:1] in ([0], [1]) and all(b == a + 1 for a, b in itertools.pairwise(numbers)):
-        fractions_below = bool(below) and all(
-            "." in cell for row in below for cell in row[: len(numbers) - 1]
-        )
-        if len(numbers) >= 4 or (len(numbers) == 3 and fractions_below and "." not in "".join(first)):
+        has_fractions = ["." in "".join(row) for row in (first, *below)]
+        stands_out = len(numbers) > 2 and not has_fractions[0] and any(has_fractions)
+        if len(numbers) >= 8 or (numbers[0] == 0 and (len(numbers) >= 4 or stands_out)):
             return True
     usual = statistics.median([sum(map(_is_number, row)) for row in below] or [len(first)])
     return 2 * len(numbers) < min(len(first), usual)

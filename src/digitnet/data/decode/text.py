@@ -86,6 +86,8 @@ def parse_text(name: str, text: TextIO) -> tuple[DataTable, tuple[str, ...]]:
     # Taking each column out of the blocks as it is joined keeps only one copy of the table in memory.
     columns = [joined([pieces.pop() for pieces, _ in blocks]) for _ in range(dialect.width)][::-1]
     lines = np.concatenate([numbers for _, numbers in blocks])
+    if 0 < len(dialect.titles) < 8 and all(map(str.isdecimal, dialect.titles)):  # it might have been a row
+        above = head[: len(above) + 1]
     notes = (
         msg("Line {line} is taken for a title: {text!r}.", line=n, text=s.strip()[:40]) for n, s in above
     )

@@ -12,7 +12,7 @@ from digitnet.data.find.entries import Entry
 from digitnet.data.label.axes import as_numbers, samples_first, tiles_of
 from digitnet.data.label.classes import check_not_continuous, name_labels
 from digitnet.data.label.column_kinds import labels_in
-from digitnet.data.label.columns import Columns, column_names, divide_columns, titles_say_pixels
+from digitnet.data.label.columns import Columns, column_names, divide_columns, label_column, titles_say_pixels
 from digitnet.data.label.keys import join_labels, keys_in
 from digitnet.data.label.paths import labels_from_paths
 from digitnet.data.options import Options
@@ -33,7 +33,7 @@ class Labelled:
     why_unlabelled: str = ""
     are_images: bool = True  # as against rows of features
     columns: tuple[str, ...] = ()  # the titles of the samples' values
-    label_title: str = ""
+    label_column: str = ""  # see `FeatureFormat.label`
     files: tuple[str, ...] | None = None  # each sample's file
     ids: tuple[str, ...] | None = None  # each sample's key in its table
     loaded: bool = False  # see `DecodedSplit`
@@ -110,7 +110,7 @@ def _from_table(result: Labelled, table: DataTable, columns: Columns) -> tuple[L
         _noted(result, *notes),
         samples=table.matrix(columns.values) if table.images is None else table.images,
         columns=column_names(table, columns.values),
-        label_title=table.titles[label[0]] if table.titles and len(label) == 1 else "",
+        label_column=label_column(table, columns),
         ids=None if columns.key is None else tuple(keys_in(table, columns.key)),
     )
     return result, labels_in(table, label)

@@ -78,6 +78,16 @@ def column_names(table: DataTable, columns: list[int]) -> tuple[str, ...]:
     return names if len(set(names)) == len(names) and not all(map(str.isdecimal, names)) else ()
 
 
+def label_column(table: DataTable, columns: Columns) -> str:
+    """How to find the labels again in a table like this one, however few its rows."""
+    if len(columns.label) != 1 or not columns.values:
+        return ""
+    (label,) = columns.label
+    if table.titles:
+        return table.titles[label]
+    return "first" if label < min(columns.values) else "last" if label > max(columns.values) else ""
+
+
 def titles_say_pixels(titles: tuple[str, ...]) -> bool | None:
     """True for pixel0, pixel1...; False for words; None if they say nothing."""
     patterns = {_pattern(title) for title in titles}
@@ -117,9 +127,7 @@ class _ColumnRules:
         counts_rows = len(table) > 100 and is_count(table, column)
         if title and not title.isdigit():
             return counts_rows and table.numbers(column)[0] <= 1  # years count too, but not from 0 or 1
-        return not self.fits(width) and (
-            counts_rows or self.is_one_sample(columns[2:]) or self.is_one_sample(columns[1:-1])
-        )
+        return not self.fits(width) and (counts_rows or self._has_one_to_spare(columns[1:]))
 
     def stated_label(self, columns: list[int], *, has_values: bool) -> list[int] | None:
         """By the user, or by a title. None if it has to be guessed."""
@@ -130,6 +138,9 @@ class _ColumnRules:
         wanted = self._stated_title or known
         if titled := [column for column in columns if wanted and table.title(column) == wanted]:
             return titled[:1]
+        if choice is None and known in ("first", "last") and not table.titles:
+            assert self.expected is not None
+            choice = known if len(columns) == self.expected.shape[0] + 1 else None
         if not isinstance(choice, str):
             return titled_label(table, columns)
         if choice == "none":
@@ -195,20 +206,27 @@ class _ColumnRules:
         worded = titles_say_pixels(tuple(map(table.title, columns))) is False and not self.expected
         if not worded and (label := self._label_beside_sample(columns)) is not None:
             return label
-        if labelled or ((self.expected or self.options.shape) and not self.fits(len(columns) - 1)):
-            return []  # if the width is wrong, a later stage says so
+        if (self.expected or self.options.shape) and not self.fits(len(columns) - 1):
+            return []  # the width is wrong, which a later stage says
+        if labelled and (worded or not self._has_one_to_spare(columns)):
+            return []
         first, last = (count_classes(table, column) for column in (columns[0], columns[-1]))
         if last < math.inf and 3 * last <= first:
             return columns[-1:]
         if first < math.inf and 3 * first <= last and not worded:  # such a table may well start with a flag
             return columns[:1]
+        if labelled:
+            return []
         raise ambiguous(table, [columns[0], columns[-1]])
+
+    def _has_one_to_spare(self, columns: list[int]) -> bool:
+        return self.is_one_sample(columns[1:]) or self.is_one_sample(columns[:-1])
 
     def _label_beside_sample(self, columns: list[int]) -> list[int] | None:
         """What is left of a row once a sample is taken from it. None if that cannot be told."""
         if self.is_one_sample(columns):
             return []
-        if self.is_one_sample(columns[1:]) or self.is_one_sample(columns[:-1]):
+        if self._has_one_to_spare(columns):
             first = pixel_likeness(self.table, columns[0], columns[1])
             last = pixel_likeness(self.table, columns[-1], columns[-2])
             if abs(first - last) > 0.25:
