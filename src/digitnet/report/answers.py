@@ -7,7 +7,7 @@ from matplotlib.colors import to_rgb
 from matplotlib.ticker import PercentFormatter
 from numpy.typing import NDArray
 
-from digitnet.arrays import Floats, Labels
+from digitnet.arrays import Floats, Labels, spread_positions
 from digitnet.language import msg, translate
 from digitnet.metrics import NO_ANSWER, Evaluation
 from digitnet.report.canvas import BLUE, GREY, INK, ORANGE, Canvas, Figure, add_legend, finish, text_width
@@ -21,7 +21,7 @@ _LETTER = 0.085  # inches
 
 def draw_samples(canvas: Canvas, scores: Scores) -> Figure:
     columns = answer_columns(scores.images.shape[1:], scores.evaluation.classes)
-    return _draw_scored(canvas, msg("Examples"), scores, scores.samples(2 * columns))
+    return _draw_scored(canvas, msg("Examples"), scores, spread_positions(len(scores.images), 2 * columns))
 
 
 def draw_mistakes(canvas: Canvas, scores: Scores) -> Figure:

@@ -1,7 +1,6 @@
 """The look that all figures share. They are made without pyplot, so no window or global style is involved."""
 
 import io
-import unicodedata
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -12,6 +11,7 @@ import matplotlib.figure
 import matplotlib.style
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
+from rich.cells import cell_len
 
 from digitnet.language import msg, translate
 from digitnet.report.fonts import fonts_for
@@ -135,7 +135,7 @@ def add_legend(figure: Figure, handles: list[Any], labels: list[str], columns: i
 
 def text_width(text: str) -> int:
     """In Latin letters: a Chinese character takes the room of two."""
-    return sum(1 + (unicodedata.east_asian_width(letter) in "WF") for letter in text)
+    return cell_len(text)
 
 
 def png_bytes(figure: matplotlib.figure.Figure, dpi: int = 150) -> bytes:

@@ -53,10 +53,6 @@ class Scores:
         rows = np.flatnonzero(self.answered & ~self.right)
         return rows[np.argsort(-self.confidences[rows], kind="stable")]
 
-    def samples(self, count: int) -> NDArray[np.intp]:
-        """Samples taken evenly through the data, which may be sorted by class."""
-        return np.unique(np.linspace(0, len(self.right) - 1, count).astype(np.intp))
-
     def confusions(self, count: int) -> list[tuple[int, int, int]]:
         """The commonest mistakes: true class, guess, and how often."""
         pairs = np.stack([self.evaluation.labels, self.evaluation.guesses], axis=1)[self.mistakes]
