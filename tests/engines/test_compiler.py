@@ -106,6 +106,16 @@ def test_any_number_of_threads_gives_the_same_weights(small_mnist, monkeypatch):
     assert not np.array_equal(results[0], weights_of(small_mnist, seed=1))
 
 
+def test_threads_that_share_a_large_dense_batch_give_the_same_weights(monkeypatch):
+    random, results = np.random.default_rng(0), []
+    data = random.integers(1, 256, (900, 40, 40), np.uint8), random.integers(3, size=900)
+    for threads in "1", "3":
+        monkeypatch.setenv("NUMBA_NUM_THREADS", threads)
+        model = digitnet.train("batchnorm", data, hidden=(150,), batch_size=700, epochs=2, verbose=False)
+        results.append(model.trained.members[0]["fc1.weight"])
+    assert np.array_equal(*results)
+
+
 def test_threads_train_and_predict_at_once(small_mnist):
     model, images = digitnet.train("quick", small_mnist, verbose=False), small_mnist.test.images
     weights, outputs = weights_of(small_mnist), model.outputs(images)

@@ -12,18 +12,22 @@ _ROWS_AHEAD = 2  # shuffled rows come from main memory; asking for one all at on
 
 
 @kernel
-def load_batch(job: KernelJob, step: KernelStep, batch: Batch) -> None:
+def load_batch(job: KernelJob, step: KernelStep, batch: Batch, first: int, end: int) -> None:
     if len(job.pixels):
-        _load_rows(job, step, batch, job.pixels, 1)
+        _load_rows(job, step, batch, first, end, job.pixels, 1)
     else:
-        _load_rows(job, step, batch, job.features, 4)
+        _load_rows(job, step, batch, first, end, job.features, 4)
     if job.sparse and job.learns:
         _list_by_pixel(batch, step.rows)
 
 
 @inline
-def _load_rows(job: KernelJob, step: KernelStep, batch: Batch, images: Any, item_size: int) -> None:
-    for row in range(step.rows):
+def _load_rows(
+    job: KernelJob, step: KernelStep, batch: Batch, first: int, end: int, images: Any, item_size: int
+) -> None:
+    for place in range(step.start + first, min(step.start + end, len(job.rows))):
+        prefetch(images[job.rows[place]], 0)  # the processor then looks up all their pages at once
+    for row in range(first, end):
         place = step.start + row
         image = upcoming = images[job.rows[place] if len(job.rows) else place]
         if place + _ROWS_AHEAD < len(job.rows):

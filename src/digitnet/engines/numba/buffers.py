@@ -13,7 +13,7 @@ from digitnet.compiler.target import LANES
 from digitnet.compiler.threads import on_threads
 from digitnet.engines.interface import Targets, is_regression
 from digitnet.engines.numba import layout
-from digitnet.engines.numba.layout import BACKWARD, FORWARD, OUTPUT, Batch, KernelJob, KernelStep, Lists
+from digitnet.engines.numba.layout import BACKWARD, FORWARD, LOAD, OUTPUT, Batch, KernelJob, KernelStep, Lists
 from digitnet.network.architecture import Layer
 
 KERNEL = "digitnet.engines.numba.run"
@@ -22,15 +22,18 @@ STEP: np.dtype[Any] = np.dtype(KernelStep)
 _NO_IMAGES = {"pixels": np.zeros((0, 0), np.uint8), "features": np.zeros((0, 0), np.float32)}
 _NO_TARGETS = {"labels": np.zeros(0, np.int32), "targets": np.zeros((0, 0), np.float32)}
 _SPARSE_UP_TO = 0.4  # fraction of nonzero inputs at which the dense product catches up
+_NARROW_SPARSE_UP_TO = 0.1  # for half a panel of units, listing the ink costs more than the product
+_LARGEST_COPY = 2**20  # values of dense input that each thread loads for itself
 _SPARSE_ROWS = 4096  # the lists of a larger batch no longer fit the cache
 LIST_LIMIT = 2**16  # positions are 16 bits
 _ROW_SLACK = 3  # products are made four rows at a time
 
 
-def is_sparse(images: Rows, batch_rows: int) -> bool:
+def is_sparse(images: Rows, batch_rows: int, units: int = LANES) -> bool:
     sample = images[:: len(images) // 64 + 1]
     fits = images.shape[1] <= LIST_LIMIT and batch_rows <= _SPARSE_ROWS
-    return fits and int(np.count_nonzero(sample)) <= _SPARSE_UP_TO * sample.size
+    most = _SPARSE_UP_TO if units > LANES // 2 else _NARROW_SPARSE_UP_TO
+    return fits and int(np.count_nonzero(sample)) <= most * sample.size
 
 
 class Buffers:
@@ -55,17 +58,17 @@ class Buffers:
         self._layers += [self._layer(*pair, learns) for pair in zip(layers, stores, strict=True)]
 
         last = len(layers)
-        phases = [*((FORWARD, number) for number in range(1, last)), (OUTPUT, last)]
+        shared = not sparse and threads > 1 and rows * self._inputs > _LARGEST_COPY
+        panels = self._panels(self._inputs) if shared else None
+        phases = [(LOAD, 0)] * shared + [(FORWARD, number) for number in range(1, last)] + [(OUTPUT, last)]
         if learns:
             phases += [(BACKWARD, number) for number in range(last, -1 if input_gradients else 0, -1)]
-        most_tasks = max(
-            threads, rows // layout.OUTPUT_ROWS + 1, *(vectors_for(n.units) for n in self._layers)
-        )
+        most_tasks = max(threads, rows // layout.TASK_ROWS + 1, *(vectors_for(n.units) for n in self._layers))
         self._counters = zeros(1 + most_tasks, CACHE_LINE // 8, dtype=np.int64)
         self.job = KernelJob(
             layers=self._layers,
             phases=np.array(phases, np.int32),
-            batches=[self._batch(learns) for _ in range(threads)],
+            batches=[self._batch(learns, panels) for _ in range(threads)],
             counters=self._counters,
             sparse=sparse,
             learns=learns,
@@ -144,10 +147,10 @@ class Buffers:
             **{field: self._panels(layer.units) for field in fields},
         )
 
-    def _batch(self, learns: bool) -> Batch:
+    def _batch(self, learns: bool, shared: Floats | None) -> Batch:
         scratch = zeros(LANES + _ROW_SLACK, LANES)
         if not self.sparse:
-            return Batch(panels=self._panels(self._inputs), scratch=scratch)
+            return Batch(panels=self._panels(self._inputs) if shared is None else shared, scratch=scratch)
         by_row, by_pixel = _lists(self.rows, self._inputs), _lists(self._inputs * learns, self.rows)
         return Batch(lists=[by_row, by_pixel], scratch=scratch)
 

@@ -27,7 +27,7 @@ from digitnet.network.definitions import OPTIMIZERS
 from digitnet.network.locality import first_layer_decays
 from digitnet.recipe import Recipe
 
-_BATCH_COPIES_BYTES = 2**29  # each thread has its own
+_LISTS_BYTES = 2**29  # each thread has its own lists of ink
 _OPERATIONS_PER_THREAD = 300_000  # in a step; with fewer, threads would spend it meeting
 
 
@@ -60,7 +60,8 @@ class NumbaEngine(Forward):
         ]
         settings = self._settings(loss or self._recipe.loss) | self._scaling
         settings |= {"training": training, "input_gradients": True}
-        buffers = Buffers(self._layers, stores, count, sparse=is_sparse(images, count), **settings)
+        sparse = is_sparse(images, count, self._layers[0].units)
+        buffers = Buffers(self._layers, stores, count, sparse=sparse, **settings)
         rows, loss_weights = np.arange(count, dtype=np.int32), np.full(count, 1 / count, np.float32)
         table = consecutive_steps(count, count).copy()
         table["keeps"] = True
@@ -97,16 +98,24 @@ class NumbaEngine(Forward):
                 pack(store[f"{moment}_moments"], places, moments)
 
     def _training_buffers(self, images: Rows, rows: int) -> Buffers:
-        sparse = is_sparse(images, rows)
+        sparse = is_sparse(images, rows, self._layers[0].units)
         if self._training is None or self._training.rows < rows or self._training.sparse != sparse:
-            panels = max(vectors_for(layer.units) for layer in self._layers)
-            # The optimiser's work on a weight is like that of several rows.
-            worthwhile = (rows + 8) * self._size // _OPERATIONS_PER_THREAD
-            affordable = _BATCH_COPIES_BYTES // (4 * rows * images.shape[1])
-            threads = max(1, min(self._most_threads, worthwhile, affordable, panels))
+            threads = self._threads(rows, sparse)
             settings = self._settings(self._recipe.loss) | {"training": True, "threads": threads}
             self._training = self._buffers(rows, sparse, **settings)
         return self._training
+
+    def _threads(self, rows: int, sparse: bool) -> int:
+        """The fewest with which the busiest thread has the least to do. Any more would only wait or steal."""
+        # The optimiser's work on a weight is like that of several rows.
+        most = min(self._most_threads, (rows + 8) * self._size // _OPERATIONS_PER_THREAD)
+        if sparse:
+            most = min(most, _LISTS_BYTES // (4 * rows * self._layers[0].inputs))
+
+        def busiest(threads: int) -> int:
+            return sum(layer.inputs * math.ceil(vectors_for(layer.units) / threads) for layer in self._layers)
+
+        return min(range(1, most + 1), key=busiest, default=1)
 
     def _settings(self, loss: str) -> dict[str, Any]:
         recipe = self._recipe

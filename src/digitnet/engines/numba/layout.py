@@ -23,12 +23,12 @@ from digitnet.network.definitions import ACTIVATIONS, LOSSES, OPTIMIZERS
 
 # A kernel knows each activation, loss and optimiser by a number. The loss "output" is the label's raw output.
 CODES = {name: code for code, name in enumerate([*ACTIVATIONS, *LOSSES, "output", *OPTIMIZERS])}
-FORWARD, OUTPUT, BACKWARD = range(3)  # kinds of phase
+LOAD, FORWARD, OUTPUT, BACKWARD = range(4)  # kinds of phase
 
 BIAS, SCALE, SHIFT, WEIGHTS = range(4)  # a panel's parameters; WEIGHTS + i are the weights from input i
 RUNNING_MEAN, RUNNING_VARIANCE = range(2)
 MEAN, INVERSE_DEVIATION = range(2)
-OUTPUT_ROWS = 32  # rows in one task of the last layer, which has too few panels to share
+TASK_ROWS = 32  # in one task of loading, or of the last layer, which has too few panels to share
 
 
 class KernelLayer(Record):
@@ -63,7 +63,7 @@ class Lists(Record):
 class Batch(Record):
     """One thread's own copy of a batch: reading another core's costs more than making it again."""
 
-    panels: Vectors2  # dense input, scaled
+    panels: Vectors2  # dense input, scaled. If it is too large for a core's cache, there is one for all.
     lists: Annotated[Any, ArrayOf(Lists, 1)]  # sparse input: BY_ROW and BY_PIXEL
     scratch: Vectors1  # a block
 

@@ -12,7 +12,7 @@ from digitnet.compiler.team import (
 )
 from digitnet.engines.numba.batch import load_batch
 from digitnet.engines.numba.layer import backward, forward
-from digitnet.engines.numba.layout import FORWARD, OUTPUT, OUTPUT_ROWS, KernelJob
+from digitnet.engines.numba.layout import FORWARD, LOAD, OUTPUT, TASK_ROWS, KernelJob
 from digitnet.engines.numba.loss import output
 
 
@@ -22,10 +22,11 @@ def run(job: KernelJob, thread: int) -> None:
     batch, threads, counters = job.batches[thread], len(job.batches), job.counters
     goal = 0  # tasks that are finished when this phase is
     for index in range(len(job.steps)):
-        step, loaded = job.steps[index], False
+        step, loaded = job.steps[index], job.phases[0, 0] == LOAD
         for phase in range(len(job.phases)):
             kind, number = job.phases[phase, 0], int(job.phases[phase, 1])
-            tasks = -(-step.rows // OUTPUT_ROWS) if kind == OUTPUT else len(job.layers[number].sums)
+            by_rows = kind == LOAD or kind == OUTPUT  # Numba would compile `in` as a loop
+            tasks = -(-step.rows // TASK_ROWS) if by_rows else len(job.layers[number].sums)
             first, own = own_tasks(tasks, thread, threads)
             goal, finished = goal + tasks, 0
 
@@ -39,12 +40,15 @@ def run(job: KernelJob, thread: int) -> None:
                 if threads > 1 and not claim(counters, task, goal):
                     continue
                 if number == 1 and not loaded:
-                    load_batch(job, step, batch)
+                    load_batch(job, step, batch, 0, step.rows)
                     loaded = True
-                if kind == FORWARD:
+                row, end = task * TASK_ROWS, min((task + 1) * TASK_ROWS, step.rows)
+                if kind == LOAD:
+                    load_batch(job, step, batch, row, end)
+                elif kind == FORWARD:
                     forward(job, step, batch, number, task)
                 elif kind == OUTPUT:
-                    output(job, step, batch, task * OUTPUT_ROWS, min((task + 1) * OUTPUT_ROWS, step.rows))
+                    output(job, step, batch, row, end)
                 else:
                     backward(job, step, batch, number, task)
                 finished += 1
