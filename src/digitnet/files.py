@@ -80,10 +80,11 @@ def cache_folder(name: str) -> Path:
 
 def csv_bytes(header: Sequence[str], rows: Iterable[Sequence[object]]) -> bytes:
     """A table that a spreadsheet opens with every text cell as written."""
-    table = io.StringIO()
-    writer = csv.writer(table)
-    for row in itertools.chain([header], rows):
-        writer.writerow([_as_text(cell) if isinstance(cell, str) else cell for cell in row])
+    rows, table = [header, *rows], io.StringIO()
+    texts = {cell for cell in itertools.chain.from_iterable(rows) if isinstance(cell, str)}
+    if changed := {text: shown for text in texts if (shown := _as_text(text)) != text}:
+        rows = ([changed.get(cell, cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
+    csv.writer(table).writerows(rows)
     text = table.getvalue()
     return text.encode("ascii" if text.isascii() else "utf-8-sig", "backslashreplace")  # Excel needs the mark
 

@@ -46,11 +46,13 @@ def to_shades(name: str, values: Array, scale: Scale | ImageFormat, *, rounded: 
     if values.dtype == np.uint8 and isinstance(scale, Scale) and scale[:2] == BYTES[:2]:
         return Shades(np.ascontiguousarray(values), [BYTES[:2]])
     images, seen = np.empty((len(values), values[0].size), np.uint8), set()
-    for rows in chunks(values):
+    for rows in chunks(values, 2**18):
         part = values[rows].reshape(-1, images.shape[1])
         scales = np.array([scale]) if isinstance(scale, Scale) else _scales(name, part, scale, rows.start)
+        scales = scales[:1] if (scales == scales[0]).all() else scales
         seen |= {*map(tuple, scales[:, :2].tolist())}
-        shades = _shades(part, scales[:1] if len(seen) == 1 else scales, rounded)
+        were_bytes = not isinstance(scale, Scale) and bool((scales[:, 2] == BYTES.steps).all())
+        shades = _shades(part, scales, rounded, were_bytes)
         if shades.dtype != np.uint8:
             check_finite(name, shades, rows.start)
             images = images.astype(np.float32, copy=False)
@@ -73,7 +75,7 @@ def check_finite(name: str, values: Array, first: int = 0) -> tuple[float, float
     return least, most
 
 
-def _shades(values: Array, scales: Array, rounded: bool) -> Array:
+def _shades(values: Array, scales: Array, rounded: bool, were_bytes: bool) -> Array:
     """A sample that was bytes once becomes bytes again. Any other is neither rounded nor clipped."""
     if values.dtype == np.uint8 and (scales[:, :2] == BYTES[:2]).all():
         return values
@@ -83,6 +85,8 @@ def _shades(values: Array, scales: Array, rounded: bool) -> Array:
         exact *= (255 / (scales[:, 1:2] - scales[:, :1])).astype(floats)
         whole = exact + floats.type(0.501)  # sends a half the same way, whatever the scale was
         as_bytes: Array = (whole.clip(0, 255) if rounded else whole).astype(np.uint8)
+        if were_bytes:  # finding the scales has shown it
+            return as_bytes
         errors = np.abs(np.subtract(exact, as_bytes, out=whole), out=whole)
     if errors.max() < (np.inf if rounded else ON_A_STEP):
         return as_bytes
