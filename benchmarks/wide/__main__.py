@@ -19,6 +19,7 @@ from collections.abc import Callable, Iterator
 
 from benchmarks.wide import features, formats, imports, models, pictures
 from benchmarks.wide.cases import CASES, Work
+from digitnet import DigitnetError
 
 ROUNDS, PATIENCE = 3, 1.0  # seconds, after which no further round starts
 GROUPS = {"models": models, "formats": formats, "features": features, "imports": imports}
@@ -105,7 +106,11 @@ def main() -> None:
         for case, work in chosen(arguments):
             call_name, command_name = work.name.split("; ")[0], work.name.split("; ")[-1]
             warm_up = not tables["Reading"] if case == "read" else call_name not in tables["Call"]
-            call, command = measure(work, warm_up=warm_up, commands=not arguments.no_commands)
+            try:
+                call, command = measure(work, warm_up=warm_up, commands=not arguments.no_commands)
+            except (DigitnetError, RuntimeError) as error:  # the other entries are still worth having
+                print(error, file=sys.stderr)
+                call = command = "failed"
             print(f"{case}, {work.name}: {call}  {command}", file=sys.stderr)
             if case == "read":
                 tables["Reading"][work.name] = {"Call": call, "Command": command}

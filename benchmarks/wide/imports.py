@@ -66,7 +66,7 @@ def works(case: Case) -> Iterator[Work]:
     images, labels = (array[:4000] for array in make_data(case))
     x = images.reshape(len(images), -1) / np.float32(255)
     recipe = digitnet.RECIPES["basic"].replace(hidden=case.hidden, mean=0, std=1, init="kaiming")
-    model = digitnet.train(recipe, (images, labels), epochs=20_000 // len(x), verbose=False)
+    model = digitnet.train(recipe, (images, labels), epochs=60_000 // len(x), verbose=False)
     weights, count = model.trained.members[0], len(case.hidden) + 1
     layers = [(weights[f"fc{n + 1}.weight"].T.copy(), weights[f"fc{n + 1}.bias"]) for n in range(count)]
     network = build(recipe, x.shape[1], case.classes)

@@ -29,7 +29,7 @@ def works(case: Case) -> Iterator[Work]:
     data = digitnet.load_data("data.npz")
     recipe = digitnet.RECIPES["basic"].replace(hidden=case.hidden, batchnorm=len(case.hidden) > 1, epochs=1)
     Path("recipe.toml").write_text(recipe.to_toml())
-    model = digitnet.train(recipe, data, epochs=20_000 // case.rows + 1, out="model", verbose=False)
+    model = digitnet.train(recipe, data, epochs=50_000 // case.rows + 1, out="model", verbose=False)
     peer, few = ByHand(model, images, labels), images[:1000]
     torch.save(dict(peer.network.state_dict()), "plain.pt")
     Path("network.py").write_text(NETWORK.format(side=case.side, classes=case.classes))
