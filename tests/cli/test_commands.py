@@ -40,7 +40,7 @@ def test_a_terminal_gets_a_progress_bar(tmp_path):
     import pty
 
     ours, theirs = pty.openpty()
-    command = [sys.executable, "-m", "digitnet", "train", "basic", "--epochs", "1"]
+    command = [sys.executable, "-m", "digitnet", "train", "basic", "--epochs", "1", "--hidden", "8"]
     with subprocess.Popen(command, cwd=tmp_path, stderr=theirs, env=os.environ | {"TERM": "xterm"}):
         shown = b""
         while b"Try next" not in shown:

@@ -2,8 +2,10 @@
 
 import gzip
 import io
+import json
 import lzma
 import struct
+import subprocess
 import sys
 import tarfile
 import zipfile
@@ -64,6 +66,10 @@ def huge_file(path):
         file.truncate(17 * 2**30)  # sparse, so it takes no room
 
 
+def long_line(path):
+    path.write_bytes(b"0," * 2**23)
+
+
 def huge_picture(path):
     def chunk(content):
         return struct.pack(">I", len(content) - 4) + content + struct.pack(">I", zlib.crc32(content))
@@ -80,29 +86,42 @@ def huge_network(path):
     path.write_bytes(len(header).to_bytes(8, "little") + header + content[8 + length :])
 
 
-@pytest.mark.parametrize(
-    ("write", "words", "message"),
-    [
-        (gzip_bomb, "data given", "over 500 times"),
-        (zip_bomb, "data given", "over 500 times"),
-        (xz_bomb, "data given", "over 500 times"),
-        (tar_bomb, "data given", "over 500 times"),
-        (far_apart_cells, "data given", "cells or more; the limit is"),
-        (huge_array, "data given", "the limit is 4,000,000,000"),
-        (huge_file, "data given", "the limit is 16 GiB"),
-        (lambda path: path.write_bytes(b"0," * 2**23), "data given", "longer than the limit"),
-        (huge_picture, "read given", "150 megapixels"),
-        (huge_network, "eval given", "the limit is 250,000,000"),
-        (Path.touch, "train basic --hidden 65536,65536", "the limit is 250,000,000"),
-    ],
-)
-def test_refusal_under_a_cap(cli, tmp_path, monkeypatch, write, words, message):
-    import resource
+DATA = [
+    (gzip_bomb, "data {}", "over 500 times"),
+    (zip_bomb, "data {}", "over 500 times"),
+    (xz_bomb, "data {}", "over 500 times"),
+    (tar_bomb, "data {}", "over 500 times"),
+    (far_apart_cells, "data {}", "cells or more; the limit is"),
+    (huge_array, "data {}", "the limit is 4,000,000,000"),
+    (huge_file, "data {}", "the limit is 16 GiB"),
+    (long_line, "data {}", "longer than the limit"),
+]
+OTHERS = [
+    (huge_picture, "read {}", "150 megapixels"),
+    (huge_network, "eval {}", "the limit is 250,000,000"),
+    (Path.touch, "train basic --hidden 65536,65536", "the limit is 250,000,000"),
+]
+UNDER_A_CAP = f"""
+import json, resource, sys
+resource.setrlimit(resource.RLIMIT_DATA, ({MEMORY}, {MEMORY}))
+resource.setrlimit(resource.RLIMIT_CPU, ({CPU_SECONDS}, {CPU_SECONDS}))
+from click.testing import CliRunner
+from digitnet.cli.main import program
+for line in sys.argv[1:]:
+    result = CliRunner().invoke(program, line.split(), catch_exceptions=False)
+    print(json.dumps([result.exit_code, result.stderr]))
+"""
 
-    def cap():
-        resource.setrlimit(resource.RLIMIT_DATA, (MEMORY, MEMORY))
-        resource.setrlimit(resource.RLIMIT_CPU, (CPU_SECONDS, CPU_SECONDS))
 
-    write(tmp_path / "given")
+@pytest.mark.parametrize("cases", [DATA, OTHERS], ids=["data", "others"])
+def test_refusal_under_a_cap(tmp_path, monkeypatch, cases):
+    """Several commands share a process, because starting one takes longer than a refusal."""
+    for write, _, _ in cases:
+        write(tmp_path / write.__name__)
     monkeypatch.setenv("OPENBLAS_NUM_THREADS", "1")  # it sets memory aside for each core
-    assert message in cli(*words.split(), status=1, preexec_fn=cap).stderr
+    lines = [words.format(write.__name__) for write, words, _ in cases]
+    done = subprocess.run([sys.executable, "-c", UNDER_A_CAP, *lines], cwd=tmp_path, capture_output=True)
+    assert done.returncode == 0, done.stderr
+    for (write, _, message), answer in zip(cases, done.stdout.splitlines(), strict=True):
+        status, told = json.loads(answer)
+        assert status == 1 and message in told, write.__name__

@@ -23,12 +23,12 @@ def seven(size, pen):
 
 
 def test_a_shaded_off_centre_photo_comes_back_as_the_original(digits):
-    noise = np.random.default_rng(0)
+    noise = np.random.default_rng(0).normal(0, 2, (400, 600, 3))
     for digit in digits:
         ink = np.zeros((400, 600))
         ink[30:254, 300:524] = cv2.resize(digit, (224, 224), interpolation=cv2.INTER_CUBIC) / 255
         photo = (1 - ink[..., None] * (0.8, 0.7, 0.3)) * np.linspace(110, 240, 600)[:, None]
-        prepared = prepare_digit((photo + noise.normal(0, 2, photo.shape)).astype(np.uint8))
+        prepared = prepare_digit((photo + noise).astype(np.uint8))
         assert likeness(prepared, digit) > 0.85
 
 
