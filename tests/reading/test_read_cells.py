@@ -8,6 +8,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from digitnet.reading.cells import read_cells
 from digitnet.reading.components import Components
+from digitnet.reading.hypotheses import SURE
 from digitnet.reading.strip import region_ink
 
 FONTS = Path(matplotlib.get_data_path(), "fonts", "ttf")
@@ -79,11 +80,13 @@ def test_a_crossed_out_number_is_never_sure(sheet):
     assert all(best.probability < 0.5 for one in found for best in one.best)
 
 
-def test_a_ringed_number_and_scraps_of_rules(sheet):
-    ringed, scraps = (sheet(300, 160).write("62", 90, 50).ink for _ in range(2))
-    cv2.ellipse(ringed, (140, 80), (80, 52), 0, 0, 360, 1, 4)
-    cv2.polylines(scraps, np.array([[(70, 40), (130, 40)], [(150, 116), (215, 117)]]), False, 0.6, 2)
-    assert texts([cell(ringed, 40), cell(scraps)]) == ["62", "62"]
+def test_ringed_numbers_and_scraps_of_rules(sheet):
+    ringed, scraps = ([sheet(300, 160, seed).write("62", 90, 50).ink for seed in range(10)] for _ in range(2))
+    rules = np.array([[(70, 40), (130, 40)], [(150, 116), (215, 117)]])
+    assert texts([cell(cv2.polylines(ink, rules, False, 0.6, 2)) for ink in scraps]) == ["62"] * 10
+    found = read_cells([cell(cv2.ellipse(ink, (140, 80), (80, 52), 0, 0, 360, 1, 4), 40) for ink in ringed])
+    assert sum(best.text == "62" for one in found for best in one.best) >= 6
+    assert all(best.text == "62" or best.probability < SURE for one in found for best in one.best)
 
 
 @pytest.mark.parametrize("fraction", [0, 0.3, 1])

@@ -9,7 +9,7 @@ import numpy as np
 
 from digitnet.imaging.ink import Ink
 from digitnet.reading.hypotheses import USUAL, Effort, Hypothesis, hypotheses_between, read_regions
-from digitnet.reading.networks import Sweep, View
+from digitnet.reading.networks import StripSweep, View
 from digitnet.reading.strip import OTHER_INDEX
 
 # Odd handwriting looks like a word to the networks. A doubtful number is shown and can be corrected,
@@ -38,7 +38,7 @@ class CellReading:
 def read_cells(inks: Sequence[Ink], effort: Effort = USUAL) -> list[CellReading]:
     """Read what `region_ink` gives for each cell. No cell's answer depends on the others."""
 
-    def weigh(_: int, view: View, sweeps: list[Sweep]) -> CellReading:
+    def weigh(_: int, view: View, sweeps: list[StripSweep]) -> CellReading:
         word = float(np.mean([one.probabilities[:, OTHER_INDEX].max() for one in sweeps]))
         word /= word + _BENEFIT_OF_DOUBT * (1 - word)
         found = hypotheses_between([one.without_words() for one in sweeps], -np.inf, np.inf, effort)

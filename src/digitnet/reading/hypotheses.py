@@ -11,7 +11,7 @@ import numpy as np
 
 from digitnet.imaging.ink import Ink
 from digitnet.reading.decoding import likeliest_texts, tidy
-from digitnet.reading.networks import Sweep, View, find_views, sweep
+from digitnet.reading.networks import StripSweep, View, find_views, sweep
 from digitnet.reading.strip import Band
 
 SURE = 0.85  # a number less likely than this is marked unsure
@@ -46,7 +46,7 @@ class Hypothesis:
 
     text: str
     probability: float
-    sweep: Sweep
+    sweep: StripSweep
     steps: tuple[int, ...]
 
     @property
@@ -79,7 +79,7 @@ _W = TypeVar("_W", bound=Weighed)
 
 
 def read_regions(
-    inks: Sequence[Ink], effort: Effort, weigh: Callable[[int, View, list[Sweep]], _W]
+    inks: Sequence[Ink], effort: Effort, weigh: Callable[[int, View, list[StripSweep]], _W]
 ) -> list[_W]:
     """Sweep all the regions in one batch, then the doubtful ones again. `weigh` gets a region's index."""
     views = find_views(inks)
@@ -109,7 +109,9 @@ def _refitted(view: View, numbers: list[Hypothesis]) -> View:
     return replace(view, band=Band.through(np.array(boxes))) if boxes else view
 
 
-def hypotheses_between(sweeps: list[Sweep], left: float, right: float, effort: Effort) -> list[Hypothesis]:
+def hypotheses_between(
+    sweeps: list[StripSweep], left: float, right: float, effort: Effort
+) -> list[Hypothesis]:
     """Average the sweeps' readings between two columns, best first. A point and a comma vote together."""
     totals: dict[str, float] = defaultdict(float)
     clearest: dict[str, Hypothesis] = {}

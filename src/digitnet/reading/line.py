@@ -12,7 +12,7 @@ import numpy as np
 
 from digitnet.imaging.ink import FAINTEST_INK, Ink
 from digitnet.reading.hypotheses import Effort, Hypothesis, doubted, hypotheses_between, read_regions
-from digitnet.reading.networks import Sweep, View
+from digitnet.reading.networks import StripSweep, View
 from digitnet.reading.region import Region
 from digitnet.reading.strip import MARKS, OTHER_INDEX, SYMBOLS, Band, Floats
 
@@ -78,7 +78,7 @@ def read_lines(inks: Sequence[Ink], margins: Sequence[float], effort: Effort) ->
     return [found.get(index) or Line(ink, 0.0, [], []) for index, ink in enumerate(inks)]
 
 
-def _weigh(view: View, sweeps: list[Sweep], margin: float, effort: Effort) -> Line:
+def _weigh(view: View, sweeps: list[StripSweep], margin: float, effort: Effort) -> Line:
     height = view.band.height
     words = _find_words(sweeps, view.band)
     sweeps = [_only_numbers(sweep, words, height, margin, view.ink.shape[1]) for sweep in sweeps]
@@ -101,7 +101,9 @@ def _doubted_beside(words: list[Floats], rivals: list[Hypothesis], height: float
     return rivals
 
 
-def _only_numbers(sweep: Sweep, words: list[Floats], height: float, margin: float, width: int) -> Sweep:
+def _only_numbers(
+    sweep: StripSweep, words: list[Floats], height: float, margin: float, width: int
+) -> StripSweep:
     """Blank out the words, and the digits in the margins."""
     columns, probabilities = sweep.columns, sweep.probabilities.copy()
     ignored = np.zeros(len(columns), bool)
@@ -116,7 +118,7 @@ def _only_numbers(sweep: Sweep, words: list[Floats], height: float, margin: floa
     return replace(sweep, probabilities=probabilities).without_words()
 
 
-def _find_words(sweeps: list[Sweep], band: Band) -> list[Floats]:
+def _find_words(sweeps: list[StripSweep], band: Band) -> list[Floats]:
     """Boxes around the runs of steps that the sweeps, on average, take for letters or scribbles."""
     if all(sweep.probabilities[:, OTHER_INDEX].max() < _WORD_PEAK for sweep in sweeps):
         return []
@@ -137,7 +139,7 @@ def _find_words(sweeps: list[Sweep], band: Band) -> list[Floats]:
     return words
 
 
-def _find_spaces(sweep: Sweep, height: float) -> list[float]:
+def _find_spaces(sweep: StripSweep, height: float) -> list[float]:
     """The columns between numbers: gaps that are wide, or that stand out from the line's others."""
     best = sweep.probabilities.argmax(axis=1)
     steps = np.flatnonzero((best > 0) & (best != np.concatenate([[0], best[:-1]])))

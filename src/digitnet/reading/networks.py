@@ -65,7 +65,7 @@ class View:
 
 
 @dataclass(frozen=True)
-class Sweep:
+class StripSweep:
     """The networks' answers for one view, step by step. Positions are in the region's pixels."""
 
     strip: Pixels
@@ -73,7 +73,7 @@ class Sweep:
     probabilities: Floats  # (steps, symbols)
     boxes: Floats  # (steps, 4): the box of the symbol under each step
 
-    def without_words(self) -> Sweep:
+    def without_words(self) -> StripSweep:
         """Leave only numbers to be decoded. The chance of a word is not shared out: it stays as doubt."""
         probabilities = self.probabilities.copy()
         probabilities[:, OTHER_INDEX] = 0
@@ -100,13 +100,13 @@ def _view(ink: Ink, small: Pixels, outputs: Floats) -> View:
     return View(ink, band, (max(0, int(possible[0] - size)), min(width, int(possible[-1] + size / 2) + 1)))
 
 
-def sweep(views: Sequence[View]) -> list[Sweep]:
+def sweep(views: Sequence[View]) -> list[StripSweep]:
     """Read along each view."""
     strips = [view.strip() for view in views]
     return [_sweep(*parts) for parts in zip(views, strips, _slide(strips, _STAGES), strict=True)]
 
 
-def _sweep(view: View, strip: Pixels, outputs: Floats) -> Sweep:
+def _sweep(view: View, strip: Pixels, outputs: Floats) -> StripSweep:
     scores, boxes = outputs[:, : len(SYMBOLS)], outputs[:, len(SYMBOLS) :].copy()
     odds = np.exp(scores - scores.max(axis=1, keepdims=True))
     start, end = view.span
@@ -114,10 +114,10 @@ def _sweep(view: View, strip: Pixels, outputs: Floats) -> Sweep:
     columns = start + (np.arange(len(outputs), dtype=np.float32) + 0.5) * (STRIP_STEP * across)
     boxes[:, ::2] = boxes[:, ::2] * (DIGIT_HEIGHT * across) + columns[:, None]
     boxes[:, 1::2] = boxes[:, 1::2] * view.band.height + view.band.middle_at(columns)[:, None]
-    return Sweep(strip, columns, odds / odds.sum(axis=1, keepdims=True), boxes)
+    return StripSweep(strip, columns, odds / odds.sum(axis=1, keepdims=True), boxes)
 
 
-def seen_at(sweep: Sweep, step: int) -> Pixels:
+def seen_at(sweep: StripSweep, step: int) -> Pixels:
     """Return the square of the strip around one step."""
     shift = np.array([[1, 0, (ROWS - STRIP_STEP) // 2 - step * STRIP_STEP], [0, 1, 0]], np.float32)
     return cast(Pixels, cv2.warpAffine(sweep.strip, shift, (ROWS, ROWS), flags=cv2.INTER_NEAREST))
