@@ -21,7 +21,7 @@ from benchmarks.wide import features, formats, imports, models, pictures
 from benchmarks.wide.cases import CASES, Work
 from digitnet import DigitnetError
 
-ROUNDS, PATIENCE = 3, 1.0  # seconds, after which no further round starts
+ROUNDS, PATIENCE = 3, 0.5  # seconds, after which no further round starts
 GROUPS = {"models": models, "formats": formats, "features": features, "imports": imports}
 
 Table = dict[str, dict[str, str]]  # by row, then by column

@@ -57,7 +57,7 @@ def read_tar(path: str) -> Arrays:
 FORMATS: dict[str, tuple[str, int, Callable[..., object], Callable[[str], Arrays], str]] = {
     "data.xlsx": (
         "Excel",
-        500_000,
+        250_000,
         lambda path, *arrays: as_frame(*arrays).to_excel(path, index=False),
         lambda path: from_frame(pandas.read_excel(path, engine="calamine")),
         "pandas",

@@ -10,7 +10,7 @@ import digitnet
 from benchmarks.wide.cases import Case, Work, make_data
 from tests.reading.forms import Form
 
-PICTURES, PAGES = 2000, 10
+PICTURES, PAGES = 1000, 5
 
 
 def write_numbers() -> None:
