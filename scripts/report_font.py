@@ -13,7 +13,7 @@ NUMERALS = "〇零一二三四五六七八九十百千万亿壹贰叁肆伍陆�
 SIMPLIFIED_CHINESE = 2  # its place in the collection
 
 if __name__ == "__main__":
-    catalogue = "".join(path.read_text("utf-8") for path in (CHINESE.parents[2] / "locale").glob("*.po"))
+    catalogue = "".join(path.read_text("utf-8") for path in (CHINESE.parents[2] / "locale").rglob("*.po"))
     options = ["--layout-features=", "--no-hinting", "--desubroutinize", "--name-IDs=*"]
     letters = "".join(set(catalogue + NUMERALS))
     source = [sys.argv[1], f"--font-number={SIMPLIFIED_CHINESE}"]

@@ -16,6 +16,7 @@ from typing import Any, Literal, Self
 
 Language = Literal["en", "zh"]
 
+_DOMAIN, _FOLDER = "digitnet", Path(__file__).with_name("locale")
 _chosen: ContextVar[Language | None] = ContextVar("language", default=None)
 
 
@@ -81,19 +82,15 @@ def speaking(language: Language) -> Iterator[None]:
 
 @cache
 def catalogue(language: Language) -> gettext.NullTranslations:
-    if language == "en":
-        return gettext.NullTranslations()
-    import io
+    return (
+        gettext.translation(_DOMAIN, _FOLDER, ["zh_CN"]) if language == "zh" else gettext.NullTranslations()
+    )
 
-    from babel.messages import Catalog, mofile, pofile
 
-    merged, compiled = Catalog("zh_CN", fuzzy=False), io.BytesIO()
-    for path in sorted((Path(__file__).parent / "locale").glob("*.po")):
-        for entry in pofile.read_po(io.BytesIO(path.read_bytes()), locale="zh_CN"):
-            if entry.id and entry.string:
-                merged[entry.id] = entry
-    mofile.write_mo(compiled, merged)
-    return gettext.GNUTranslations(io.BytesIO(compiled.getvalue()))
+def share_catalogue() -> None:
+    """Let click, which asks gettext for its own messages, find them here. It is for a whole process."""
+    gettext.bindtextdomain(gettext.textdomain(_DOMAIN), _FOLDER)
+    os.environ["LANGUAGE"] = "zh_CN" if current_language() == "zh" else "en"
 
 
 def _fill(one: str, many: str | None, values: dict[str, Any], language: Language) -> str:

@@ -12,7 +12,7 @@ import click
 
 from digitnet.errors import DigitnetError
 from digitnet.files import protecting_inputs
-from digitnet.language import msg, translate
+from digitnet.language import msg, share_catalogue, translate
 
 # Each command's module has a `command`, and imports what is slow only when that runs.
 _MODULES = {
@@ -68,7 +68,7 @@ class _Commands(click.Group):
     help=translate(msg("Fully connected networks for handwritten digits. Start with: digitnet train")),
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-@click.version_option(package_name="digitnet")
+@click.version_option(package_name="digitnet", help=translate(msg("Show the version and exit.")))
 def program() -> None:
     pass
 
@@ -78,6 +78,7 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # a console may lack a file name's letters
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")  # or NumPy's idle threads spin on our cores
+    share_catalogue()
     gc.set_threshold(100_000)  # importing makes many objects and no garbage
     try:
         program(prog_name="digitnet")
