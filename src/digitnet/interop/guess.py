@@ -11,6 +11,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from digitnet.arrays import Floats
 from digitnet.errors import DigitnetError
 from digitnet.interop.chain import NotAChainError
 from digitnet.interop.scoring import Candidate, ChainScorer, Score, Scorer
@@ -30,6 +31,7 @@ _WEAK_ACCURACIES = 0.885, 0.9  # that ratio applies in full below the first, and
 _LEAST_ACCURACY = 0.8  # a network that is worse than this may score best with any setting
 _DESKEW_RATIO = 1.4  # upright digits are up to a fifth easier even for a network that never saw them
 _MISMATCH_RATIO = 4  # BatchNorm's record lags behind the weights, so even the truth does not match fully
+_LINK_RATIO = 1.01  # a link that fits as well as the chain leaves it in doubt
 _QUICK_SAMPLES, _QUICK_RATIO = 250, 1.15  # most links are far worse, which a few samples show
 _MOST_LAYERS_VARIED = 10
 
@@ -138,10 +140,15 @@ def _fitting_batchnorm(scorer: Scorer, candidates: Sequence[Candidate]) -> list[
 def _clearly_better(best: Score, other: Score, ratio: float = 1.0) -> bool:
     """By the loss that `best` learnt with."""
     ours, theirs = (one.squared_errors if best.one_hot else one.losses for one in (best, other))
-    differences = theirs - ours
-    significant = differences.mean() > _STANDARD_ERRORS * differences.std() / math.sqrt(len(differences))
     ratio = float(np.interp(best.accuracy, _WEAK_ACCURACIES, (_WEAK_RATIO, ratio)))
-    return bool(best.accuracy >= _LEAST_ACCURACY and significant and theirs.mean() > ratio * ours.mean())
+    return bool(best.accuracy >= _LEAST_ACCURACY and _exceeds(theirs, ours, ratio))
+
+
+def _exceeds(losses: Floats, others: Floats, ratio: float) -> bool:
+    """By this ratio, and by more than the samples' noise."""
+    differences = losses - others
+    significant = differences.mean() > _STANDARD_ERRORS * differences.std() / math.sqrt(len(differences))
+    return bool(significant and losses.mean() > ratio * others.mean())
 
 
 def _check_links(scorer: ChainScorer, best: Score, candidates: Sequence[Candidate]) -> None:
@@ -153,9 +160,9 @@ def _check_links(scorer: ChainScorer, best: Score, candidates: Sequence[Candidat
     quick = scorer.of_first(_QUICK_SAMPLES)
     for one, pattern, first in itertools.product(candidates, patterns - {()}, (False, True)):
         linked = replace(one, links=pattern, link_first=first)
-        if quick.score(linked).loss > _QUICK_RATIO * quick.score(best.candidate).loss:
+        if _exceeds(quick.score(linked).losses, quick.score(best.candidate).losses, _QUICK_RATIO):
             continue
-        if scorer.score(linked).loss < best.loss and _works(scorer, scorer.score(linked)):
+        if scorer.score(linked).loss < _LINK_RATIO * best.loss and _works(scorer, scorer.score(linked)):
             raise NotAChainError(msg("Its weights fit better with a residual link than as a plain chain."))
 
 
