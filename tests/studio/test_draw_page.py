@@ -59,7 +59,8 @@ def resize(page, width, height):
 
 def working(page):
     """The table of the selected neuron, as (name, number)."""
-    rows = page.eval_on_selector_all("#working tr", "rows => rows.map((row) => row.innerText.split('\\t'))")
+    # In one call, as the page may replace the table between two.
+    rows = page.evaluate("[...document.querySelectorAll('#working tr')].map((r) => r.innerText.split('\\t'))")
     return [(row[0], float(row[-1].replace("−", "-").rstrip("%"))) for row in rows]
 
 

@@ -1,6 +1,5 @@
 """What training and models put into a notebook's cell. Both are plain HTML, so no extension is needed."""
 
-import html
 import sys
 import time
 from dataclasses import dataclass
@@ -50,6 +49,8 @@ class Frame:
     page: str
 
     def _repr_html_(self) -> str:
+        import html  # every training run loads this file
+
         return (
             f'<iframe title="{html.escape(self.title)}" sandbox="allow-scripts" '
             f'srcdoc="{html.escape(self.page)}" style="width: 100%; height: 900px; border: 0"></iframe>'

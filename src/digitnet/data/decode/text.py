@@ -3,7 +3,10 @@
 import csv
 import io
 import itertools
+import os
+from collections import deque
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TextIO
 
 import numpy as np
@@ -12,7 +15,7 @@ import pyarrow.csv
 
 from digitnet.arrays import Array
 from digitnet.data.decode.dialect import Dialect, Line, find_dialect
-from digitnet.data.decode.table import DataTable, from_arrow, joined
+from digitnet.data.decode.table import DataTable, from_arrow, joined, narrowed
 from digitnet.data.find.entries import Entry, encoding_of, undecodable
 from digitnet.data.find.names import LABEL_TITLES
 from digitnet.data.limits import MAX_COLUMNS, MAX_LINES, check_count
@@ -20,7 +23,8 @@ from digitnet.errors import DigitnetError
 from digitnet.language import msg
 
 _HEAD_LINES, _HEAD_BYTES = 24, 2**21
-_BLOCK_CHARACTERS = 2**24
+_BLOCK_CHARACTERS = 2**22
+_THREADS = min(os.cpu_count() or 1, 4)  # each holds several times its block
 _LONGEST_LINE = 32 * MAX_COLUMNS
 
 Block = tuple[list[Array], Array]  # its columns, and each row's line
@@ -67,12 +71,10 @@ def parse_text(name: str, text: TextIO) -> tuple[DataTable, tuple[str, ...]]:
         dialect, above = find_dialect(name, head)
         blocks = [_tidied(name, dialect, head[len(above) :])]
         number = head[-1][0] + head[-1][1].count("\r") + 1
-        for block in _blocks(name, text):
-            content = block.encode()
-            count = int(np.count_nonzero(np.frombuffer(content, np.uint8)[:-1] == ord("\n"))) + 1
+        for block, count, columns in _parsed_ahead(_blocks(name, text), dialect, blocks):
             check_count(name, number + count - 1, msg("lines"), MAX_LINES)
             check_count(name, (number + count) * dialect.width)
-            if columns := _like(blocks[-1][0], dialect, content, count):
+            if columns:
                 blocks.append((columns, np.arange(number, number + count)))
             else:
                 blocks.append(_tidied(name, dialect, _rows(name, io.StringIO(block), number)))
@@ -102,6 +104,24 @@ def _blocks(name: str, text: TextIO) -> Iterator[str]:
                 break
             block += more + _line(name, text)
         yield block
+
+
+def _parsed_ahead(
+    texts: Iterator[str], dialect: Dialect, done: list[Block]
+) -> Iterator[tuple[str, int, list[Array] | None]]:
+    """Each block, its number of lines, and its columns if it is regular. Reading goes on meanwhile."""
+
+    def parse(block: str, earlier: list[Array]) -> tuple[str, int, list[Array] | None]:
+        content = block.encode()
+        count = int(np.count_nonzero(np.frombuffer(content, np.uint8)[:-1] == ord("\n"))) + 1
+        return block, count, _like(earlier, dialect, content, count)
+
+    with ThreadPoolExecutor(_THREADS) as pool:
+        jobs = (pool.submit(parse, block, done[-1][0]) for block in texts)
+        waiting = deque(itertools.islice(jobs, _THREADS))
+        while waiting:
+            waiting.extend(itertools.islice(jobs, 1))
+            yield waiting.popleft().result()
 
 
 def _line(name: str, text: TextIO) -> str:
@@ -137,10 +157,15 @@ def _like(earlier: list[Array], dialect: Dialect, content: bytes, count: int) ->
         str(at): pa.string() if column.dtype.kind == "U" else number for at, column in enumerate(earlier)
     }
     try:
-        columns = _parse(dialect, content, types, [])
+        table = _parse(dialect, content, types, [])
     except pa.ArrowInvalid:
         return None
-    return columns if len(columns[0]) == count else None
+    if table.num_rows != count:
+        return None
+    # All the numbers in one call: a call for each column would cost as much as the parsing.
+    (batch,) = table.select([name for name, kind in types.items() if kind == number]).to_batches()
+    numbers = iter(narrowed(batch.to_tensor(row_major=False).to_numpy().T.copy()))
+    return [next(numbers) if kind == number else from_arrow(table[name]) for name, kind in types.items()]
 
 
 def _tidied(name: str, dialect: Dialect, rows: Iterable[Line]) -> Block:
@@ -149,17 +174,15 @@ def _tidied(name: str, dialect: Dialect, rows: Iterable[Line]) -> Block:
     titled = (at for at, title in enumerate(dialect.titles) if title.casefold() in LABEL_TITLES)
     types = {str(at): pa.string() for at in (0, dialect.width - 1, *titled)}
     content = "".join(kept.values()).replace("\r", " ").encode()
-    return _parse(dialect, content, types, [""]) if kept else [], np.array(list(kept))
+    columns = _parse(dialect, content, types, [""]).columns if kept else []
+    return list(map(from_arrow, columns)), np.array(list(kept))
 
 
-def _parse(dialect: Dialect, content: bytes, types: dict[str, Any], empty: list[str]) -> list[Array]:
-    buffer = pa.allocate_buffer(len(content))  # Arrow's threads may outlive Python, and so its bytes
-    memoryview(buffer).cast("B")[:] = content
+def _parse(dialect: Dialect, content: bytes, types: dict[str, Any], empty: list[str]) -> Any:
     names = list(map(str, range(dialect.width)))
-    table = pyarrow.csv.read_csv(
-        buffer,
-        pyarrow.csv.ReadOptions(block_size=max(len(content) // 4 + 1, _LONGEST_LINE), column_names=names),
+    return pyarrow.csv.read_csv(
+        pa.py_buffer(content),
+        pyarrow.csv.ReadOptions(use_threads=False, block_size=len(content) + 1, column_names=names),
         pyarrow.csv.ParseOptions(delimiter=dialect.delimiter),
         pyarrow.csv.ConvertOptions(column_types=types, decimal_point=dialect.decimal_mark, null_values=empty),
     )
-    return list(map(from_arrow, table.columns))

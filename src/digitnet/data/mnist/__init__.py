@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from digitnet.arrays import Array
+from digitnet.compiler.threads import on_threads
 from digitnet.data.dataset import Dataset, Split
 
 DIGITS = tuple("0123456789")
@@ -13,7 +14,9 @@ DIGITS = tuple("0123456789")
 
 def load_mnist(*, train: bool = True) -> Dataset:
     """Without `train`, only the test split is unzipped."""
-    return Dataset("mnist", (28, 28), DIGITS, _split("train") if train else None, _split("t10k"))
+    names, splits = ("t10k", "train")[: 1 + train], dict[str, Split]()
+    on_threads(len(names), lambda thread: splits.update({names[thread]: _split(names[thread])}))
+    return Dataset("mnist", (28, 28), DIGITS, splits.get("train"), splits["t10k"])
 
 
 def training_digests() -> Array:

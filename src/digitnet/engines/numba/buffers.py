@@ -29,10 +29,11 @@ LIST_LIMIT = 2**16  # positions are 16 bits
 _ROW_SLACK = 3  # products are made four rows at a time
 
 
-def is_sparse(images: Rows, batch_rows: int, units: int = LANES) -> bool:
+def is_sparse(images: Rows, batch_rows: int, lone_units: int = 0) -> bool:
+    """`lone_units` is the width of a network that has only one layer."""
     sample = images[:: len(images) // 64 + 1]
     fits = images.shape[1] <= LIST_LIMIT and batch_rows <= _SPARSE_ROWS
-    most = _SPARSE_UP_TO if units > LANES // 2 else _NARROW_SPARSE_UP_TO
+    most = _NARROW_SPARSE_UP_TO if 0 < lone_units <= LANES // 2 else _SPARSE_UP_TO
     return fits and int(np.count_nonzero(sample)) <= most * sample.size
 
 

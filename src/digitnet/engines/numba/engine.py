@@ -45,6 +45,7 @@ class NumbaEngine(Forward):
         self.device: str = plural("cpu, {count} thread", "cpu, {count} threads", self._most_threads)
         self._tracked = {name: int(count) for name, count in weights.items() if name.endswith("_tracked")}
         self._training: Buffers | None = None
+        self._lone_units = 0 if architecture.hidden else architecture.outputs
         for layer, store in zip(self._layers, self._stores, strict=True):
             for field in ("gradients", *(f"{name}_moments" for name in self._optimizer.moments)):
                 store[field] = blank_parameters(layer)
@@ -60,7 +61,7 @@ class NumbaEngine(Forward):
         ]
         settings = self._settings(loss or self._recipe.loss) | self._scaling
         settings |= {"training": training, "input_gradients": True}
-        sparse = is_sparse(images, count, self._layers[0].units)
+        sparse = is_sparse(images, count, self._lone_units)
         buffers = Buffers(self._layers, stores, count, sparse=sparse, **settings)
         rows, loss_weights = np.arange(count, dtype=np.int32), np.full(count, 1 / count, np.float32)
         table = consecutive_steps(count, count).copy()
@@ -98,7 +99,7 @@ class NumbaEngine(Forward):
                 pack(store[f"{moment}_moments"], places, moments)
 
     def _training_buffers(self, images: Rows, rows: int) -> Buffers:
-        sparse = is_sparse(images, rows, self._layers[0].units)
+        sparse = is_sparse(images, rows, self._lone_units)
         if self._training is None or self._training.rows < rows or self._training.sparse != sparse:
             threads = self._threads(rows, sparse)
             settings = self._settings(self._recipe.loss) | {"training": True, "threads": threads}
