@@ -147,6 +147,7 @@ def test_the_file_works_out_a_committees_percentage_and_shows_what_excites_a_neu
     page.click("#clear")
     page.locator(".grid canvas").last.click(position={"x": 3, "y": 3})
     page.click("#example")
+    expect(page.locator("#neuron-title")).to_have_text("Inside neuron 0 of layer 2")
     page.press(".grid canvas >> nth=1", "ArrowRight")
     expect(page.locator("#neuron-title")).to_have_text("Inside neuron 1 of layer 2")
     outputs = committee.activations(examples)[1].outputs[:, 1]
@@ -183,7 +184,7 @@ def test_a_chinese_phone_draws_by_touch_upright_and_on_its_side(offline, basic_m
         for part in ("#pad", "#answer", "#clear"):
             expect(page.locator(part)).to_be_in_viewport(ratio=0.99)
 
-    page.tap("#language")
+    page.click("#language")  # Chromium drops a tap that comes just after a quick stroke
     expect(page.locator("#neuron-title")).to_have_text("Inside the output neuron for 7")  # the drawing stays
     page.reload()
     expect(page.locator("#clear")).to_have_text("Clear")
