@@ -226,5 +226,5 @@ def _run(
             job.keep / kept_name(job.variant.name, recipe.seed), model_bytes(model), overwrite=False
         )
     scores = result.guesses, result.accuracy, result.loss, result.on_training_data, validation
-    problem = chance_warning(model, dataset.train.labels, result)
-    return number, RunResult(recipe.seed, history, *scores, Outline.of(model), path, problem)
+    warning = chance_warning(model, dataset.train.labels, result)
+    return number, RunResult(recipe.seed, history, *scores, Outline.of(model), path, warning)
