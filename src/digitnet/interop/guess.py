@@ -25,7 +25,7 @@ _STANDARD_ERRORS = 3
 # How many times larger a loss must be to be clearly worse. The samples' noise is not the only doubt:
 # a change to a network that has not finished learning can lower its loss by luck.
 _ACTIVATION_RATIO = 1.03
-_LINEAR_RATIO = 1.15  # tanh can improve a network that learnt with no activation
+_SHARPER_RATIO = 1.15  # tanh bends more than sigmoid or none, and can improve a network that learnt with them
 _WEAK_RATIO = 1.5
 _WEAK_ACCURACIES = 0.885, 0.9  # that ratio applies in full below the first, and not above the second
 _LEAST_ACCURACY = 0.8  # a network that is worse than this may score best with any setting
@@ -173,9 +173,10 @@ def _check_activations(scorer: Scorer, best: Score, candidates: Sequence[Candida
     alike = [one for one in candidates if one.activations == names]
     mixed = _best(scorer, (replace(one, activations=mixture) for one in alike for mixture in mixtures))
     others = (scorer.score(one) for one in candidates if one.activations != names)
+    gentler = {"none", "sigmoid"}
     decided = mixed is best and all(
         _clearly_better(
-            best, other, _LINEAR_RATIO if "none" in other.candidate.activations else _ACTIVATION_RATIO
+            best, other, _SHARPER_RATIO if gentler & {*other.candidate.activations} else _ACTIVATION_RATIO
         )
         for other in others
     )
