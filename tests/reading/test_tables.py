@@ -1,6 +1,9 @@
+from pathlib import Path
+
 import cv2
 import numpy as np
 import pytest
+from PIL import Image
 
 import digitnet
 from digitnet.reading.hypotheses import Hypothesis
@@ -134,6 +137,13 @@ def test_a_column_decides_near_ties_but_changes_nothing_clear():
     assert last_of_column(column, [("297", 0.98), ("2.97", 0.01)]) == ("297", True)
     assert last_of_column(column, [("12.50", 0.98)]) == ("12.50", False)
     assert last_of_column(column, [("2,91", 0.98)]) == ("2.91", False)
+
+
+def test_upright_strokes_on_lined_paper_are_not_a_row_of_boxes(tmp_path):
+    with Image.open(Path(__file__).parents[2] / "docs" / "images" / "read-sheet.png") as sheet:
+        sheet.convert("RGB").save(tmp_path / "sheet.pdf", resolution=150, quality=95)
+    (page,) = digitnet.read_pages(tmp_path / "sheet.pdf")
+    assert not page.tables and page.text.split() == ["0472", "958", "-36.10", "27", "8154", "3,5"]
 
 
 def test_boxes_that_stand_apart_are_a_row_of_cells():

@@ -75,8 +75,9 @@ class RuledTable:
 
     @property
     def has_even_columns(self) -> bool:
+        """As boxes for digits have. Upright strokes on lined paper are spaced far less evenly."""
         widths = np.diff((self.grid.rows if self.quarters % 2 else self.grid.columns).levels)
-        return bool((abs(widths / np.median(widths) - 1) < 0.25).sum() >= max(3, 0.6 * len(widths)))
+        return bool((abs(widths / np.median(widths) - 1) < 0.12).sum() >= max(3, 0.6 * len(widths)))
 
     @cached_property
     def _corners(self) -> Floats:
