@@ -1,4 +1,4 @@
-"""Users' text, made safe to show in a terminal or to paste into one."""
+"""Users' text, made safe to show in a terminal, or to paste into one or into a spreadsheet."""
 
 import os
 import re
@@ -15,6 +15,12 @@ def printable(text: str) -> str:
         if text.isprintable()
         else "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
     )
+
+
+def never_a_formula(cell: str) -> str:
+    """An apostrophe keeps a spreadsheet from running the text. A signed number needs none."""
+    at_risk = re.match(r'\s*[=+\-@"]', cell) and not re.fullmatch(r"[-+][0-9.,]*", cell)
+    return f"'{cell}" if at_risk else cell
 
 
 def shell_words(*words: object) -> str:

@@ -10,6 +10,7 @@ from PIL import Image
 import digitnet
 from digitnet import DigitnetError
 from digitnet.draw import draw_page
+from digitnet.shell import never_a_formula
 
 
 def enlarged(row):
@@ -119,3 +120,10 @@ def test_any_label_makes_one_ordinary_folder_inside_the_chosen_one(tmp_path, mni
 def test_a_blank_drawing_is_not_saved(tmp_path):
     with pytest.raises(DigitnetError, match="blank"):
         digitnet.save_drawing(Image.new("L", (50, 50), 255), 7, tmp_path)
+
+
+def test_text_is_never_a_formula_and_a_signed_number_stays_a_number():
+    for text in ("=1+1", " =1", "\t@x", "-1+1", "+A1", '"=1"'):
+        assert never_a_formula(text) == f"'{text}"
+    for text in ("-3.5", "+7,700", "-", "007", "1-2", ""):
+        assert never_a_formula(text) == text

@@ -16,6 +16,7 @@ from pydantic import BaseModel, Field, PositiveInt, RootModel, model_validator
 from digitnet.imaging.pictures import Pixels
 from digitnet.reading.result import Box, Cell, Digit, Number, Reading, Table
 from digitnet.reading.values import column_values
+from digitnet.shell import never_a_formula
 from digitnet.studio.storage import Translations
 
 _PREVIEW_SIDE = 3000  # at most
@@ -150,13 +151,9 @@ def clipboard(blocks: Iterable[Block]) -> dict[str, str]:
     """By media type. Each pastes into a spreadsheet as a grid; only HTML can keep `14.800` as written."""
     grids = [rows for block in blocks if (rows := block.texts())]
     rows = [row for grid in grids for row in ([], *grid)][1:]
-
-    def plain(text: str) -> str:
-        return f"'{text}" if re.match(r'[=@"]|[-+].*[^0-9.,]', text) else text  # never a formula
-
     markup = "".join(f"<tr>{''.join(map(_html_cell, row or ['']))}</tr>" for row in rows)
     return {
-        "text/plain": "\n".join("\t".join(map(plain, row)) for row in rows),
+        "text/plain": "\n".join("\t".join(map(never_a_formula, row)) for row in rows),
         "text/html": f"<table>{markup}</table>",
     }
 
