@@ -93,13 +93,21 @@ def test_raw_values_are_not_inverted(basic_model, digits):
     assert basic_model.evaluate(255 - images, labels, style="raw").accuracy < 0.3
 
 
-def test_a_blank_has_no_label_unless_blanks_are_a_class(basic_model, digits):
+@pytest.mark.parametrize("grain", [0, 4])
+def test_a_blank_has_no_label_unless_blanks_are_a_class(basic_model, digits, grain):
     images, labels = digits[0].copy(), digits[1].astype(str)
-    images[:20], labels[:20] = 0, "none"
+    images[:20], labels[:20] = np.random.default_rng(0).integers(grain + 1, size=(20, 28, 28)), "none"
     assert basic_model.predict(255 - images[19:21]).tolist() == [None, digits[1][20]]
     assert basic_model.predict(np.random.default_rng(0).integers(244, 256, (28, 28))).tolist() == [None]
     model = digitnet.train("basic", (images, labels), epochs=60, verbose=False)
     assert model.predict(images[0]) == ["none"]
+    assert digitnet.summarise_data((images, labels)).splits["train"].blank == 20
+
+
+def test_a_rare_class_of_blanks_is_noticed(mnist):
+    images, labels = mnist.test.images.copy(), mnist.test.labels.copy()
+    images[1:4], labels[1:4] = 0, 10
+    assert digitnet.load_data((images, labels)).input_format.blank_class
 
 
 def test_light_and_dark_backgrounds_stay_where_they_tell_the_class(model_of):

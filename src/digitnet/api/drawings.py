@@ -9,6 +9,7 @@ from PIL import Image
 
 from digitnet.errors import DigitnetError
 from digitnet.files import PathLike, write_atomically
+from digitnet.imaging.measures import are_blank
 from digitnet.imaging.pictures import PictureSource, open_picture
 from digitnet.language import msg
 
@@ -22,7 +23,7 @@ def save_drawing(picture: PictureSource, label: str | int, folder: PathLike) -> 
     if not 0 < len(str(label).strip()) <= _LONGEST_LABEL:
         raise DigitnetError(msg("A label needs from 1 to {most} characters.", most=_LONGEST_LABEL))
     pixels = open_picture(picture)
-    if pixels.min() == pixels.max():
+    if are_blank(pixels.reshape(1, -1))[0]:
         raise DigitnetError(msg("The picture is blank. Draw a digit first."))
     png = io.BytesIO()
     Image.fromarray(pixels).save(png, "PNG")

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from digitnet.arrays import Array
-from digitnet.data.convert.images import are_blank
 from digitnet.data.dataset import Dataset, Split
 from digitnet.data.label.attach import Expected
 from digitnet.data.options import Options
 from digitnet.data.pipeline import load_as_found
 from digitnet.data.split import first_copies
+from digitnet.imaging.measures import are_blank
 from digitnet.network.input_format import ImageFormat
 from digitnet.network.learnt import digests_of
 
@@ -64,5 +64,5 @@ def _summarise(split: Split, digests: Array, classes: tuple[str, ...]) -> SplitS
     if split.labels is not None:
         counts = dict(zip(classes, np.bincount(split.labels, minlength=len(classes)).tolist(), strict=True))
         conflicts = int((split.labels != split.labels[first[copy_of]]).sum())
-    blank = int(are_blank(split.images).sum())
+    blank = int(are_blank(split.images).sum()) if isinstance(split.input_format, ImageFormat) else 0
     return SplitSummary(len(split), counts, len(split) - len(first), conflicts, blank)

@@ -12,6 +12,8 @@ from digitnet.imaging.paper import edge
 MNIST_SHAPE = (28, 28)
 MNIST_FILL = 20 / 28
 
+_GRAIN = 8  # of 255: shades that differ by no more show no ink
+
 
 class Appearance(NamedTuple):
     paper: bool  # an even background surrounds the subject
@@ -28,6 +30,14 @@ def typical_appearance(stacks: Sequence[Array]) -> Appearance:
     thickness = np.sort(measures[:, 2])[len(measures) * 3 // 4]  # digits 0.08; clothes 0.22
     paper = bare_edge > 0.6
     return Appearance(paper, bool(paper and inked < 0.55 and thickness < 0.14), round(fill, 3))
+
+
+def are_blank(rows: Array) -> Mask:
+    """Whether each of (n, pixels) shows nothing but its paper's grain."""
+    middle = rows[:, rows.shape[1] // 2 :][:, : math.isqrt(rows.shape[1])]  # nearly all have ink in this line
+    blank = np.asarray(np.ptp(middle, axis=1) <= _GRAIN)
+    blank[blank] = np.ptp(rows[blank], axis=1) <= _GRAIN
+    return blank
 
 
 def is_two_tone(images: Array) -> Mask:

@@ -8,6 +8,7 @@ from digitnet.arrays import Floats, Labels, Mask, Rows
 from digitnet.data.dataset import Split
 from digitnet.data.split import unseen, were_learnt
 from digitnet.engines.predictor import Predictor
+from digitnet.imaging.measures import are_blank
 from digitnet.metrics import NO_ANSWER, Evaluation, mean_loss, softmax
 from digitnet.network.input_format import ImageFormat
 from digitnet.network.learnt import digests_of
@@ -15,7 +16,6 @@ from digitnet.network.trained import Trained
 from digitnet.recipe import Recipe
 
 _OUTPUTS_AT_ONCE = 2**21
-_GRAIN = 8  # of 255: shades that differ by no more show no ink
 _COUNTED_COPIES = 5000  # in a larger split, the margin of error is small anyway
 
 
@@ -43,12 +43,10 @@ def answer(model: Trained, predictor: Predictor, split: Split) -> Answers:
 
 def unanswerable(model: Trained, rows: Rows) -> Mask:
     """Blank images, for a model of writing that has no class for them."""
-    form, blank = model.input_format, np.zeros(len(rows), bool)
+    form = model.input_format
     if isinstance(form, ImageFormat) and form.is_writing and not form.blank_class:
-        middle = rows[:, rows.shape[1] // 2 :][:, : form.shape[1]]  # nearly all have ink in this one line
-        doubtful = np.flatnonzero(np.ptp(middle, axis=1) <= _GRAIN)
-        blank[doubtful] = np.ptp(rows[doubtful], axis=1) <= _GRAIN
-    return blank
+        return are_blank(rows)
+    return np.zeros(len(rows), bool)
 
 
 def evaluation(

@@ -85,11 +85,6 @@ def light_on_dark(images: Array, target: ImageFormat) -> tuple[Array, Mask]:
     return images, light
 
 
-def are_blank(images: Array) -> Mask:
-    rows = images.reshape(len(images), -1)
-    return np.asarray(rows.min(axis=1) == rows.max(axis=1))
-
-
 def _fit_same_size(images: Array, target: ImageFormat, style: str | None) -> Fitted:
     """An image like those of training is taken as it is. A scan is cropped, and so is any if asked."""
     images, light = light_on_dark(images, target)

@@ -10,18 +10,19 @@ import numpy as np
 from digitnet.arrays import Array, Labels, Rows, spread_positions
 from digitnet.data.convert.choice import choose_format
 from digitnet.data.convert.features import choose_feature_format
-from digitnet.data.convert.images import are_blank, fit_images
+from digitnet.data.convert.images import fit_images
 from digitnet.data.convert.layout import arrange, size_text, to_grey
 from digitnet.data.convert.shades import check_finite, to_shades, training_scale
 from digitnet.data.decode.table import narrowed
 from digitnet.data.label.attach import Labelled
 from digitnet.data.options import Options
 from digitnet.errors import DigitnetError
+from digitnet.imaging.measures import are_blank
 from digitnet.imaging.scale import BYTES, Scale
 from digitnet.language import Message, listing, msg, plural
 from digitnet.network.input_format import FeatureFormat, ImageFormat, InputFormat
 
-_JUDGED_IMAGES = 200
+_JUDGED_IMAGES, _JUDGED_OF_A_CLASS = 200, 30
 _FEWEST_PIXELS = 60  # a shorter row is not likely to be an image
 
 
@@ -55,13 +56,13 @@ def convert(labelled: Labelled, options: Options, target: InputFormat | None) ->
     fitted = fit_images(labelled.name, images, chosen, options.style)
     rows = fitted.images.reshape(len(fitted.images), -1)
     if target is None and labelled.labels is not None and chosen.is_writing:
-        chosen = replace(chosen, blank_class=_has_blank_class(rows, labelled.labels, len(labelled.classes)))
+        chosen = replace(chosen, blank_class=_has_blank_class(rows, labelled.labels))
     return Converted(rows, chosen, (*notes, *fitted.notes()))
 
 
-def _has_blank_class(rows: Rows, labels: Labels, classes: int) -> bool:
+def _has_blank_class(rows: Rows, labels: Labels) -> bool:
     """Whether most images of some class are blank."""
-    some = spread_positions(len(rows), 20 * classes + _JUDGED_IMAGES)
+    some = np.random.default_rng(0).random(len(rows)) < _JUDGED_OF_A_CLASS / np.bincount(labels)[labels]
     blanks, totals = np.bincount(labels[some], are_blank(rows[some])), np.bincount(labels[some])
     return bool((blanks > totals / 2).any())
 
