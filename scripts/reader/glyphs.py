@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from functools import cache
 from itertools import pairwise
+from multiprocessing.pool import Pool, ThreadPool
 from pathlib import Path
 
 import cv2
@@ -34,7 +35,7 @@ class Sample:
 Bank = dict[str, list[Sample]]  # by digit
 
 
-def load_banks(extra: Path, limit: int | None) -> list[Bank]:
+def load_banks(extra: Path, limit: int | None, workers: int = 0) -> list[Bank]:
     """MNIST's training digits, but for those kept for validation, and the extra ones; `limit` of each."""
     if extra.is_dir():
         files = [file for file in sorted(extra.glob("[0-9]/*")) if file.suffix.lower() in PICTURE_SUFFIXES]
@@ -46,19 +47,22 @@ def load_banks(extra: Path, limit: int | None) -> list[Bank]:
     pictures = [open_picture(sources[index]) for index in chosen]
     inks = [255 - dark_on_light(picture, invert=darkness_of_ink(picture) < 0) for picture in pictures]
     return [
-        mnist_bank(slice(min(limit or VALIDATION.start, VALIDATION.start))),
-        trace_all(inks, np.asarray(labels)[chosen], usual_slant=0.1),
+        mnist_bank(slice(min(limit or VALIDATION.start, VALIDATION.start)), workers),
+        trace_all(inks, np.asarray(labels)[chosen], usual_slant=0.1, workers=workers),
     ]
 
 
-def mnist_bank(part: slice) -> Bank:
+def mnist_bank(part: slice, workers: int = 0) -> Bank:
     mnist = load_mnist().train
-    return trace_all(mnist.images[part].reshape(-1, 28, 28), mnist.labels[part], usual_slant=0.15)
+    return trace_all(
+        mnist.images[part].reshape(-1, 28, 28), mnist.labels[part], usual_slant=0.15, workers=workers
+    )
 
 
-def trace_all(images: Pixels, labels: np.ndarray, usual_slant: float) -> Bank:
+def trace_all(images: Pixels, labels: np.ndarray, *, usual_slant: float, workers: int) -> Bank:
     """Trace light-on-black digits, and take most of each one's own slant out of it."""
-    traced = [_trace(image) for image in images]
+    with Pool(workers) if workers else ThreadPool(1) as pool:
+        traced = pool.map(_trace, images)
     samples = {}
     for digit in "0123456789":
         found = [

@@ -73,18 +73,16 @@ class Reader(nn.ModuleDict):
         Only the steps inside the picture are worked out. The rest count as zeros, as in a strip read alone.
         """
         inside = strips.amax(dim=1).unflatten(1, (-1, STRIP_STEP)).amax(dim=2) > PAPER / 2  # (batch, steps)
-        values = self["strokes"](
-            _windows(strips, STRIP_WINDOW, STRIP_STEP)[inside]
-        )  # (steps inside, features)
-        rows = (
-            inside.flatten().cumsum(0).view_as(inside) * inside
-        )  # of `values`, from 1; 0 for a step outside
+        at = inside.nonzero(as_tuple=True)  # once, as it waits for the GPU
+        values = self["strokes"](_windows(strips, STRIP_WINDOW, STRIP_STEP)[at])  # (steps inside, features)
+        rows = inside.flatten().cumsum(0).view_as(inside) * inside  # of `values`, from 1; 0 for one outside
         for name, count in NEIGHBOURS.items():
-            around = functional.pad(rows, (count // 2,) * 2).unfold(1, count, 1)[inside]
+            around = functional.pad(rows, (count // 2,) * 2).unfold(1, count, 1)[at]
             values = functional.pad(values, (0, 0, 1, 0)).index_select(0, around.flatten())
             values = self[name](values.view(len(around), -1))
-        blank = functional.pad(values.new_full((1, 1), 20), (0, values.shape[1] - 1))
-        scores, boxes = torch.cat([blank, values])[rows].float().split((len(SYMBOLS), 4), dim=2)
+        outputs = values.new_zeros((*inside.shape, values.shape[1]))
+        outputs[..., 0] = 20  # a certain blank
+        scores, boxes = outputs.index_put(at, values).float().split((len(SYMBOLS), 4), dim=2)
         return scores, boxes
 
     def save(self, folder: Path) -> None:
@@ -95,17 +93,9 @@ class Reader(nn.ModuleDict):
             write_atomically(folder / f"{name}.safetensors", model_bytes(model, half=True))
 
     def load(self, folder: Path) -> None:
-        """A symbol that the saved networks do not know starts as a less likely `OTHER`."""
         for name, network in self.items():
-            model = read_model(folder / f"{name}.safetensors")
-            weights = {key: torch.tensor(value) for key, value in model.members[0].items()}
-            if name == "symbols":
-                last, known = ARCHITECTURES[name].layers[-1].name, list(model.classes)
-                rows = [known.index(output if output in known else OTHER) for output in OUTPUT_NAMES[name]]
-                new = torch.tensor([output not in known for output in OUTPUT_NAMES[name]])
-                weights[f"{last}.weight"] = weights[f"{last}.weight"][rows]
-                weights[f"{last}.bias"] = weights[f"{last}.bias"][rows] - 2 * new
-            network.load_state_dict(weights)
+            (weights,) = read_model(folder / f"{name}.safetensors").members
+            network.load_state_dict({key: torch.tensor(value) for key, value in weights.items()})
 
 
 def _windows(pictures: Tensor, width: int, step: int) -> Tensor:

@@ -25,6 +25,7 @@ class Kind:
     height: tuple[int, int]  # of the digits, in pixels
     pen: float  # its usual width, in digit heights
     words: float
+    dates: float
     printed: float
     tight: float  # the picture is cut close to the writing
     neighbours: float  # the lines above and below show
@@ -34,12 +35,12 @@ class Kind:
 
 
 KINDS = {
-    "digit": Kind(12, (16, 44), 0.085, 0.03, 0.06, 0.3, 0.03, 0.12, 0.1, 0.02),  # a lone digit
-    "form": Kind(30, (11, 25), 0.085, 0.02, 0.02, 0.08, 0.05, 0.88, 0.08, 0.4),  # a box cut from a form
-    "patterned": Kind(17, (22, 42), 0.08, 0.015, 0.02, 0.75, 0.04, 0.3, 0.03, 0.3),  # on security paper
-    "sheet": Kind(11, (13, 44), 0.075, 0.22, 0.1, 0.1, 0.25, 0.15, 0.5, 0.1),  # a line of a page
-    "cell": Kind(28, (9, 38), 0.08, 0.22, 0.22, 0.0, 0.12, 0.08, 0.06, 0.03),  # its rules painted out
-    "defocused": Kind(9, (14, 28), 0.08, 0.0, 0.95, 0.0, 0.0, 0.05, 0.0, 0.0),  # such a cell, of print
+    "digit": Kind(15, (16, 44), 0.085, 0.03, 0.0, 0.06, 0.3, 0.03, 0.12, 0.1, 0.02),  # a lone digit
+    "form": Kind(30, (11, 25), 0.085, 0.02, 0.04, 0.02, 0.08, 0.05, 0.88, 0.08, 0.4),  # a box cut from a form
+    "patterned": Kind(22, (22, 42), 0.08, 0.015, 0.01, 0.02, 0.75, 0.04, 0.3, 0.03, 0.3),  # on security paper
+    "sheet": Kind(11, (13, 44), 0.075, 0.22, 0.15, 0.1, 0.1, 0.25, 0.15, 0.5, 0.1),  # a line of a page
+    "cell": Kind(28, (9, 38), 0.08, 0.22, 0.11, 0.22, 0.0, 0.12, 0.08, 0.06, 0.03),  # its rules painted out
+    "defocused": Kind(7, (14, 28), 0.08, 0.0, 0.0, 0.95, 0.0, 0.0, 0.05, 0.0, 0.0),  # such a cell, of print
 }
 
 
@@ -69,7 +70,7 @@ class Photographer:
         elif kind == "cell" and self._chance(0.015):
             text = random.choice("---+")
         else:
-            text = choose_text(random, usual.words, short=kind == "cell")
+            text = choose_text(random, usual.words, dates=usual.dates, short=kind == "cell")
         line = writer.write(text, ringed=kind == "cell" and text.isdigit() and self._chance(0.06))
         boxes = np.float32([[*glyph.min(axis=0), *glyph.max(axis=0)] for glyph in line.glyphs])
         pen = random.uniform(0.01, 0.045) if line.solid else self._pen_width(kind)

@@ -14,6 +14,7 @@ from glyphs import VALIDATION, Fonts, mnist_bank
 from scenes import KINDS, Photographer, Scene
 from writing import Sources
 
+from digitnet.reading import networks
 from digitnet.reading.cells import read_cells
 from digitnet.reading.decoding import Decoded, tidy
 from digitnet.reading.strip import OTHER, region_ink
@@ -49,7 +50,9 @@ def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--fonts", type=Path, help="a folder with fonts in print/, hand/ and chinese/")
     parser.add_argument("--count", type=int, default=500, help="scenes of each kind")
+    parser.add_argument("--weights", type=Path, default=networks.WEIGHTS, help="a folder of them")
     options = parser.parse_args(arguments)
+    networks.WEIGHTS = options.weights
     sources = Sources([mnist_bank(VALIDATION)] * 2, Fonts.find(options.fonts))
     for name, scenes in sorted(make_scenes(sources, options.count).items()):
         print(f"{name:13} {len(scenes):5} scenes {accuracy(scenes):7.1%}")

@@ -15,7 +15,7 @@ from words import not_a_number
 from digitnet.reading.strip import OTHER, Floats
 
 LONGEST_LINE = 8.2  # digit heights
-_TUCKED = {",": 0.3, ".": 0.1, "/": 0.5}  # how often a mark reaches under or over a digit beside it
+_TUCKED = {",": 0.25, ".": 0.08, "/": 0.4}  # how often a mark reaches under or over a digit beside it
 
 
 @dataclass
@@ -36,7 +36,7 @@ class Sources:
     fonts: Fonts
 
 
-def choose_text(random: Random, words: float, *, short: bool = False) -> str:
+def choose_text(random: Random, words: float, *, dates: float = 0.0, short: bool = False) -> str:
     """A number or two as people write them; `?` is a word and `^` a digit that lies turned."""
     number = _number(random, short=short)
     if random.random() < words:
@@ -44,12 +44,24 @@ def choose_text(random: Random, words: float, *, short: bool = False) -> str:
         return random.choices(
             [*choices, "^" * random.randint(1, 3 if short else 6)], (10, 2, 1, 1, 0.6, 0.4, 3)
         )[0]
-    if random.random() < 0.06:  # a date, a fraction or a time
-        parts = [f"{random.randrange(60):0{random.choice((1, 2))}}" for _ in range(random.choice((2, 2, 3)))]
-        return random.choice("//:").join(parts)
+    if random.random() < dates:
+        return _date_or_time(random)
     if random.random() < 0.06 and not short:
         return f"{number} {_number(random, short=short)}"
     return number
+
+
+def _date_or_time(random: Random) -> str:
+    """Or a mark out of so many, which is written as a day and month are."""
+    width = random.choice((1, 2, 2))
+    day, month, hour = (f"{random.randrange(*span):0{width}}" for span in ((1, 32), (1, 13), (0, 24)))
+    minute, second = (f"{random.randrange(60):02}" for _ in range(2))
+    year = str(random.randrange(1950, 2050))
+    dates = (day, month), (month, day), (day, month, year[2:]), (day, month, year), (year, month, day)
+    score = str(random.randrange(100)), random.choice(("10", "20", "50", "100", str(random.randrange(100))))
+    date = random.choices("/.-", (8, 1, 1))[0].join(random.choice(dates))
+    times = f"{hour}:{minute}", f"{hour}:{minute}:{second}"
+    return random.choices((date, "/".join(score), *times), (12, 3, 4, 1))[0]
 
 
 def _number(random: Random, *, short: bool) -> str:
@@ -63,7 +75,9 @@ def _number(random: Random, *, short: bool) -> str:
     if length > 2 and random.random() < 0.17:
         zeros = random.randint(2, min(length - 1, 4))
         text = text[:-zeros] + "0" * zeros
-    if length > 1 and random.random() < 0.4:
+    if length > 3 and random.random() < 0.15:  # in thousands
+        text = random.choice("..,").join(filter(None, (text[:-6], text[-6:-3], text[-3:])))
+    elif length > 1 and random.random() < 0.4:
         place = random.randint(1, min(length - 1, 3))
         text = text[:-place] + random.choices(".,-", (55, 43, 2))[0] + text[-place:]
     elif length < 4 and random.random() < 0.025:
@@ -96,6 +110,7 @@ class Writer:
         self.zero_size = random.uniform(0.42, 0.9) if random.random() < 0.35 else 1.0
         self.tails = random.choices((0.05, 0.7), (85, 15))[0]
         self.fading = random.uniform(0.88, 1.0) if random.random() < 0.2 else 1.0
+        self.crowds = random.random() < 0.15  # leaves no room for a point or a comma
         self.habits: dict[str, tuple[int, str]] = {}
         if self.font:
             self.slant, self.unsteady, self.zero_size, self.fading = 0.0, 0.1, 1.0, 1.0
@@ -117,7 +132,7 @@ class Writer:
                     again = (
                         glyph
                         if random.random() < 0.6
-                        else self._sized(self.digit(symbol), symbol, size, first=True)
+                        else self._sized(self.digit(symbol), symbol, size, first=False)
                     )
                     again = self.pen.wobble(again) - again.mean(axis=0) + glyph.mean(axis=0)
                     glyph = np.concatenate([glyph, again + np.float32(random.uniform(-0.05, 0.05))])
@@ -135,6 +150,8 @@ class Writer:
             tucked = max(_TUCKED.get(symbol, 0), _TUCKED.get(previous, 0))
             if not self.font and random.random() < tucked:
                 gap = random.uniform(-0.14, 0.03)
+            elif not self.font and self.crowds and tucked:
+                gap = random.uniform(-0.03, 0.06)
             if line.glyphs and right + gap + width > LONGEST_LINE - 1:
                 break
             drift = 0.7 * drift + random.gauss(0, 0.045) * self.unsteady
@@ -180,6 +197,8 @@ class Writer:
         if not self.font and self.random.random() < 0.03:
             shrunk = self.random.uniform(0.55, 0.8)
             height, width = height * shrunk, width * shrunk
+        elif first and not self.font and self.random.random() < 0.15:  # begun with a flourish
+            height *= self.random.uniform(1.1, 1.5)
         elif symbol == "0" and not first:
             height, width = height * self.zero_size, width * self.zero_size**0.4
             middle += (1 - self.zero_size) * 0.25
@@ -193,6 +212,8 @@ class Writer:
                     0, 0.4
                 )
         shape = np.float32([[width, gauss(0, 0.07) * unsteady], [gauss(0, 0.08) * unsteady, height]])
+        if symbol == "1" and first and not self.font:  # no slash comes first, so this may lean as one does
+            shape[1, 0] -= max(gauss(0, 0.2), 0)
         return (glyph - np.float32((0.3, 0.5))) @ shape + np.float32((0, middle))
 
     def _mark(self, symbol: str, *, first: bool, last: bool) -> Floats:
@@ -233,6 +254,8 @@ class Writer:
         """The trail of a pen that was not lifted."""
         uniform = self.random.uniform
         down = {"0": -2.0, "5": -1.5, "8": -1.0, "2": 1.0, "1": 3.0}.get(symbol, uniform(-0.3, 0.5))
+        if symbol == "0" and self.random.random() < 0.3:  # a row of loops, joined at the foot
+            down = 1.5
         start = before[np.argmax(before @ np.float32((1, down)))]
         end = after[np.argmin(after @ np.float32((1, uniform(0.3, 3))))]
         return spline(np.float32([start, (start + end) / 2 + (0, uniform(-0.05, 0.1)), end]))

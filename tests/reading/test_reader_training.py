@@ -29,31 +29,17 @@ def script():
         sys.modules.pop(file.stem, None)
 
 
-def test_a_few_steps_from_the_shipped_weights_change_each_network_a_little(script, tmp_path):
+def test_a_few_steps_of_training_save_networks_like_the_shipped_ones(script, tmp_path):
     digits = load_mnist().train
     np.savez(
         tmp_path / "extra.npz", images=digits.images[-100:].reshape(-1, 28, 28), labels=digits.labels[-100:]
     )
-    options = [
-        "--steps",
-        "3",
-        "--batch-size",
-        "8",
-        "--reuse",
-        "2",
-        "--workers",
-        "0",
-        "--limit",
-        "100",
-        "--learning-rate",
-        "0.01",
-    ]
-    folders = ["--from", str(networks.WEIGHTS), "--out", str(tmp_path)]
-    script("train").main([str(tmp_path / "extra.npz"), *folders, *options])
+    options = "--steps 3 --batch-size 8 --reuse 2 --workers 0 --limit 100".split()  # noqa: SIM905
+    script("train").main([str(tmp_path / "extra.npz"), "--out", str(tmp_path), *options])
     for shipped in networks.WEIGHTS.iterdir():
         before, after = read_model(shipped), read_model(tmp_path / shipped.name)
         assert (after.architecture, after.classes) == (before.architecture, before.classes)
-        assert 0 < abs(after.members[0]["fc1.weight"] - before.members[0]["fc1.weight"]).max() < 0.01
+        assert 0 < abs(after.members[0]["bn1.bias"]).max() < 0.01  # it starts at 0
 
 
 def test_the_trainers_networks_answer_as_the_readers_do(script, sheet):
