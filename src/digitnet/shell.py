@@ -3,18 +3,34 @@
 import os
 import re
 import shlex
+import sys
 from collections.abc import Iterable, Sequence
 
 from digitnet.language import translate
 
 
 def printable(text: str) -> str:
-    """A name from a file, without the control characters that a terminal would obey."""
+    """A name from a file, without the control characters that a terminal would obey and XML forbids."""
     return (
         text
         if text.isprintable()
         else "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
     )
+
+
+def shown(text: str) -> str:
+    """In the reader's language, and printable."""
+    return printable(translate(text))
+
+
+def in_notebook() -> bool:
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    return hasattr(shell, "kernel")  # IPython in a terminal has none
+
+
+def tell(text: str) -> None:
+    """A note for the user: on standard error, except in a notebook, which paints that red like a warning."""
+    print(shown(text), file=sys.stdout if in_notebook() else sys.stderr, flush=True)
 
 
 def never_a_formula(cell: str) -> str:
@@ -40,10 +56,7 @@ def table_lines(
     header: Sequence[str], rows: Iterable[Sequence[object]], *, left: Sequence[int] = ()
 ) -> list[str]:
     """Columns are flush right, except those numbered in `left`."""
-    cells = [
-        [printable(translate(cell) if isinstance(cell, str) else str(cell)) for cell in row]
-        for row in (header, *rows)
-    ]
+    cells = [[shown(cell if isinstance(cell, str) else str(cell)) for cell in row] for row in (header, *rows)]
     widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
 
     def padded(column: int, cell: str) -> str:

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 from digitnet.language import msg, translate
 from digitnet.network.history import Epoch, Step
-from digitnet.report.cell import CellProgress, in_notebook, tell
-from digitnet.shell import table_lines
+from digitnet.report.cell import CellProgress
+from digitnet.shell import in_notebook, table_lines, tell
 from digitnet.training.observer import Observer, TrainingState
 
 if TYPE_CHECKING:
@@ -25,8 +25,7 @@ class Narrator(Observer):
         self._cell: CellProgress | None = None
 
     def note(self, text: str) -> None:
-        # While rich shows the bar, it keeps this above it.
-        tell(text)
+        tell(text)  # while rich shows the bar, it keeps this above it
 
     def started(self, training: TrainingState) -> None:
         self._recipe, network, feed = training.recipe, training.architecture, training.feed

@@ -10,10 +10,11 @@ from digitnet.data.loading import reads_mnist
 from digitnet.files import PathLike, protecting_inputs
 from digitnet.language import current_language, msg, translate
 from digitnet.network.trained import Trained
-from digitnet.report.cell import Frame, tell
+from digitnet.report.cell import Frame
 from digitnet.report.destination import Destination, in_language
 from digitnet.report.model_content import model_document, model_summary
 from digitnet.report.scores import Scores
+from digitnet.shell import tell
 from digitnet.training.health import inactive_fractions
 
 if TYPE_CHECKING:

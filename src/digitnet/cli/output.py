@@ -5,8 +5,7 @@ from collections.abc import Iterable, Sequence
 
 import click
 
-from digitnet.language import translate
-from digitnet.shell import printable, table_lines
+from digitnet.shell import table_lines, tell
 
 INTERRUPTED = 130  # the exit status that shells give to Ctrl-C
 
@@ -17,7 +16,7 @@ def print_json(value: object) -> None:
 
 def print_notes(notes: Iterable[str]) -> None:
     for note in notes:
-        click.echo(printable(translate(note)), err=True)
+        tell(note)
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], *, left: Sequence[int] = ()) -> None:

@@ -17,10 +17,5 @@ def command(name: str | None, as_json: bool) -> None:
     elif name:
         click.echo(find_recipe(name).to_toml(), nl=False)
     else:
-        rows = [
-            (r.name, SETTINGS["hidden"].format(r.hidden), r.epochs, translate(r.about))
-            for r in RECIPES.values()
-        ]
-        print_table(
-            [*map(translate, (msg("recipe"), msg("hidden"), msg("epochs"))), ""], rows, left=[0, 1, 3]
-        )
+        rows = [(r.name, SETTINGS["hidden"].format(r.hidden), r.epochs, r.about) for r in RECIPES.values()]
+        print_table([msg("recipe"), msg("hidden"), msg("epochs"), ""], rows, left=[0, 1, 3])

@@ -1,23 +1,11 @@
 """What training and models put into a notebook's cell. Both are plain HTML, so no extension is needed."""
 
-import sys
 import time
 from dataclasses import dataclass
 
 from digitnet.language import msg, translate
-from digitnet.shell import printable
 
 _PAUSE = 0.2  # seconds between updates; Jupyter drops output that comes too fast
-
-
-def in_notebook() -> bool:
-    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
-    return hasattr(shell, "kernel")  # IPython in a terminal has none
-
-
-def tell(text: str) -> None:
-    """A note for the user: on standard error, except in a notebook, which paints that red like a warning."""
-    print(printable(translate(text)), file=sys.stdout if in_notebook() else sys.stderr, flush=True)
 
 
 class CellProgress:

@@ -8,8 +8,8 @@ from typing import Protocol
 from digitnet.errors import DigitnetError
 from digitnet.files import PathLike, check_writable, write_atomically
 from digitnet.language import Language, current_language, msg, speaking
-from digitnet.report.cell import tell
 from digitnet.report.document import Document, Figures
+from digitnet.shell import tell
 
 _LANGUAGES: dict[str, Language] = {"en": "en", "zh": "zh", "zh-cn": "zh"}
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
 from digitnet.language import msg, translate
-from digitnet.shell import printable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -81,11 +80,6 @@ def caption_label(block: FigureBlock | TableBlock, number: object) -> str:
     if isinstance(block, FigureBlock):
         return translate(msg("Figure {number}. ", number=number))
     return translate(msg("Table {number}. ", number=number))
-
-
-def shown(text: str) -> str:
-    """In the reader's language. A user's name for something may hold characters that XML forbids."""
-    return printable(translate(text))
 
 
 def data_title(name: str) -> str:

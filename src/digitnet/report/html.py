@@ -10,7 +10,8 @@ import jinja2
 from markupsafe import Markup
 
 from digitnet.language import current_language
-from digitnet.report.document import Block, Document, FigureBlock, caption_label, shown
+from digitnet.report.document import Block, Document, FigureBlock, caption_label
+from digitnet.shell import shown
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

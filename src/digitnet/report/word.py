@@ -30,9 +30,9 @@ from digitnet.report.document import (
     SettingList,
     TableBlock,
     caption_label,
-    shown,
 )
 from digitnet.report.equations import word_equation
+from digitnet.shell import shown
 
 _PAPER, _MARGIN = (210, 297), 20  # A4, in millimetres
 _TEXT_WIDTH, _TALLEST_FIGURE = _PAPER[0] - 2 * _MARGIN, 215

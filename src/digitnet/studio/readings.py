@@ -17,12 +17,12 @@ from digitnet.reading.pages import Page, list_pages
 from digitnet.shell import printable
 from digitnet.studio.limits import RequestError, gone
 from digitnet.studio.sheets import Seen, Sheet, preview, sheet_of
-from digitnet.studio.storage import Record, Shelf, load_json, save_json, translations
+from digitnet.studio.storage import Shelf, ShelfRecord, load_json, save_json, translations
 
 _SOURCE = "source"  # the upload, until all its pages are read
 
 
-class Upload(Record):
+class Upload(ShelfRecord):
     name: str
     count: int  # of pages
 

@@ -21,7 +21,7 @@ from digitnet.language import msg
 from digitnet.recipe import Recipe
 from digitnet.studio.limits import gone
 from digitnet.studio.plans import naming_fields
-from digitnet.studio.storage import Record, Translations
+from digitnet.studio.storage import ShelfRecord, Translations
 from digitnet.training.observer import TrainingState
 
 _PICTURES, _PICTURED_WEIGHTS = 24, 250_000  # the first layer's units that are shown: fewer, if they are large
@@ -31,7 +31,7 @@ _MODEL_FILE, _PICTURES_FILE = "model.safetensors", "pictures.npy"
 State = Literal["waiting", "training", "done", "stopped", "diverged", "failed"]
 
 
-class RunRecord(Record):
+class RunRecord(ShelfRecord):
     recipe: str
     changes: dict[str, str]
     command: str

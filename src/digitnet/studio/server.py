@@ -5,7 +5,6 @@ import contextlib
 import html
 import os
 import socket
-import sys
 import threading
 import webbrowser
 from collections.abc import Collection
@@ -16,7 +15,7 @@ from digitnet.api.model import Model
 from digitnet.errors import DigitnetError
 from digitnet.files import PathLike
 from digitnet.language import msg, translate
-from digitnet.shell import printable
+from digitnet.shell import tell
 from digitnet.studio.app import create_app
 from digitnet.studio.connections import OwnUserProtocol
 from digitnet.studio.workspace import Workspace
@@ -81,19 +80,19 @@ def serve(
     with contextlib.ExitStack() as on_error:
         listener = on_error.enter_context(_listen(port))
         if model is None:
-            _tell(msg("Training the quick recipe, to have a model to draw for."))
+            tell(msg("Training the quick recipe, to have a model to draw for."))
         workspace = Workspace(model, data, digits, work)
         studio = Studio(workspace, listener, [hosts] if isinstance(hosts, str) else hosts)
         on_error.pop_all()
     for note in (*workspace.dataset.notes, *workspace.folder.notes):
-        _tell(note)
+        tell(note)
     if browser and not hosts:  # some browsers keep the caller waiting until they are closed
         threading.Thread(target=webbrowser.open, args=(studio.address,), daemon=True).start()
     if _in_event_loop():
         return studio
     try:
         with contextlib.suppress(KeyboardInterrupt):
-            _tell(msg("The studio is at {address} until you press Ctrl-C.", address=studio.address))
+            tell(msg("The studio is at {address} until you press Ctrl-C.", address=studio.address))
             studio.wait()
     finally:
         studio.stop()
@@ -107,10 +106,6 @@ def _in_event_loop() -> bool:
     except RuntimeError:
         return False
     return True
-
-
-def _tell(message: str) -> None:
-    print(printable(translate(message)), file=sys.stderr, flush=True)
 
 
 def _listen(port: int | None) -> socket.socket:

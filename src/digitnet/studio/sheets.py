@@ -22,7 +22,7 @@ from digitnet.studio.storage import Translations
 _PREVIEW_SIDE = 3000  # at most
 
 
-class Entry(BaseModel):
+class SheetEntry(BaseModel):
     """A table's cell, or a number outside the tables."""
 
     text: Annotated[str, Field(max_length=1000)]
@@ -35,11 +35,11 @@ class Entry(BaseModel):
     seen: int | None = None  # its key in the page's `Seen`
 
 
-class Block(BaseModel):
+class SheetBlock(BaseModel):
     """A table, or lines of numbers."""
 
     table: bool
-    rows: list[list[Entry]]
+    rows: list[list[SheetEntry]]
 
     @model_validator(mode="after")
     def _check_rows(self) -> Self:
@@ -60,7 +60,7 @@ class Sheet(BaseModel):
     height: int = 0
     rotation: int = 0
     skipped: list[Box] = []
-    blocks: list[Block] = []
+    blocks: list[SheetBlock] = []
 
     def summary(self) -> dict[str, Any]:
         entries = [entry for block in self.blocks for row in block.rows for entry in row]
@@ -86,7 +86,7 @@ class Sheet(BaseModel):
     def reading(self, page: int, seen: "Seen") -> Reading:
         """With the corrections. A cell of words brings its picture, unless the user has typed them."""
 
-        def cell(entry: Entry) -> Cell:
+        def cell(entry: SheetEntry) -> Cell:
             shown = entry.kind == "other" and entry.seen in seen.root
             image = seen.root[entry.seen or 0].get("image") if shown else None
             return Cell.from_json(entry.model_dump() | {"image": image})
@@ -106,16 +106,16 @@ class Seen(RootModel[dict[int, dict[str, Any]]]):
 def sheet_of(reading: Reading) -> tuple[Sheet, Seen]:
     seen = Seen({})
 
-    def entry(found: dict[str, Any], numbers: Iterable[Number]) -> Entry:
+    def entry(found: dict[str, Any], numbers: Iterable[Number]) -> SheetEntry:
         digits = [_digit_json(digit) for number in numbers for digit in number.digits]
         seen.root[key := len(seen.root)] = {"digits": digits, "image": found.get("image")}
-        return Entry.model_validate(found | {"seen": key})
+        return SheetEntry.model_validate(found | {"seen": key})
 
     in_cells: dict[tuple[int, int, int] | None, list[Number]] = {}
     for number in reading.numbers:
         in_cells.setdefault(number.cell, []).append(number)
 
-    def table_block(position: int) -> Block:
+    def table_block(position: int) -> SheetBlock:
         rows = [
             [
                 entry(_on_white(cell).to_json(images=True), in_cells.get((position, top, left), ()))
@@ -123,13 +123,13 @@ def sheet_of(reading: Reading) -> tuple[Sheet, Seen]:
             ]
             for top, row in enumerate(reading.tables[position].cells)
         ]
-        return Block(table=True, rows=rows)
+        return SheetBlock(table=True, rows=rows)
 
-    blocks, unplaced = list[Block](), list(range(len(reading.tables)))
+    blocks, unplaced = list[SheetBlock](), list(range(len(reading.tables)))
     for (table, _), line in groupby(reading.numbers, lambda n: (n.cell and n.cell[0], n.line)):
         if table is None:
             if not blocks or blocks[-1].table:
-                blocks.append(Block(table=False, rows=[]))
+                blocks.append(SheetBlock(table=False, rows=[]))
             blocks[-1].rows.append([entry(number.to_json(), [number]) for number in line])
         elif table in unplaced:
             unplaced.remove(table)
@@ -147,7 +147,7 @@ def preview(pixels: Pixels) -> bytes:
     return jpeg.getvalue()
 
 
-def clipboard(blocks: Iterable[Block]) -> dict[str, str]:
+def clipboard(blocks: Iterable[SheetBlock]) -> dict[str, str]:
     """By media type. Each pastes into a spreadsheet as a grid; only HTML can keep `14.800` as written."""
     grids = [rows for block in blocks if (rows := block.texts())]
     rows = [row for grid in grids for row in ([], *grid)][1:]

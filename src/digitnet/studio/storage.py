@@ -17,13 +17,13 @@ from digitnet.shell import printable
 Translations = dict[Language, str]  # a message that outlasts the process, to be shown in either language
 
 
-class Record(BaseModel):
+class ShelfRecord(BaseModel):
     number: int
     removed: bool = False  # this can be undone until the studio ends
 
 
 _Model = TypeVar("_Model", bound=BaseModel)
-_Record = TypeVar("_Record", bound=Record)
+_Record = TypeVar("_Record", bound=ShelfRecord)
 
 
 def translations(message: str) -> Translations:
@@ -51,7 +51,7 @@ class Shelf:
     def __init__(self, home: Path) -> None:
         self._home = home
 
-    def folder(self, record: Record) -> Path:
+    def folder(self, record: ShelfRecord) -> Path:
         return self._home / str(record.number)
 
     def new_number(self) -> int:
@@ -71,7 +71,7 @@ class Shelf:
             ) from error
         return number
 
-    def save(self, record: Record) -> None:
+    def save(self, record: ShelfRecord) -> None:
         save_json(self.folder(record) / "record.json", record)
 
     def records(self, kind: type[_Record]) -> Iterator[_Record]:
@@ -81,7 +81,7 @@ class Shelf:
                 yield record
 
     def delete_removed(self) -> None:
-        for record in self.records(Record):
+        for record in self.records(ShelfRecord):
             if record.removed:
                 shutil.rmtree(self.folder(record), ignore_errors=True)
 

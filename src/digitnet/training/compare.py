@@ -21,7 +21,7 @@ from digitnet.network.input_format import InputFormat
 from digitnet.network.own import LAYER_SETTINGS, OwnArchitecture
 from digitnet.network.trained import Trained
 from digitnet.recipe import SETTINGS, Recipe
-from digitnet.shell import printable, table_lines
+from digitnet.shell import shown, table_lines
 
 _FEW_SAMPLES = 300
 
@@ -261,7 +261,7 @@ class Results:
     def __repr__(self) -> str:
         header, rows = self.table()
         lines = table_lines([translate(name).lower() for name in header], rows, left=[0])
-        return "\n".join([*lines, *(printable(translate(note)) for note in self.notes)])
+        return "\n".join([*lines, *map(shown, self.notes)])
 
     def rows(self) -> list[dict[str, Any]]:
         """One for each run; `pandas.DataFrame` takes them as they are."""
