@@ -55,6 +55,8 @@ def test_the_report_names_the_seeds_and_why_a_row_is_bold(comparison):
     blocks = comparison_document(comparison, {}).blocks
     assert "4, 5, 6" in [value for b in blocks if isinstance(b, SettingList) for _, value in b.pairs]
     assert any("highest validation accuracy" in b.text for b in blocks if isinstance(b, Paragraph))
+    tied = dataclasses.replace(comparison, variants=comparison.variants[:1] * 2)
+    assert next(b for b in comparison_document(tied, {}).blocks if isinstance(b, TableBlock)).bold_row is None
 
 
 def test_a_run_at_chance_and_a_tiny_test_set_are_pointed_out(comparison, small_mnist, capsys):
@@ -176,6 +178,7 @@ def test_a_users_own_module_is_trained_kept_and_reported(small_mnist, tmp_path):
     again = compare(tmp_path, "linear", seeds=1, epochs=1, **own)  # the files take the network
     assert [variant.parameters for variant in again.variants] == [7850, 7850, 266_610]
     assert again.variants[1].accuracy == model.history.test_accuracy
+    assert [text.get_text() for text in again.figures()["layers"].legends[0].texts] == ["linear"]
     tables = {b.name: b for b in comparison_document(again, {}).blocks if isinstance(b, TableBlock)}
     assert [row[1] for row in tables["differing-0"].rows] == ["Tiny", "Tiny", "300, 100"]
     assert tables["module-0"].rows[-1] == ["Total", "7,850"] and "module-1" not in tables

@@ -20,6 +20,7 @@ from digitnet.metrics import Evaluation
 from digitnet.network.history import History
 from digitnet.report import fonts
 from digitnet.report.data_sheet import draw_sheet
+from digitnet.report.model_content import model_document
 from digitnet.report.scores import Scores
 from digitnet.report.structure import learnt_part
 
@@ -82,6 +83,15 @@ def test_figures_show_the_models_numbers(basic_model, mnist):
     answer, truth = texts_of(drawn["mistakes"])[1:3]
     assert answer.startswith(f"{guesses[worst]} ·") and truth == f"true: {labels[worst]}"
     assert drawn["curves"]._repr_png_().startswith(b"\x89PNG")
+
+
+def test_early_stopping_shows_its_validation_set_and_the_epoch_that_was_kept(small_mnist):
+    model = train(small_mnist, patience=2, epochs=50, learning_rate=0.05)
+    kept, drawn = len(model.history.epochs) - 2, figures(model, small_mnist)
+    assert drawn["curves"].axes[1].lines[-1].get_xydata().tolist() == [[kept, model.history.test_accuracy]]
+    blocks = model_document("", model.trained, None, drawn).blocks
+    assert any(f"Keeping epoch {kept}," in getattr(block, "explanation", "") for block in blocks)
+    assert any(("Validation", "0.1") in getattr(block, "pairs", ()) for block in blocks)
 
 
 def test_calibration_by_hand():

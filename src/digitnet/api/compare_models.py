@@ -16,7 +16,7 @@ from digitnet.errors import DigitnetError
 from digitnet.language import msg
 from digitnet.metrics import NO_ANSWER
 from digitnet.recipe import SETTINGS
-from digitnet.training.compare import Outline, Results, RunResult, Variant, free_name
+from digitnet.training.compare import Outline, Results, RunResult, Variant, free_name, kept_epoch
 
 
 def score_models(
@@ -75,6 +75,7 @@ def _results(
     variants: dict[str, Variant] = {}
     for model, answer, table in zip(models, answers, tables, strict=True):
         result = replace(answer, rows=kept.tolist()).evaluation()
+        epoch = kept_epoch(model.history, model.recipe) if model.history.data == training_data else None
         run = RunResult(
             seed=model.recipe.seed if model.recipe else None,
             history=model.history,
@@ -82,7 +83,7 @@ def _results(
             test_accuracy=result.accuracy,
             test_loss=result.loss,
             on_training_data=result.on_training_data,
-            validation_accuracy=_validation_accuracy(model) if model.history.data == training_data else None,
+            validation_accuracy=epoch.validation_accuracy if epoch else None,
             outline=Outline.of(model.trained),
             path=model.path,
         )
@@ -111,11 +112,3 @@ def _is_another_seed(model: Model, variant: Variant) -> bool:
         return False
     same_data = model.history.data == variant.runs[0].history.data
     return same_data and recipe.replace(seed=other.seed) == other and model.trained.own == variant.own
-
-
-def _validation_accuracy(model: Model) -> float | None:
-    """As recorded in training. A committee has it only for each of its networks."""
-    scores = [epoch.validation_accuracy or 0.0 for epoch in model.history.epochs]
-    if not (model.recipe and any(scores)) or model.recipe.members > 1 or model.history.interrupted:
-        return None
-    return max(scores) if model.recipe.patience else scores[-1]

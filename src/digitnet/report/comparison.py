@@ -113,13 +113,16 @@ def _draw_accuracies(canvas: Canvas, variants: Sequence[Variant]) -> Figure:
     return figure
 
 
-def _two_charts(canvas: Canvas, variants: Sequence[Variant]) -> tuple[Figure, list[Axes]]:
-    """With a legend of the variants below."""
-    names = _labels(canvas, variants)
+def _two_charts(
+    canvas: Canvas, variants: Sequence[Variant], drawn: Sequence[bool]
+) -> tuple[Figure, list[Axes]]:
+    """With a legend below, of the variants that will have a line."""
+    names = list(itertools.compress(_labels(canvas, variants), drawn))
+    handles = [Line2D([], [], **_look(n)) for n in range(len(variants)) if drawn[n]]
     columns = min(len(names), 112 // (max(map(text_width, names)) + 7))
     bottom = 0.75 + 0.24 * -(-len(names) // columns)
     figure, charts = canvas.panels(2, 3.1 + bottom, bottom=bottom)
-    add_legend(figure, [Line2D([], [], **_look(n)) for n in range(len(names))], names, columns)
+    add_legend(figure, handles, names, columns)
     return figure, charts
 
 
@@ -133,7 +136,11 @@ def _plot_seeds(axes: Axes, number: int, series: Sequence[Sequence[float]]) -> N
 
 
 def _draw_curves(canvas: Canvas, variants: Sequence[Variant], prefix: str, titles: tuple[str, str]) -> Figure:
-    figure, charts = _two_charts(canvas, variants)
+    drawn = [
+        any(getattr(e, f"{prefix}loss") is not None for run in v.runs for e in run.history.epochs)
+        for v in variants
+    ]
+    figure, charts = _two_charts(canvas, variants, drawn)
     for axes, score, title in zip(charts, ("loss", "accuracy"), titles, strict=True):
         for number, variant in enumerate(variants):
             runs = [
@@ -154,7 +161,8 @@ def _draw_curves(canvas: Canvas, variants: Sequence[Variant], prefix: str, title
 
 def _draw_layers(canvas: Canvas, variants: Sequence[Variant]) -> Figure:
     """Layer by layer: the first step's gradient, and the units that had stopped learning by the end."""
-    figure, (gradients, inactive) = _two_charts(canvas, variants)
+    drawn = [any(run.history.layers for run in variant.runs) for variant in variants]
+    figure, (gradients, inactive) = _two_charts(canvas, variants, drawn)
     for number, variant in enumerate(variants):
         runs = [run.history.layers for run in variant.finished or variant.runs if run.history.layers]
         _plot_seeds(gradients, number, [samples[0].gradient_sizes for samples in runs])

@@ -1,5 +1,6 @@
 """What a comparison's report says, in both of its forms."""
 
+import math
 import string
 from collections.abc import Iterator
 
@@ -66,8 +67,11 @@ def _result_table(results: Results) -> TableBlock:
 
 
 def _best_row(results: Results) -> int | None:
-    ranked = results.ranked()
-    return results.variants.index(ranked[0]) if len(ranked) > 1 and not ranked[0].on_training_data else None
+    """None if it has no rival, or ties with the next."""
+    ranked, by = results.ranked(), results.ranked_by
+    if len(ranked) < 2 or ranked[0].on_training_data or math.isclose(*(v.mean(by) or 0 for v in ranked[:2])):
+        return None
+    return results.variants.index(ranked[0])
 
 
 def _results(results: Results, figures: Figures) -> Iterator[Block]:

@@ -11,6 +11,7 @@ from digitnet.network.history import History
 from digitnet.recipe import Recipe
 from digitnet.report.canvas import BLUE, INK, ORANGE, Canvas, Figure, add_legend, finish
 from digitnet.report.inactive import inactive_title
+from digitnet.training.compare import kept_epoch
 from digitnet.training.schedules import learning_rates
 
 _MOST_MARKERS = 30
@@ -38,9 +39,10 @@ def draw_curves(canvas: Canvas, history: History, recipe: Recipe | None, *, own_
                 if None not in values:
                     (legend[name],) = axes.plot(numbers, values, c=colour, marker=marker)
     last = max(epoch.number for epoch in history.epochs)
+    tested = kept.number if (kept := kept_epoch(history, recipe)) else last
     for axes, value in ((loss, None if own_loss else history.test_loss), (accuracy, history.test_accuracy)):
         if value is not None and np.isfinite(value) and not history.test_on_training_data:
-            (legend[msg("test set, at the end")],) = axes.plot([last], [value], "D", c=INK, ms=6)
+            (legend[msg("test set, at the end")],) = axes.plot([tested], [value], "D", c=INK, ms=6)
     _plot_rates(rate, history, recipe, per_epoch)
 
     for axes in (loss, accuracy, rate):

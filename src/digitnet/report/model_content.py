@@ -25,7 +25,7 @@ from digitnet.report.formulas import formula_blocks, layer_steps
 from digitnet.report.inactive import GRADIENT_SIZE, inactive_meaning, inactive_title
 from digitnet.report.scores import Scores, were_guessed
 from digitnet.report.settings import settings_in_use
-from digitnet.training.compare import Outline
+from digitnet.training.compare import Outline, kept_epoch
 
 _MOST_CLASSES = 1000  # in a table
 _INTERRUPTED = Paragraph(msg("Training was stopped before its end."), "notice")
@@ -205,6 +205,7 @@ def _training(model: Trained, figures: Figures) -> Iterator[Block]:
     if "curves" not in figures:
         return
     device = model.history.device.partition(",")[0]  # the rest is English: "cpu, 2 threads"
+    kept, done = kept_epoch(model.history, model.recipe), len(model.history.epochs)
     explanation = sentences(
         msg(
             "An epoch is one pass over the training set. Training scores are taken while the network learns, "
@@ -212,6 +213,9 @@ def _training(model: Trained, figures: Figures) -> Iterator[Block]:
             "The loss has a logarithmic scale."
         ),
         msg("Each network of the committee has its own line.") if len(model.members) > 1 else "",
+        msg("Keeping epoch {best}, the best of {done} on the validation set.", best=kept.number, done=done)
+        if kept and kept.number < done
+        else "",
         msg("Engine: {engine} ({device}).", engine=model.history.engine, device=device),
     )
     yield Heading(msg("How it learnt"))

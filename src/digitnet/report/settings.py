@@ -7,10 +7,13 @@ from digitnet.network.definitions import OPTIMIZERS
 from digitnet.network.own import OwnArchitecture
 from digitnet.recipe import SETTINGS, Recipe
 from digitnet.training.compare import applied_settings
+from digitnet.training.feed import EARLY_STOPPING_FRACTION
 
 
 def settings_in_use(recipe: Recipe, own: OwnArchitecture | None) -> dict[str, str]:
     """Without those that have no effect in this recipe."""
+    if recipe.patience and not recipe.validation:
+        recipe = recipe.replace(validation=EARLY_STOPPING_FRACTION)
     optional = {name for optimizer in OPTIMIZERS.values() for name in optimizer.settings}
     in_use = {name: name in OPTIMIZERS[recipe.optimizer].settings for name in optional}
     in_use |= dict.fromkeys(("activation", "batchnorm", "dropout"), bool(recipe.hidden)) | {

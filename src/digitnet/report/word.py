@@ -73,8 +73,7 @@ def word_bytes(document: Document, after: Path | None = None) -> bytes:
             case Heading(text, level):
                 file.add_heading(shown(text), level)
             case Paragraph(text, style):
-                paragraph = file.add_paragraph(shown(text), _PARAGRAPH_STYLES[style])
-                paragraph.paragraph_format.keep_with_next = isinstance(following, Formula) or None
+                file.add_paragraph(shown(text), _PARAGRAPH_STYLES[style])
             case KeyNumbers(pairs):
                 _add_table(file, [name for name, _ in pairs], [[value for _, value in pairs]], (), bold_row=0)
             case SettingList(pairs):
@@ -88,6 +87,8 @@ def word_bytes(document: Document, after: Path | None = None) -> bytes:
             case TableBlock():
                 _add_caption(file, block).paragraph_format.keep_with_next = True
                 _add_table(file, block.header, block.rows, block.text_columns, block.bold_row)
+        if isinstance(following, Formula):  # a page does not break within a derivation
+            file.paragraphs[-1].paragraph_format.keep_with_next = True
     if not after:
         file.core_properties.identifier = _mark(zlib.crc32(file.part.blob))
     saved = io.BytesIO()

@@ -10,7 +10,7 @@ const TERMS = 4; // of a weighted sum, worked out one by one
 function figure(value) {
   const size = Math.abs(value);
   const digits =
-    size && (size < 0.001 || size >= 1e3) ? size.toExponential(2) : size.toFixed(size < 100 ? 3 : 1);
+    size && (size < 0.001 || size >= 1e5) ? size.toExponential(2) : size.toFixed(size < 100 ? 3 : 1);
   return value < 0 ? `−${digits}` : digits;
 }
 
@@ -62,7 +62,7 @@ function activationLines({ layer, unit }, model, trace) {
 function probabilityLines({ unit }, { temperature }, { votes, outputs, probabilities, answer }) {
   const vote = `(${votes.map((each, n) => (n ? added : figure)(each[unit])).join(" ")}) ÷ ${votes.length}`;
   const scaled = outputs.map((output) => output / temperature);
-  const shift = Math.abs(scaled[answer]) > 20 ? scaled[answer] : 0; // the same fraction, in short numbers
+  const shift = Math.abs(scaled[answer]) > 10 ? scaled[answer] : 0; // the same fraction, in short numbers
   const powers = scaled.map((value) => Math.exp(value - shift));
   const power = `exp(${figure(scaled[unit])}${shift ? ` ${added(-shift)}` : ""})`;
   return [
