@@ -9,6 +9,7 @@ import pytest
 from sklearn import metrics
 
 import digitnet
+from digitnet.recipe import find_recipe
 
 
 def test_train_tells_the_whole_story_and_never_overwrites(cli, command, tmp_path):
@@ -125,6 +126,12 @@ def test_a_missing_extra_says_how_to_get_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
     with pytest.raises(digitnet.DigitnetError, match=r'pip install "\.\[torch\]"'):
         digitnet.train("basic", device="cuda")
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "gbk"])
+def test_a_recipe_saved_on_windows_is_read(tmp_path, encoding):
+    (tmp_path / "mine.toml").write_text('# 我的配方\nbase = "Deep"\nepochs = 2\n', encoding, newline="\r\n")
+    assert find_recipe(tmp_path / "mine.toml").flags_from(digitnet.RECIPES["deep"]) == ["--epochs", "2"]
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """The built-in recipes, and recipes from TOML files."""
 
+import json
 import math
 from pathlib import Path
 
@@ -128,20 +129,22 @@ def find_recipe(source: Recipe | PathLike) -> Recipe:
 
     mark_input(path)
     try:
-        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        # PowerShell's > writes UTF-16. Settings are ASCII, so another encoding can only spoil a comment.
+        table = tomllib.loads(path.read_text(json.detect_encoding(path.read_bytes()), "replace"))
         changes = {key.replace("-", "_"): value for key, value in table.items()}
         if not changes:
             raise DigitnetError(
                 msg("It has no settings. `digitnet recipes basic` prints some to start from.")
             )
-        if (base := changes.pop("base", None)) not in (None, *RECIPES):
+        if (base := changes.pop("base", None)) is not None and str(base).lower() not in RECIPES:
             raise DigitnetError(
                 msg("base must be one of {names}; got {value}.", names=listing(RECIPES), value=repr(base))
             )
-        return RECIPES.get(base, Recipe()).replace(**changes | {"name": path.stem, "about": ""})
+        start = Recipe() if base is None else RECIPES[base.lower()]
+        return start.replace(**changes | {"name": path.stem, "about": ""})
     except DigitnetError as error:
         raise DigitnetError(msg("{path}: {problem}", path=path, problem=error.message)) from error
     except (OSError, ValueError) as error:
         raise DigitnetError(
-            msg("{path} cannot be read as a UTF-8 TOML recipe: {error}", path=path, error=error)
+            msg("{path} cannot be read as a TOML recipe: {error}", path=path, error=error)
         ) from error
