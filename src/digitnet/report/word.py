@@ -67,13 +67,13 @@ _DAMAGED = (
 def word_bytes(document: Document, after: Path | None = None) -> bytes:
     """With `after`, it follows all that is in that file, on a new page."""
     file = open_report(after) if after else _blank_file(shown(document.title))
-    file.add_heading(shown(document.title), 0).paragraph_format.page_break_before = bool(after) or None
+    _add_paragraph(file, "Title", document.title).paragraph_format.page_break_before = bool(after) or None
     for block, following in itertools.zip_longest(document.blocks, document.blocks[1:]):
         match block:
             case Heading(text, level):
-                file.add_heading(shown(text), level)
+                _add_paragraph(file, _HEADINGS[level], text)
             case Paragraph(text, style):
-                file.add_paragraph(shown(text), _PARAGRAPH_STYLES[style])
+                _add_paragraph(file, _PARAGRAPH_STYLES[style], text)
             case KeyNumbers(pairs):
                 _add_table(file, [name for name, _ in pairs], [[value for _, value in pairs]], (), bold_row=0)
             case SettingList(pairs):
@@ -81,7 +81,7 @@ def word_bytes(document: Document, after: Path | None = None) -> bytes:
                 halves = itertools.zip_longest(pairs[:half], pairs[half:], fillvalue=("", ""))
                 _add_table(file, [msg("Setting"), msg("Value")] * 2, [a + b for a, b in halves], range(4))
             case Formula(pieces):
-                file.add_paragraph(style="Formula")._p.append(word_equation(pieces))
+                _add_paragraph(file, "Formula")._p.append(word_equation(pieces))
             case FigureBlock():
                 _add_figure(file, block)
             case TableBlock():
@@ -136,21 +136,27 @@ def _mark(checksum: int) -> str:
     return f"digitnet-{checksum:08x}"
 
 
+def _add_paragraph(file: Any, style: str, text: str = "") -> Any:
+    paragraph = file.add_paragraph(shown(text))
+    paragraph._p.style = file.styles[style].style_id  # python-docx's own way searches all styles each time
+    return paragraph
+
+
 def _add_figure(file: Any, block: FigureBlock) -> None:
     width, height = block.figure.get_size_inches()
     scale = min(_TEXT_WIDTH / max(width, WIDTH), _TALLEST_FIGURE / height)  # one size of lettering for all
-    run = file.add_paragraph(style="Picture").add_run()
+    run = _add_paragraph(file, "Picture").add_run()
     picture = run.add_picture(io.BytesIO(png_bytes(block.figure)), width=Mm(scale * width))
     picture._inline.attrib.update({"distL": "0", "distR": "0"})  # or LibreOffice moves it into the margin
     picture._inline.docPr.set("descr", shown(block.title))
     _add_caption(file, block).paragraph_format.keep_with_next = bool(block.explanation)
     if block.explanation:
-        file.add_paragraph(shown(block.explanation), "Note")
+        _add_paragraph(file, "Note", block.explanation)
 
 
 def _add_caption(file: Any, block: FigureBlock | TableBlock) -> Any:
     before, after = caption_label(block, "#").split("#")
-    caption = file.add_paragraph(before, "Caption")
+    caption = _add_paragraph(file, "Caption", before)
     # Insert Caption, in Word of this language, counts on in the sequence of this name.
     sequence = f"SEQ {before.strip()} "
     earlier = sum(sequence in field for field in file.element.xpath("//@w:instr | //w:instrText/text()"))
@@ -184,11 +190,11 @@ def _add_table(
         added._tr.get_or_add_trPr().extend([OxmlElement(flag) for flag in flags])
         for column, (cell, text) in enumerate(zip(added.cells, row, strict=True)):
             paragraph = cell.paragraphs[0]
-            paragraph._p.style = text_style if column in text_columns else number_style  # by name is slow
+            paragraph._p.style = text_style if column in text_columns else number_style
             paragraph.add_run(text).bold = number in (-1, bold_row) or None
             if number < min(len(rows) - 1, 20):  # a short table stays on one page
                 paragraph.paragraph_format.keep_with_next = True
-    file.add_paragraph(style="Table Text")
+    _add_paragraph(file, "Table Text")
 
 
 def _column_widths(texts: list[list[str]], text_columns: Sequence[int]) -> list[float]:
