@@ -1,5 +1,6 @@
 """Training a model from a recipe and a source of data."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -32,6 +33,9 @@ class _Plan(NamedTuple):
     start: tuple[Weights, ...] = ()  # in fine-tuning
     own: OwnArchitecture | None = None
     notes: tuple[str, ...] = ()
+
+    def checkpoints(self, out: PathLike) -> Checkpoints:
+        return Checkpoints(Path(out), self.recipe, self.dataset, self.start, self.own)
 
 
 @protecting_inputs()
@@ -72,37 +76,35 @@ def train(
     if earlier:
         network = earlier.own and earlier.own.required_code().network
     own = OwnNetwork.take(network, options)
-    find_recipe(recipe or "default").replace(**options)  # mistakes are found before the data is read
-    # Unless a device is named, the size of the run decides.
-    choice = (
-        choose_for_own(engine, device)
-        if own
-        else None
-        if device == engine == "auto"
-        else choose(engine, device)
-    )
+    source = recipe or "default"
+    find_recipe(source).replace(**options)  # mistakes are found before the data is read
+    choice = choose_for_own(engine, device) if own else None
+    if not own and (engine, device) != ("auto", "auto"):  # otherwise the size of the run decides, below
+        choice = choose(engine, device)
 
     def plan_for(dataset: Dataset) -> _Plan:
-        plan = _plan(recipe or "default", data, dataset, earlier, options)
+        plan = _plan(source, data, dataset, earlier, options)
         if not own:
             return plan
         fitted, architecture, notes = own.fit(plan.recipe, plan.dataset)
         return plan._replace(recipe=fitted, own=architecture, notes=plan.notes + notes)
 
+    def plans_of_format_1(checkpoints: Checkpoints) -> Iterator[_Plan]:
+        """What this command may have meant to the release that wrote the other checkpoints."""
+        for old in checkpoints.others_of_format_1():
+            plan = plan_for(load_as_format_1(data, old, reading))
+            yield plan
+            if old.recipe and not earlier and old.recipe.name == source:  # it may have new settings now
+                yield plan._replace(recipe=old.recipe.replace(**options))
+
     plan = plan_for(load_data(data, model=earlier, **reading))
     checkpoints = None
     if out is not None:
         check_writable(out, overwrite=overwrite)  # now that the inputs are known
-        checkpoints = Checkpoints(Path(out), *plan[:4])
-        recipe_name = recipe or "default"
-        for old in checkpoints.others_of_format_1() if resume else ():
-            old_plan = plan_for(load_as_format_1(data, old, reading))
-            recipes = [old_plan.recipe]
-            if old.recipe and not earlier and old.recipe.name == recipe_name:  # it may have new settings now
-                recipes.append(old.recipe.replace(**options))
-            for candidate in (old_plan._replace(recipe=one) for one in recipes):
-                if (old_checkpoints := Checkpoints(Path(out), *candidate[:4])).exists:
-                    plan, checkpoints = candidate, old_checkpoints
+        checkpoints = plan.checkpoints(out)
+        for old_plan in plans_of_format_1(checkpoints) if resume else ():
+            if (old_checkpoints := old_plan.checkpoints(out)).exists:
+                plan, checkpoints = old_plan, old_checkpoints
     for note in (*plan.dataset.notes, *plan.notes):
         observer.note(note)
 
