@@ -172,6 +172,7 @@ def test_a_users_own_module_is_trained_kept_and_reported(small_mnist, tmp_path):
     first = compare("basic", vary={"learning_rate": [0.001, 0.01]}, seeds=1, keep=tmp_path, **own, **code)
     model = digitnet.train("basic", learning_rate=0.01, **own, **code)
     assert first["learning_rate=0.01"].accuracy == model.history.test_accuracy != first.variants[0].accuracy
+    assert compare("basic", seeds=1, epochs=1, **own).variants[0].name == "basic-Tiny"
     settings = first.to_json()["recipes"][0]["settings"]
     assert "hidden" not in settings and settings["optimizer"].startswith("Adamax") and first.sweep()
 

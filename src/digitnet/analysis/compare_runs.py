@@ -82,9 +82,11 @@ def plan_variant(
 ) -> Variant:
     """It has no runs yet. What the user should know is added to `notes`."""
     if own:
-        recipe, module, remarks = own.fit(recipe, dataset)
+        fitted, module, remarks = own.fit(recipe, dataset)
         notes += remarks
-        return Variant(name, recipe, recipe.members * module.parameters, (), module)
+        if f"{name} ".startswith(f"{recipe.name} "):  # as `train` does: basic becomes basic-Net
+            name = fitted.name + name.removeprefix(recipe.name)
+        return Variant(name, fitted, fitted.members * module.parameters, (), module)
     inputs = Preparation.from_recipe(recipe, dataset.shape).features
     network = Architecture.from_recipe(recipe, inputs, len(dataset.classes))
     return Variant(name, recipe, recipe.members * network.parameters, ())
