@@ -12,7 +12,6 @@ from PIL import Image
 from playwright.sync_api import Browser, Page, expect, sync_playwright
 
 import digitnet
-from digitnet.studio.examples import example_sheet
 
 IMAGES = Path(__file__).parents[1] / "docs" / "images"
 FLAGS = ["--disable-gpu", "--disable-background-networking", "--disable-component-update"]
@@ -37,7 +36,7 @@ def save(page: Page, name: str) -> None:
     ).save(IMAGES / name, optimize=True)
 
 
-def take_pictures(browser: Browser, address: str, folder: Path) -> None:
+def take_pictures(browser: Browser, address: str) -> None:
     for locale, name in (("en-GB", "studio.png"), ("zh-CN", "studio.zh-CN.png")):
         page = browser.new_page(
             viewport={"width": 1400, "height": 820}, device_scale_factor=1.5, locale=locale
@@ -62,9 +61,9 @@ def take_pictures(browser: Browser, address: str, folder: Path) -> None:
     save(page, "studio-train.png")
 
     page.click("#tab-read")
-    example_sheet(digitnet.load_data("mnist").test, np.random.default_rng(3))[0].save(folder / "marks.png")
-    page.set_input_files("#files", folder / "marks.png")
-    page.locator("#blocks input").first.wait_for()
+    page.set_viewport_size({"width": 1200, "height": 620})
+    page.set_input_files("#files", IMAGES / "read-table.jpg")
+    page.get_by_label("C3").click()
     save(page, "studio-read.png")
 
 
@@ -79,7 +78,7 @@ def main() -> None:
                     found[0] for line in studio.stderr if (found := re.search(r"http://\S+", line))
                 )
                 browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=FLAGS)
-                take_pictures(browser, address, Path(folder))
+                take_pictures(browser, address)
             finally:
                 studio.terminate()
 
