@@ -1,10 +1,12 @@
 """Every call and command on data that nothing was tuned to: `python -m benchmarks.wide [CASE ...]`.
 
-A call's baseline is what a user would otherwise write. A command's is that and the time to import the
-libraries that it needs. Contenders take turns for up to three rounds, and the median counts.
+A call's baseline is what a user would otherwise write. A command's adds the time to import the libraries that
+it needs, and to read the arrays that the call was handed. Contenders take turns for up to three rounds, and
+the median counts.
 """
 
 import argparse
+import compileall
 import contextlib
 import functools
 import logging
@@ -17,9 +19,11 @@ import time
 import warnings
 from collections.abc import Callable, Iterator
 
+import numpy as np
+
+import digitnet
 from benchmarks.wide import features, formats, imports, models, pictures
 from benchmarks.wide.cases import CASES, Work
-from digitnet import DigitnetError
 
 ROUNDS, PATIENCE = 3, 0.5  # seconds, after which no further round starts
 GROUPS = {"models": models, "formats": formats, "features": features, "imports": imports}
@@ -27,12 +31,21 @@ GROUPS = {"models": models, "formats": formats, "features": features, "imports":
 Table = dict[str, dict[str, str]]  # by row, then by column
 
 
+def wait_until_idle() -> None:
+    """The last contender's threads spin for a while: OpenBLAS's for up to a tenth of a second."""
+    for _ in range(50):
+        before = time.process_time()
+        time.sleep(0.01)
+        if time.process_time() - before < 0.001:
+            break
+
+
 def timed(*contenders: Callable[[], object]) -> list[float]:
     rounds: list[list[float]] = []
     while len(rounds) < ROUNDS and sum(map(sum, rounds)) < PATIENCE:
         rounds.append([])
         for contender in contenders:
-            time.sleep(0.02)  # for the last one's threads to stop spinning
+            wait_until_idle()
             start = time.perf_counter()
             contender()
             rounds[-1].append(time.perf_counter() - start)
@@ -52,6 +65,11 @@ def time_import(modules: str) -> float:
     return time_process("-c", f"import {modules}")
 
 
+def time_reading(command: str) -> float:
+    arrays = re.search(r"--data (\S+\.npz)", command)
+    return timed(lambda: dict(np.load(arrays[1])))[0] if arrays else 0
+
+
 def cell(ours: float, theirs: float | None = None) -> str:
     shown = f"{ours:.1f} s" if ours >= 1 else f"{1000 * ours:.{0 if ours >= 0.01 else 1}f} ms"
     return f"{shown} ({theirs / ours:.1f}×)" if theirs else shown
@@ -67,7 +85,8 @@ def measure(work: Work, *, warm_up: bool, commands: bool) -> tuple[str, str]:
     if not (work.command and commands):
         return cell(ours, *theirs), ""
     whole = time_process("-m", "digitnet", *work.command.split())
-    return cell(ours, *theirs), cell(whole, *(call + time_import(work.imports) for call in theirs))
+    scripts = (time_import(work.imports) + time_reading(work.command) + call for call in theirs)
+    return cell(ours, *theirs), cell(whole, *scripts)
 
 
 def print_table(title: str, table: Table) -> None:
@@ -99,6 +118,7 @@ def main() -> None:
     arguments = parser.parse_args()
     if unknown := {*arguments.cases} - {*CASES, "read"}:
         parser.error(f"there is no case {min(unknown)}")
+    compileall.compile_dir(digitnet.__path__[0], quiet=1)  # as installing has done for the other libraries
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     warnings.simplefilter("ignore")
     tables: dict[str, Table] = {"Call": {}, "Command": {}, "Reading": {}}
@@ -108,7 +128,7 @@ def main() -> None:
             warm_up = not tables["Reading"] if case == "read" else call_name not in tables["Call"]
             try:
                 call, command = measure(work, warm_up=warm_up, commands=not arguments.no_commands)
-            except (DigitnetError, RuntimeError) as error:  # the other entries are still worth having
+            except (digitnet.DigitnetError, RuntimeError) as error:  # the other entries still count
                 print(error, file=sys.stderr)
                 call = command = "failed"
             print(f"{case}, {work.name}: {call}  {command}", file=sys.stderr)

@@ -1,4 +1,4 @@
-"""Importing other libraries' files. The baseline opens the file with its own library, and runs 4,000 rows."""
+"""Importing other libraries' files. The baseline opens one with its own library, and runs 4,000 images."""
 
 import json
 from collections.abc import Iterator
@@ -64,12 +64,15 @@ def read_numpy(count: int) -> Layers:
 
 def works(case: Case) -> Iterator[Work]:
     images, labels = (array[:4000] for array in make_data(case))
-    x = images.reshape(len(images), -1) / np.float32(255)
+
+    def scaled() -> np.ndarray:
+        return images.reshape(len(images), -1) / np.float32(255)
+
     recipe = digitnet.RECIPES["basic"].replace(hidden=case.hidden, mean=0, std=1, init="kaiming")
-    model = digitnet.train(recipe, (images, labels), epochs=60_000 // len(x), verbose=False)
+    model = digitnet.train(recipe, (images, labels), epochs=60_000 // len(images), verbose=False)
     weights, count = model.trained.members[0], len(case.hidden) + 1
     layers = [(weights[f"fc{n + 1}.weight"].T.copy(), weights[f"fc{n + 1}.bias"]) for n in range(count)]
-    network = build(recipe, x.shape[1], case.classes)
+    network = build(recipe, case.side**2, case.classes)
     nn.utils.vector_to_parameters(
         torch.cat([torch.tensor(part.T).ravel() for layer in layers for part in layer]), network.parameters()
     )
@@ -89,17 +92,17 @@ def works(case: Case) -> Iterator[Work]:
         (
             "a whole PyTorch model",
             "net.pt",
-            lambda: torch.load("net.pt", weights_only=False)(torch.from_numpy(x)),
+            lambda: torch.load("net.pt", weights_only=False)(torch.from_numpy(scaled())),
             "torch",
         ),
         (
             "ONNX",
             "net.onnx",
-            lambda: onnxruntime.InferenceSession("net.onnx").run(None, {"x0": x}),
+            lambda: onnxruntime.InferenceSession("net.onnx").run(None, {"x0": scaled()}),
             "onnxruntime",
         ),
-        ("Keras .h5", "net.h5", lambda: run(read_keras(count), x), "h5py"),
-        ("NumPy arrays", "net.npz", lambda: run(read_numpy(count), x), "numpy"),
+        ("Keras .h5", "net.h5", lambda: run(read_keras(count), scaled()), "h5py"),
+        ("NumPy arrays", "net.npz", lambda: run(read_numpy(count), scaled()), "numpy"),
     ):
         yield Work(
             f"`import_model`, {title}; `import`, {title}",

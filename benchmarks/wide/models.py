@@ -11,6 +11,8 @@ import digitnet
 from benchmarks.peers.by_hand import ByHand
 from benchmarks.wide.cases import Case, Work, make_data
 
+TRAINING = "torch._dynamo"  # making any optimiser imports it
+REPORTING = "torch, sklearn.calibration, matplotlib.figure"
 NETWORK = """
 from torch import nn
 
@@ -42,6 +44,7 @@ def works(case: Case) -> Iterator[Work]:
             lambda: digitnet.train(changed, data, verbose=False),
             lambda: peer.train(changed, data),
             f"train recipe.toml --data data.npz --out trained {flags}",
+            TRAINING,
         )
 
     yield Work("`load_data`", lambda: digitnet.load_data("data.npz"), lambda: peer.load_data("data.npz"))
@@ -62,18 +65,27 @@ def works(case: Case) -> Iterator[Work]:
         lambda: digitnet.train(own, data, network=network, verbose=False),
         lambda: peer.train(own, data, network()),
         f"train recipe.toml --data data.npz --out trained {own_flags}",
+        TRAINING,
     )
     yield Work(
         "`compare`, two seeds",
         lambda: digitnet.compare(recipe, data=data, seeds=2, train_rows=30_000, verbose=False),
         lambda: [peer.train(recipe.replace(seed=seed, train_rows=30_000), data) for seed in range(2)],
         "compare recipe.toml --data data.npz --seeds 2 --train-rows 30000",
+        TRAINING,
     )
     yield Work(
         "`gradcheck`",
         lambda: digitnet.gradcheck(recipe, data, use_torch=False),
         peer.gradcheck,
+        "gradcheck recipe.toml --data data.npz --no-torch",
+    )
+    yield Work(
+        "`gradcheck`, also by PyTorch's",
+        lambda: digitnet.gradcheck(recipe, data),
+        peer.gradcheck,
         "gradcheck recipe.toml --data data.npz",
+        "torch.fx.experimental.symbolic_shapes",  # torch.autograd.gradcheck imports it
     )
     yield Work("`predict`", lambda: model.predict(images), lambda: peer.outputs().argmax(1))
     floats = images[:60_000] / np.float32(255)
@@ -88,12 +100,14 @@ def works(case: Case) -> Iterator[Work]:
         lambda: model.evaluate(images, labels).recall,
         peer.evaluate,
         "eval model --data test.npz",
+        "torch, sklearn.metrics",
     )
     yield Work(
         "`predictions` as CSV; `predict`",
         lambda: model.predictions(images, labels=labels).save("ours.csv"),
         lambda: peer.save_predictions("theirs.csv"),
         "predict model test.npz --out command.csv",
+        "torch, pandas",
     )
     yield Work("`activations`, 1,000 rows", lambda: model.activations(few), lambda: peer.activations(few))
     yield Work("`evidence`, 1,000 rows", lambda: model.evidence(few), lambda: peer.evidence(few))
@@ -107,12 +121,14 @@ def works(case: Case) -> Iterator[Work]:
         lambda: model.report("ours.html", data=(images[1:], labels[1:]), verbose=False),
         peer.report,
         "report model --data test.npz --out command.html",
+        REPORTING,
     )
     yield Work(
         "`report`, .docx",
         lambda: model.report("ours.docx", data=(images[1:], labels[1:]), verbose=False),
         lambda: peer.word_report("theirs.docx"),
         "report model --data test.npz --out command.docx",
+        f"{REPORTING}, docx",
     )
     yield Work("`save`", lambda: model.save("saved"), lambda: peer.save("theirs.pt"))
     yield Work("`load`", lambda: digitnet.load("model"), lambda: peer.load("plain.pt"))
