@@ -29,7 +29,9 @@ class Linear:
     bias: Floats
 
     def apply(self, values: Floats) -> Floats:
-        return values @ self.weight.T + self.bias
+        sums = values @ self.weight.T
+        sums += self.bias
+        return sums
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,12 +5,10 @@ from dataclasses import dataclass, replace
 from torch import nn
 
 from digitnet.arrays import Floats, Labels, Rows, Weights
-from digitnet.engines.predictor import Predictor
 from digitnet.engines.torch.own.inspection import describe
 from digitnet.engines.torch.own.module import signature, weights_of
-from digitnet.interop.scoring import Candidate, Scorer
+from digitnet.interop.scoring import Candidate, Scorer, outputs_of
 from digitnet.network.own import OwnArchitecture
-from digitnet.network.trained import Trained
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,5 +46,5 @@ class _OwnScorer(Scorer):
 
     def outputs(self, candidate: Candidate) -> Floats:
         own, weights = self._module.architecture, self._module.weights
-        model = Trained(own, candidate.preparation, tuple(map(str, range(own.outputs))), (weights,))
-        return Predictor(model).outputs(255 - self._samples if candidate.dark_ink else self._samples)
+        samples = 255 - self._samples if candidate.dark_ink else self._samples
+        return outputs_of(own, candidate.preparation, weights, samples)

@@ -1,17 +1,17 @@
 """How well each way of running a set of weights explains labelled samples."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from digitnet.arrays import Floats, Labels, Rows
-from digitnet.augment.warp import Warper
-from digitnet.engines.numba.forward import Forward
+from digitnet.arrays import Floats, Labels, Rows, Weights
+from digitnet.engines.predictor import Predictor
 from digitnet.interop.chain import BatchNorm, Chain
 from digitnet.network.architecture import Architecture, Preparation
 from digitnet.network.definitions import BATCHNORM_EPSILON
 from digitnet.network.mathematics import FUNCTIONS
+from digitnet.network.trained import Trained
 
 # Accuracy cannot tell scalings apart, so the score is the cross-entropy. Each loss function leaves outputs of
 # its own size: they want a temperature near 1 after cross-entropy, and near 0.1 after squared error.
@@ -85,30 +85,18 @@ class ChainScorer(Scorer):
         self.chain, self._first, self._first_norm = chain, chain.linears[0], chain.norms.get(1)
         if 0 in chain.norms:
             self._first = chain.norms[0].folded_before(self._first)
-        self._linears = {after: chain.folded(after)[1:] for after in (False, True)}
-        self._products: dict[tuple[bool, float], Floats] = {}
+        self._first_totals = self._first.weight.sum(axis=1)
+        self._linears = {after: chain.folded(after) for after in (False, True)}
+        self._products: dict[Preparation, Floats] = {}
+        self._unlinked: dict[Candidate, list[Floats]] = {}  # of the last candidate that was given links
 
     def of_first(self, count: int) -> "ChainScorer":
-        return ChainScorer(self.chain, self._samples[:count], self._labels[:count])
+        fewer = ChainScorer(self.chain, self._samples[:count], self._labels[:count])
+        fewer._products = {inputs: products[:count] for inputs, products in self._products.items()}
+        return fewer
 
     def outputs(self, candidate: Candidate) -> Floats:
-        z, others = self._first_sums(candidate), self._linears[bool(candidate.norm_after)]
-        if self._first_norm and not (candidate.norm_after and others):
-            z = self._first_norm.apply(z)
-        sources, kept = {end: start for start, end in candidate.links}, dict[int, Floats]()
-        for number, (name, linear) in enumerate(zip(candidate.activations, others, strict=True)):
-            function, link = FUNCTIONS[name][0], kept[sources[number]] if number in sources else None
-            a = (
-                function(z)
-                if link is None
-                else function(z + link)
-                if candidate.link_first
-                else function(z) + link
-            )
-            if candidate.links:
-                kept[number] = a
-            z = linear.apply(a)
-        return z
+        return self._next_sums(candidate, self._hidden_outputs(candidate))
 
     def mismatch(self, candidate: Candidate) -> float:
         """0 if a typical unit has the mean and variance that the first layer's BatchNorm recorded."""
@@ -123,22 +111,45 @@ class ChainScorer(Scorer):
         stretch = np.log((values.var(axis=0) + BATCHNORM_EPSILON) / variance) ** 2
         return float(np.median(shift + stretch))
 
+    def _hidden_outputs(self, candidate: Candidate) -> list[Floats]:
+        sources, hidden = {end: start for start, end in candidate.links}, list[Floats]()
+        if sources:  # up to its first link, it runs as it would without any
+            if (unlinked := replace(candidate, links=(), link_first=False)) not in self._unlinked:
+                self._unlinked = {unlinked: self._hidden_outputs(unlinked)}
+            hidden = self._unlinked[unlinked][: min(sources)]
+        for number in range(len(hidden), len(candidate.activations)):
+            z, function = self._next_sums(candidate, hidden), FUNCTIONS[candidate.activations[number]][0]
+            if number not in sources:
+                hidden.append(function(z))
+            else:
+                link = hidden[sources[number]]
+                hidden.append(function(z + link) if candidate.link_first else function(z) + link)
+        return hidden
+
+    def _next_sums(self, candidate: Candidate, hidden: list[Floats]) -> Floats:
+        """Of the layer that follows those whose outputs are `hidden`."""
+        if hidden:
+            return self._linears[bool(candidate.norm_after)][len(hidden)].apply(hidden[-1])
+        z, folded_on = self._first_sums(candidate), candidate.norm_after and candidate.activations
+        return self._first_norm.apply(z) if self._first_norm and not folded_on else z
+
     def _first_sums(self, candidate: Candidate) -> Floats:
         """The largest product is the same for every scaling, so it is made once."""
         first, inputs = self._first, candidate.preparation
-        key = inputs.deskew, inputs.even_width
-        if key not in self._products:
-            samples = self._samples
-            if inputs.deskew:
-                samples = Warper(inputs.shape, deskew=True, even_width=inputs.even_width).exact(samples)
+        if (unscaled := replace(inputs, scale=1, mean=0, std=1)) not in self._products:
             layer = Architecture(inputs.features, (), len(first.bias))
             weights = {"fc1.weight": first.weight, "fc1.bias": np.zeros_like(first.bias)}
-            self._products[key] = Forward(layer, Preparation(inputs.shape, scale=1), weights).outputs(samples)
+            self._products[unscaled] = outputs_of(layer, unscaled, weights, self._samples)
         gain, offset = inputs.gain, inputs.offset
         if candidate.dark_ink:
             gain, offset = -gain, 255 * gain + offset
-        sums: Floats = self._products[key] * gain + (offset * first.weight.sum(axis=1) + first.bias)
+        sums: Floats = self._products[unscaled] * gain + (offset * self._first_totals + first.bias)
         return sums
+
+
+def outputs_of(architecture: Architecture, inputs: Preparation, weights: Weights, samples: Rows) -> Floats:
+    names = tuple(map(str, range(architecture.outputs)))
+    return Predictor(Trained(architecture, inputs, names, (weights,))).outputs(samples)
 
 
 def _best_temperature(margins: Floats, right: Floats, low: float, high: float) -> float:
@@ -146,6 +157,6 @@ def _best_temperature(margins: Floats, right: Floats, low: float, high: float) -
     for _ in range(6):
         middle = (low * high) ** 0.5
         powers = np.exp(margins / middle)
-        too_sure = np.mean((powers * margins).sum(axis=0) / powers.sum(axis=0) - right) > 0
+        too_sure = (np.einsum("cs,cs->s", powers, margins) / powers.sum(axis=0) - right).sum() > 0
         low, high = (middle, high) if too_sure else (low, middle)
     return float((low * high) ** 0.5)
