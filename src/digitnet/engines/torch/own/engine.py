@@ -1,7 +1,9 @@
 """Training the user's module. A step has little in it but the user's code."""
 
+import inspect
 import json
 import sys
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -41,9 +43,12 @@ class OwnEngine(DeviceEngine):
             raise DigitnetError(msg("{name} has no parameters to train.", name=own.name))
         if self._code.optimizer:
             self._optimizer = self._code.optimizer(list(self.network.parameters()))
+            self._step = self._optimizer.step
         else:
             options = {"fused": True} if recipe.optimizer in FUSED else {}
             self._optimizer = build_optimizer(self._parameters, recipe, **options)
+            # It has no hooks, and the wrappers that look for them take a tenth of a small network's step.
+            self._step = torch.no_grad()(partial(inspect.unwrap(type(self._optimizer).step), self._optimizer))
         # The schedule sets the first group's rate, and the others keep their proportion to it.
         rates = [float(group.get("lr") or 0) for group in self._optimizer.param_groups]
         self._proportions = [rate / rates[0] for rate in rates] if rates[0] else []
@@ -51,8 +56,8 @@ class OwnEngine(DeviceEngine):
             ranks.connect(self._device)
 
     def train(self, steps: Steps, *, measure: bool = False) -> Outcome:
-        images, labels = self._images(steps), self._tensor(steps.labels).long()
-        weights = self._tensor(steps.loss_weights)
+        images = torch.from_numpy(steps.images[steps.rows]).to(self._device)  # NumPy gathers bytes faster
+        labels, weights = self._tensor(steps.labels).long(), self._tensor(steps.loss_weights)
         spans, losses, outputs = [], [], []
         self.network.train()
         first_seed, forward = int(steps.batches["seed"][0]), self.network.module.forward
@@ -140,7 +145,7 @@ class OwnEngine(DeviceEngine):
                 parameter.grad.add_(parameter.detach().sign(), alpha=self._recipe.l1)
         for group, proportion in zip(self._optimizer.param_groups, self._proportions, strict=False):
             group["lr"] = rate * proportion
-        self._optimizer.step()
+        self._step()
 
 
 @torch.no_grad()

@@ -61,8 +61,9 @@ def predict(network: Adapter, images: Tensor, preparation: Preparation) -> Float
 
 
 def scaled(images: Tensor, preparation: Preparation) -> Tensor:
-    inputs = images.to(torch.float32, copy=True).mul_(preparation.gain)
-    return inputs.add_(preparation.offset) if preparation.offset else inputs
+    """A new tensor, which the module may change."""
+    offset = images.new_full((1,), preparation.offset, dtype=torch.float32)
+    return offset.add(images, alpha=preparation.gain).float()
 
 
 def run(module: nn.Module, inputs: Tensor, classes: int, origin: Any = None) -> Tensor:
