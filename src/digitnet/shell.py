@@ -57,16 +57,17 @@ def table_lines(
 ) -> list[str]:
     """Columns are flush right, except those numbered in `left`."""
     cells = [[shown(cell if isinstance(cell, str) else str(cell)) for cell in row] for row in (header, *rows)]
-    widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
+    widths = [max(map(text_width, column)) for column in zip(*cells, strict=True)]
 
     def padded(column: int, cell: str) -> str:
-        padding = " " * (widths[column] - _width(cell))
+        padding = " " * (widths[column] - text_width(cell))
         return cell + padding if column in left else padding + cell
 
     return ["  ".join(padded(*pair) for pair in enumerate(row)).rstrip() for row in cells]
 
 
-def _width(text: str) -> int:
+def text_width(text: str) -> int:
+    """In Latin letters: a Chinese character takes the room of two."""
     if text.isascii():
         return len(text)
     from rich.cells import cell_len

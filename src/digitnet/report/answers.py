@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 from digitnet.arrays import Floats, Labels, spread_positions
 from digitnet.language import msg, translate
 from digitnet.metrics import NO_ANSWER, Evaluation
-from digitnet.report.canvas import BLUE, GREY, INK, ORANGE, Canvas, Figure, add_legend, finish, text_width
+from digitnet.report.canvas import BLUE, GREY, INK, ORANGE, Canvas, Figure, add_legend, finish
 from digitnet.report.scores import BINS, Scores, were_guessed
 from digitnet.report.tiles import Group, columns_for, draw_tiles, on_paper
+from digitnet.shell import text_width
 
 MOST_CLASSES = 20  # that a figure names one by one
 _MOST_CELLS = 400  # along a side of the confusion matrix

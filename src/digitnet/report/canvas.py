@@ -11,10 +11,10 @@ import matplotlib.figure
 import matplotlib.style
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
-from rich.cells import cell_len
 
 from digitnet.language import msg, translate
 from digitnet.report.fonts import fonts_for
+from digitnet.shell import text_width
 
 # Blue is positive or right, and orange negative or wrong.
 BLUE, ORANGE, INK, GREY, PALE = "#1668b8", "#d9600c", "#1c2430", "#5f6b7a", "#dde2e9"
@@ -131,11 +131,6 @@ def finish(axes: Axes, title: str, across: str, *, percent: bool = False, log: b
 def add_legend(figure: Figure, handles: list[Any], labels: list[str], columns: int) -> None:
     """Along the bottom edge."""
     figure.legend(handles, list(map(translate, labels)), loc="lower center", ncols=columns)
-
-
-def text_width(text: str) -> int:
-    """In Latin letters: a Chinese character takes the room of two."""
-    return cell_len(text)
 
 
 def png_bytes(figure: matplotlib.figure.Figure, dpi: int = 150) -> bytes:

@@ -13,21 +13,12 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from digitnet.language import msg, translate
 from digitnet.report.answers import answer_columns, class_label
-from digitnet.report.canvas import (
-    GREY,
-    INK,
-    ORANGE,
-    SERIES,
-    Canvas,
-    Figure,
-    add_legend,
-    finish,
-    text_width,
-)
+from digitnet.report.canvas import GREY, INK, ORANGE, SERIES, Canvas, Figure, add_legend, finish
 from digitnet.report.comparison_content import MOST_LINES
 from digitnet.report.curves import marker_for
 from digitnet.report.sweeps import draw_sweep
 from digitnet.report.tiles import Group, draw_tiles, on_paper
+from digitnet.shell import text_width
 from digitnet.training.compare import Results, Variant
 
 _MOST_RIVALS = 3

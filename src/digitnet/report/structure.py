@@ -12,8 +12,9 @@ from digitnet.network.architecture import Architecture
 from digitnet.network.initial import initial_weights
 from digitnet.network.input_format import FeatureFormat
 from digitnet.network.trained import Trained
-from digitnet.report.canvas import BLUE, GREY, INK, ORANGE, WIDTH, Canvas, Figure, text_width
+from digitnet.report.canvas import BLUE, GREY, INK, ORANGE, WIDTH, Canvas, Figure
 from digitnet.report.tiles import SIGNED, Group, columns_for, draw_tiles, in_signed_colours
+from digitnet.shell import text_width
 from digitnet.training.feed import INITIAL, random_for
 
 _MOST_LABELS, _MOST_NAMES = 14, 40  # of layers, and of features

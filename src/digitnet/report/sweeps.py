@@ -12,19 +12,9 @@ from numpy.typing import NDArray
 
 from digitnet.language import msg, translate
 from digitnet.recipe import SETTINGS
-from digitnet.report.canvas import (
-    BLUE,
-    INK,
-    PALE,
-    SERIES,
-    WIDTH,
-    Canvas,
-    Figure,
-    add_legend,
-    finish,
-    text_width,
-)
+from digitnet.report.canvas import BLUE, INK, PALE, SERIES, WIDTH, Canvas, Figure, add_legend, finish
 from digitnet.report.settings import value_text
+from digitnet.shell import text_width
 from digitnet.training.compare import Sweep, Variant
 
 _SHADES = LinearSegmentedColormap.from_list("accuracy", ["#f4f8fc", BLUE]).with_extremes(bad=PALE)

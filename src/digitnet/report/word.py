@@ -19,7 +19,7 @@ from docx.shared import Mm, Pt, RGBColor
 
 from digitnet.errors import DigitnetError
 from digitnet.language import msg
-from digitnet.report.canvas import GREY, INK, ORANGE, PALE, WIDTH, png_bytes, text_width
+from digitnet.report.canvas import GREY, INK, ORANGE, PALE, WIDTH, png_bytes
 from digitnet.report.document import (
     Document,
     FigureBlock,
@@ -32,7 +32,7 @@ from digitnet.report.document import (
     caption_label,
 )
 from digitnet.report.equations import word_equation
-from digitnet.shell import shown
+from digitnet.shell import shown, text_width
 
 _PAPER, _MARGIN = (210, 297), 20  # A4, in millimetres
 _TEXT_WIDTH, _TALLEST_FIGURE = _PAPER[0] - 2 * _MARGIN, 215
