@@ -97,9 +97,9 @@ def works(case: Case) -> Iterator[Work]:
     yield Work("`predict_proba`", lambda: model.predict_proba(images), lambda: peer.outputs().softmax(1))
     yield Work(
         "`evaluate`; `eval`",
-        lambda: model.evaluate(images, labels).recall,
+        lambda: model.evaluate(images, labels, include_training=True).recall,
         peer.evaluate,
-        "eval model --data test.npz",
+        "eval model --data test.npz --include-training",
         "torch, sklearn.metrics",
     )
     yield Work(

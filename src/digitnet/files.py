@@ -79,14 +79,23 @@ def cache_folder(name: str) -> Path:
 
 
 def csv_bytes(header: Sequence[str], rows: Iterable[Sequence[object]]) -> bytes:
+    return csv_of_columns(header, itertools.zip_longest(*rows))
+
+
+def csv_of_columns(header: Sequence[str], columns: Iterable[Sequence[object]]) -> bytes:
     """A table that a spreadsheet opens with every text cell as written."""
-    rows, table = [header, *rows], io.StringIO()
-    texts = {cell for cell in itertools.chain.from_iterable(rows) if isinstance(cell, str)}
-    if changed := {text: shown for text in texts if (shown := _as_text(text)) != text}:
-        rows = ([changed.get(cell, cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
-    csv.writer(table).writerows(rows)
+    writer = csv.writer(table := io.StringIO())
+    writer.writerow(map(_as_text, header))
+    writer.writerows(zip(*map(_with_text_kept, columns), strict=True))
     text = table.getvalue()
     return text.encode("ascii" if text.isascii() else "utf-8-sig", "backslashreplace")  # Excel needs the mark
+
+
+def _with_text_kept(column: Sequence[object]) -> Iterable[object]:
+    if not any(issubclass(kind, str) for kind in set(map(type, column))):
+        return column
+    shown: dict[object, object] = {cell: _as_text(cell) for cell in set(column) if isinstance(cell, str)}
+    return map(shown.get, column, column)
 
 
 def _as_text(cell: str) -> str:

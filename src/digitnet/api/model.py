@@ -107,8 +107,16 @@ class Model:
         """Each sample's answer, image and true label. A source with two splits gives its test split."""
         self.trained.require_classes()
         samples, numbers, inputs = self._chosen(source, rows, options)
-        about = samples.names, samples.ids, samples.notes, inputs
-        return Predictions(self.trained, self.predictor, samples.split, numbers, *about)
+        return Predictions(
+            self.trained,
+            self.predictor,
+            samples.split,
+            numbers,
+            source_names=samples.names,
+            source_ids=samples.ids,
+            notes=samples.notes,
+            inputs=inputs,
+        )
 
     def estimates(self, source: Any, rows: slice | None = None, **options: Any) -> Estimates:
         """For a regressor, what `predictions` is for a classifier."""
@@ -129,10 +137,7 @@ class Model:
         are such. A score that includes any has `on_training_data` set.
         """
         predictions = self.predictions(source, labels=labels, **options)
-        return self.score(predictions if include_training else predictions.unseen())
-
-    def score(self, predictions: Predictions) -> Evaluation:
-        return predictions.evaluation()
+        return (predictions if include_training else predictions.unseen()).evaluation()
 
     def inputs(self, source: Any, **options: Any) -> Floats:
         """(n, features): what the first layer receives, after deskew and scaling."""

@@ -73,15 +73,8 @@ def command(
         check_writable(out)
     print_notes(predictions.notes)
     if out:
-        print_notes(
-            [
-                msg(
-                    "Wrote {count:,} rows to {path}",
-                    count=len(predictions.rows),
-                    path=predictions.save(out, scores=scores, kaggle=kaggle),
-                )
-            ]
-        )
+        path = predictions.save(out, scores=scores, kaggle=kaggle)
+        print_notes([msg("Wrote {count:,} rows to {path}", count=len(predictions.rows), path=path)])
     if as_json:
         table = predictions.columns(scores=scores)
         for row in zip(*table.values(), strict=True):
@@ -119,6 +112,7 @@ def _parse_rows(text: str | None) -> slice | None:
 
 
 def _print(predictions: "Predictions", scores: bool, show: bool) -> None:
+    by_class = (predictions.outputs, predictions.probabilities) if scores else ()
     table = predictions.columns()
     table["confidence"] = [
         "" if confidence is None else f"{confidence:.1%}" for confidence in table["confidence"]
@@ -135,9 +129,9 @@ def _print(predictions: "Predictions", scores: bool, show: bool) -> None:
         return click.echo("\n".join([header, *lines]))
     for row, line in enumerate(lines):
         parts = [*(_drawing(predictions.images[row]) if show else []), header, line]
-        if scores:
-            outputs = ("output", *(f"{value:.3f}" for value in predictions.outputs[row]))
-            chances = ("probability", *(f"{value:.4f}" for value in predictions.probabilities[row]))
+        if by_class:
+            outputs = ("output", *(f"{value:.3f}" for value in by_class[0][row]))
+            chances = ("probability", *(f"{value:.4f}" for value in by_class[1][row]))
             parts += table_lines(["class", *predictions.classes], [outputs, chances], left=[0])
         click.echo("\n".join(parts) + "\n")
 

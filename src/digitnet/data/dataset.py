@@ -8,8 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from digitnet.arrays import Labels, Mask, Rows
+from digitnet.compiler.threads import in_pieces, threads_for
 from digitnet.network.input_format import MNIST_FORMAT, FeatureFormat, InputFormat, default_format
 from digitnet.network.learnt import Learnt
+
+_MANY_VALUES = 20_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +42,21 @@ class Split:
 
     def take(self, rows: slice | list[int] | NDArray[np.integer] | Mask) -> "Split":
         labels = None if self.labels is None else self.labels[rows]
-        return Split(self.images[rows], labels, input_format=self.input_format)
+        return Split(_taken(self.images, rows), labels, input_format=self.input_format)
+
+
+def _taken(images: Rows, rows: slice | list[int] | NDArray[np.integer] | Mask) -> Rows:
+    """images[rows], on every core if they are many."""
+    if isinstance(rows, slice) or len(rows) * images.shape[1] < _MANY_VALUES or not images.flags.c_contiguous:
+        return images[rows]
+    numbers = np.arange(len(images))[rows]
+    taken = np.empty((len(numbers), *images.shape[1:]), images.dtype)
+
+    def fill(part: slice) -> None:
+        images.take(numbers[part], axis=0, out=taken[part], mode="clip")  # "raise" would copy twice
+
+    in_pieces(len(numbers), len(numbers), threads_for(taken.nbytes), fill)
+    return taken
 
 
 @dataclass(frozen=True, eq=False, repr=False)

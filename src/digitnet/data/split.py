@@ -53,15 +53,21 @@ def unseen(learnt: Mask) -> Mask:
     return ~learnt | (np.count_nonzero(~learnt) < FEWEST_SCORED)
 
 
-def were_learnt(split: Split, learnt: Learnt) -> Mask:
+def were_learnt(split: Split, learnt: Learnt, digests: Digests | None = None) -> Mask:
+    """`digests` are the split's, if they are known already."""
     if split.labels is not None and learnt.fingerprint and learnt.fingerprint == _fingerprint(split):
         return ~tenth_of(split.labels)  # as format 1 divided this same data
     known = np.concatenate([learnt.digests, *([training_digests()[: learnt.mnist]] if learnt.mnist else [])])
     if not len(known):
         return np.zeros(len(split), bool)
-    known.sort()
-    digests = digests_of(split.images)
-    return np.asarray(known[np.searchsorted(known, digests) % len(known)] == digests)
+    return are_among(digests_of(split.images) if digests is None else digests, known)
+
+
+def are_among(digests: Digests, known: Digests) -> Mask:
+    """As `np.isin`, in a fifth of its time."""
+    known, order, found = np.sort(known), digests.argsort(), np.empty(len(digests), bool)
+    found[order] = known[np.searchsorted(known, digests[order]) % len(known)] == digests[order]
+    return found
 
 
 def _fingerprint(split: Split) -> tuple[int, int]:

@@ -10,7 +10,7 @@ from digitnet.data.dataset import Dataset, Split
 from digitnet.data.label.attach import Expected
 from digitnet.data.options import Options
 from digitnet.data.pipeline import load_as_found
-from digitnet.data.split import first_copies
+from digitnet.data.split import are_among, first_copies
 from digitnet.imaging.measures import are_blank
 from digitnet.network.input_format import ImageFormat
 from digitnet.network.learnt import digests_of
@@ -53,7 +53,7 @@ def summarise_data(source: Any = "mnist", **options: Any) -> Summary:
     )
     splits = {name: split for name in ("train", "test") if (split := getattr(dataset, name)) is not None}
     digests = {name: digests_of(split.images) for name, split in splits.items()}
-    overlap = int(np.isin(digests["test"], digests["train"]).sum()) if len(splits) == 2 else 0
+    overlap = int(are_among(digests["test"], digests["train"]).sum()) if dataset.train and dataset.test else 0
     summaries = {name: _summarise(split, digests[name], dataset.classes) for name, split in splits.items()}
     return Summary(dataset, summaries, overlap)
 

@@ -1,38 +1,56 @@
 """Which samples a model learnt from, so that a score on them is never taken for a test score."""
 
 import base64
-from dataclasses import dataclass, field
+import json
+import math
+import string
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from digitnet.arrays import Array, chunks
+from digitnet.arrays import Array
+from digitnet.compiler.threads import in_pieces, threads_for
 from digitnet.network.input_format import dense
 
 Digests = NDArray[np.uint64]
 
 MOST_REMEMBERED = 8_000_000  # a safetensors header holds 100 MB
 
+_BASE64 = f"{string.ascii_letters}{string.digits}+/".encode()
+_PIECE_VALUES = 2**19
+
 
 @dataclass(frozen=True, eq=False)
 class Learnt:
-    digests: Digests = field(default_factory=lambda: np.empty(0, np.uint64))
+    packed: str = ""  # the digests in base64, as they are saved. Only scoring needs them unpacked.
     mnist: int = 0  # and the first so many of MNIST's training images
     fingerprint: tuple[int, ...] = ()  # all that format 1 kept: the size and a checksum of the whole data
 
+    @cached_property
+    def digests(self) -> Digests:
+        return np.frombuffer(base64.b64decode(self.packed), "<u8")
+
     def plus(self, digests: Digests | None = None, mnist: int = 0) -> "Learnt":
         joined = self.digests if digests is None else np.concatenate([digests, self.digests])
-        return Learnt(joined[:MOST_REMEMBERED], max(mnist, self.mnist), self.fingerprint)
+        packed = base64.b64encode(joined[:MOST_REMEMBERED].astype("<u8").data).decode()
+        return Learnt(packed, max(mnist, self.mnist), self.fingerprint)
 
-    def to_json(self) -> dict[str, Any]:
-        packed = base64.b64encode(self.digests.astype("<u8").tobytes()).decode()
-        return {"digests": packed, "mnist": self.mnist, "fingerprint": self.fingerprint}
+    def json_text(self) -> str:
+        """`json.dumps` would take longer over the digests than all the rest of saving."""
+        rest = json.dumps({"mnist": self.mnist, "fingerprint": self.fingerprint})
+        return f'{{"digests": "{self.packed}", {rest[1:]}'
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:
-        digests = np.frombuffer(base64.b64decode(fields["digests"]), "<u8")
-        return cls(digests, int(fields["mnist"]), tuple(map(int, fields["fingerprint"])))
+        packed = fields["digests"]
+        padding = packed.encode().translate(None, _BASE64)
+        is_whole = len(packed) % 4 == 0 == (len(packed) // 4 * 3 - len(padding)) % 8
+        if not (is_whole and padding in (b"", b"=", b"==") and packed.endswith(padding.decode())):
+            raise ValueError("the digests of its training samples cannot be read")
+        return cls(packed, int(fields["mnist"]), tuple(map(int, fields["fingerprint"])))
 
 
 def digests_of(rows: Any) -> Digests:
@@ -48,11 +66,11 @@ def digests_of(rows: Any) -> Digests:
         words = np.ascontiguousarray(values).view("<u4")
         return np.asarray(np.einsum("ij,j->i", words, mixed[: words.shape[1]] | np.uint64(1)))
 
-    for part in chunks(rows, 2**19):
+    def fill(part: slice) -> None:
         values = dense(rows[part])
         if values.dtype == np.uint8:
             digests[part] = digest(values)
-            continue
+            return
         with np.errstate(all="ignore"):
             as_bytes = values.astype(np.uint8)
             # Small values keep what float32 does, which a text file or another library does not change.
@@ -63,4 +81,6 @@ def digests_of(rows: Any) -> Digests:
         are_bytes = (as_bytes == values).all(axis=1)
         digests[part] = digest(rough)
         digests[part][are_bytes] = digest(as_bytes[are_bytes])
+
+    in_pieces(len(digests), _PIECE_VALUES // rows.shape[1] + 1, threads_for(math.prod(rows.shape)), fill)
     return digests

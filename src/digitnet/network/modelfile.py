@@ -46,7 +46,6 @@ def model_bytes(
         "recipe": model.recipe and asdict(model.recipe),
         "history": model.history,
         "input_format": format_to_json(model.input_format),
-        "learnt": model.learnt.to_json(),
         "temperature": model.temperature,
     }
     if model.targets:
@@ -55,7 +54,7 @@ def model_bytes(
         fields["resume"] = resume[0]
         tensors |= {f"resume.{name}": tensor for name, tensor in resume[1].items()}
     metadata = {name: json.dumps(value, default=vars) for name, value in fields.items()}
-    metadata["digitnet_format"] = str(FORMAT_VERSION)
+    metadata |= {"learnt": model.learnt.json_text(), "digitnet_format": str(FORMAT_VERSION)}
     contiguous = {name: np.asarray(tensor, order="C") for name, tensor in tensors.items()}
     return safetensors.numpy.save(contiguous, metadata)
 
@@ -173,6 +172,6 @@ def _from_format_1(fields: dict[str, Any]) -> dict[str, Any]:
     mixed_in = recipe.get("name") == "fine-tune" and "kind" not in loading
     on_mnist = fields["history"]["data"] == "mnist"
     mnist = (recipe.get("train_rows") or 60_000) if on_mnist else 60_000 * mixed_in
-    learnt = Learnt(mnist=mnist, fingerprint=tuple(loading.get("trained_on", ())))
+    learnt = {"digests": "", "mnist": mnist, "fingerprint": loading.get("trained_on", ())}
     input_format = format_from_loading(loading, shape, classes)
-    return fields | {"input_format": format_to_json(input_format), "learnt": learnt.to_json()}
+    return fields | {"input_format": format_to_json(input_format), "learnt": learnt}

@@ -29,7 +29,17 @@ def arrange(labelled: Labelled, shape: tuple[int, int] | None, expected: tuple[i
         values = values[..., 0]
     if values.ndim == 2:
         values = values.reshape(len(values), *_image_shape(labelled.name, values.shape[1], shape, expected))
-    return values.swapaxes(1, 2) if labelled.transposed and values.ndim == 3 else values
+    return _row_major(values.swapaxes(1, 2) if labelled.transposed and values.ndim == 3 else values)
+
+
+def _row_major(values: Array) -> Array:
+    """MATLAB's samples lie across the memory. Gathering some at a time is five times as fast as at once."""
+    if not 0 < values.strides[0] < values.strides[-1]:
+        return np.ascontiguousarray(values)
+    result = np.empty(values.shape, values.dtype)
+    for rows in chunks(values, 2**21):
+        result[rows] = np.moveaxis(np.moveaxis(values[rows], 0, -1).copy(), -1, 0)
+    return result
 
 
 def to_grey(images: Array) -> Array:

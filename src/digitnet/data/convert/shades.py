@@ -1,10 +1,12 @@
 """From values on any scale to shades from 0 to 255."""
 
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
 
 from digitnet.arrays import Array, chunks, spread_sample
+from digitnet.compiler.threads import threads_for
 from digitnet.errors import DigitnetError
 from digitnet.imaging.scale import (
     BYTES,
@@ -20,6 +22,7 @@ from digitnet.language import msg
 from digitnet.network.input_format import ImageFormat
 
 _JUDGED_VALUES, _JUDGED_IMAGES = 50_000, 2_000
+_CHUNK_VALUES = 2**19
 
 
 class Shades(NamedTuple):
@@ -43,21 +46,34 @@ def training_scale(name: str, values: Array, pixel_range: tuple[float, float] | 
 
 def to_shades(name: str, values: Array, scale: Scale | ImageFormat, *, rounded: bool = False) -> Shades:
     """Given a model's format in place of a scale, each sample's scale is found from its own values."""
-    if values.dtype == np.uint8 and isinstance(scale, Scale) and scale[:2] == BYTES[:2]:
-        return Shades(np.ascontiguousarray(values), [BYTES[:2]])
-    images, seen = np.empty((len(values), values[0].size), np.uint8), set()
-    for rows in chunks(values, 2**18):
-        part = values[rows].reshape(-1, images.shape[1])
-        scales = np.array([scale]) if isinstance(scale, Scale) else _scales(name, part, scale, rows.start)
+    flat = values.reshape(len(values), -1)
+    if values.dtype == np.uint8 and _are_shades(flat, scale):
+        return Shades(values, [BYTES[:2]])
+
+    def convert(rows: slice) -> tuple[slice, Array, Array]:
+        scales = (
+            np.array([scale]) if isinstance(scale, Scale) else _scales(name, flat[rows], scale, rows.start)
+        )
         scales = scales[:1] if (scales == scales[0]).all() else scales
-        seen |= {*map(tuple, scales[:, :2].tolist())}
         were_bytes = not isinstance(scale, Scale) and bool((scales[:, 2] == BYTES.steps).all())
-        shades = _shades(part, scales, rounded, were_bytes)
-        if shades.dtype != np.uint8:
-            check_finite(name, shades, rows.start)
-            images = images.astype(np.float32, copy=False)
-        images[rows] = shades
+        return rows, _shades(flat[rows], scales, rounded, were_bytes), scales
+
+    images, seen, threads = np.empty(flat.shape, np.uint8), set(), threads_for(flat.size)
+    with ThreadPoolExecutor(threads) as pool:
+        for rows, shades, scales in (pool.map if threads > 1 else map)(convert, chunks(flat, _CHUNK_VALUES)):
+            seen |= {*map(tuple, scales[:, :2].tolist())}
+            if shades.dtype != np.uint8:
+                check_finite(name, shades, rows.start)
+                images = images.astype(np.float32, copy=False)
+            images[rows] = shades
     return Shades(images.reshape(values.shape), sorted(seen))
+
+
+def _are_shades(images: Array, scale: Scale | ImageFormat) -> bool:
+    """Of bytes. Only faint ones could be on another scale than a model of bytes expects."""
+    if isinstance(scale, Scale):
+        return scale[:2] == BYTES[:2]
+    return scale.scale == BYTES and bool(images.max(axis=1).min() > FAINT)
 
 
 def check_finite(name: str, values: Array, first: int = 0) -> tuple[float, float]:

@@ -79,7 +79,8 @@ def _open(entry: Entry, encoding: str | None, *, labels: bool = False) -> Decode
         from digitnet.data.decode import hdf5, pickles
 
         read = {"mat": hdf5.read_mat, "hdf5": hdf5.read_hdf5, "pickle": pickles.read_pickle}[kind]
-        inside = decode_object(read(entry.read(), name), name, from_file=True)
+        with entry.open_seekable() as stream:
+            inside = decode_object(read(stream, name), name, from_file=True)
         return {split: partial(_marked, decode, kind == "mat") for split, decode in inside.items()}
 
     def decode() -> DecodedSplit:

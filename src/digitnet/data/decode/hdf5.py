@@ -5,7 +5,7 @@ import math
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import IO, TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
@@ -21,17 +21,18 @@ _MAT_HEADER_BYTES = 512  # version 7.3 is HDF5 after this
 _MATLAB_NUMBERS = {"double", "single", *(f"{u}int{bits}" for u in ("", "u") for bits in (8, 16, 32, 64))}
 
 
-def read_hdf5(source: "bytes | h5py.Group", name: str) -> dict[str, object]:
+def read_hdf5(source: "bytes | IO[bytes] | h5py.Group", name: str) -> dict[str, object]:
     """Groups and tables of named columns become dictionaries, and text becomes str."""
     with open_hdf5(source, name) as group:
         return _Hdf5(group, name).group(group)
 
 
-def read_mat(content: bytes, name: str) -> dict[str, object]:
+def read_mat(source: bytes | IO[bytes], name: str) -> dict[str, object]:
     """The variables, with MATLAB's own shapes, so a vector is 1×n or n×1.
 
     A struct becomes a dictionary. A cell array, or an array of structs, becomes a flat list.
     """
+    content = source if isinstance(source, bytes) else source.read()
     if content.startswith(SIGNATURE, _MAT_HEADER_BYTES):
         with open_hdf5(content, name) as file:
             return _Mat73(file, name).group(file)
@@ -41,13 +42,14 @@ def read_mat(content: bytes, name: str) -> dict[str, object]:
 
 
 @contextmanager
-def open_hdf5(source: "bytes | h5py.Group", name: str) -> Iterator["h5py.Group"]:
+def open_hdf5(source: "bytes | IO[bytes] | h5py.Group", name: str) -> Iterator["h5py.Group"]:
     """A group whose links are safe to follow. Errors in reading it are reported as damage."""
     require("h5py", "hdf5", msg("Reading {name}", name=name))
     import h5py
 
     with _reporting_damage(name):
-        group = h5py.File(io.BytesIO(source)) if isinstance(source, bytes) else source
+        source = io.BytesIO(source) if isinstance(source, bytes) else source
+        group = source if isinstance(source, h5py.Group) else h5py.File(source)
         file, inside = group.file, (h5py.h5l.TYPE_HARD, h5py.h5l.TYPE_SOFT)
         # In the whole file, because a soft link may lead through any other link.
         if outside := file.id.links.visit(

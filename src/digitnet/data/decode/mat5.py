@@ -133,7 +133,7 @@ class Mat5:
         # MATLAB stores whole numbers in the smallest type that holds them.
         dtype = np.dtype(bool if flags & _LOGICAL_FLAG else _NUMBER_CLASSES[kind])
         self._budget.spend(max(values.size * dtype.itemsize - values.nbytes, 0), parts=0)
-        return variable, values.astype(dtype).reshape(shape, order="F")
+        return variable, values.astype(dtype, copy=False).reshape(shape, order="F")
 
     def _struct(self, parts: Iterator[Element], variable: str) -> object:
         width, names = int(self._numbers(next(parts))[0]), bytes(next(parts)[1])

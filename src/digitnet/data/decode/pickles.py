@@ -8,7 +8,8 @@ import pickle
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, NoReturn
+from types import SimpleNamespace
+from typing import IO, Any, NoReturn
 
 import numpy as np
 
@@ -30,10 +31,15 @@ _NAMES = {
 }
 
 
-def read_pickle(content: bytes, name: str) -> object:
+def read_pickle(source: bytes | IO[bytes], name: str) -> object:
     """Nested dicts, lists and tuples of arrays, numbers, text and None. Bytes become text."""
+    stream = io.BytesIO(source) if isinstance(source, bytes) else source
+    size = stream.seek(0, io.SEEK_END)
+    stream.seek(0)
+    # A file's own `read` would set aside as many bytes as the pickle claims.
+    bounded = SimpleNamespace(read=lambda count: stream.read(min(count, size)), readline=stream.readline)
     try:
-        return _Builder(name, len(content)).build(_Recorder(content, name).load())[0]
+        return _Builder(name, size).build(_Recorder(bounded, name).load())[0]
     except DigitnetError:
         raise
     except Exception as error:  # a damaged pickle can raise anything
@@ -64,8 +70,8 @@ class _Recorder(pickle._Unpickler):
     read: Callable[[int], bytes]
     pop_mark: Callable[[], list[Any]]
 
-    def __init__(self, content: bytes, name: str) -> None:
-        super().__init__(io.BytesIO(content), encoding="bytes")
+    def __init__(self, stream: Any, name: str) -> None:
+        super().__init__(stream, encoding="bytes")
         self.name, self.instructions = name, 0
         self.dispatch = self  # type: ignore[misc, assignment]
         self.replaced: dict[bytes, Callable[[Any], object]] = {
@@ -181,7 +187,7 @@ class _Builder:
                 )
             )
         values = np.frombuffer(_bytes(content), byte_order + code)
-        return values.astype(values.dtype.newbyteorder("="))
+        return values.astype(values.dtype.newbyteorder("="), copy=False)
 
 
 def _first(call: _Call) -> Any:

@@ -70,6 +70,12 @@ class Entry:
         with self.open() as stream:
             return stream.read(count)
 
+    @contextmanager
+    def open_seekable(self) -> Iterator[IO[bytes]]:
+        whole = self.seekable()
+        with _readable(str(self)), Path(whole).open("rb") if isinstance(whole, str) else whole as stream:
+            yield stream
+
     def seekable(self) -> str | io.BytesIO:
         """A path or a buffer, for the formats that are not read from start to end."""
         with self.open() as stream:

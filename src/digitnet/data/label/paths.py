@@ -7,9 +7,8 @@ from urllib.parse import unquote
 
 from digitnet.data.find.names import Name, shared_depth, split_named
 from digitnet.data.label.classes import new_names
+from digitnet.data.mnist import DIGITS
 from digitnet.language import listing, msg
-
-_DIGITS = {*"0123456789"}
 
 
 class PathLabels(NamedTuple):
@@ -55,7 +54,7 @@ def _from_folders(
     likely = [
         at
         for at, names in levels.items()
-        if not new_names(names, classes) or (not classes and names == _DIGITS)
+        if not new_names(names, classes) or (not classes and names == {*DIGITS})
     ]
     if len(levels) == 1 or choice in ("first", "last"):
         likely = [max(levels) if choice == "last" else first]
