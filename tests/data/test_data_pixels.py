@@ -118,7 +118,7 @@ def test_raw_handwriting_is_prepared_alike_in_training_and_for_mnist(digits, mod
 def test_worker_processes_give_the_same_rows(digits, model_of, monkeypatch):
     scans = [scan(image, n) for n, image in enumerate(digits[0][:30])]
     alone = load_samples(scans, model_of()).split.images
-    monkeypatch.setattr(pictures, "_MANY_PICTURES", 0)
+    monkeypatch.setattr(pictures, "_MANY_TO_CHANGE", 0)
     assert np.array_equal(load_samples(scans, model_of()).split.images, alone)
 
 

@@ -56,6 +56,17 @@ def test_sixteen_bits_are_scaled_and_not_clipped(seven, form):
     assert np.array_equal(open_picture(saved(Image.fromarray(shades.astype(np.uint16) * 257), form)), shades)
 
 
+@pytest.mark.parametrize("shape", [(1, 1), (28, 13), (9, 300, 3)])
+def test_a_bare_png_is_exact_and_its_damage_is_noticed(shape):
+    pixels = np.random.default_rng(0).integers(256, size=shape, dtype=np.uint8) | 2
+    content = saved(Image.fromarray(pixels), "PNG")
+    assert np.array_equal(open_picture(content), pixels)
+    changed = (content[:at] + bytes([content[at] ^ 4]) + content[at + 1 :] for at in (19, 42))
+    for damaged in (*changed, content[:44]):  # in its width, in its pixels, and truncated
+        with pytest.raises(DigitnetError):
+            open_picture(damaged)
+
+
 def test_heic(seven):
     file = io.BytesIO()
     pillow_heif.from_pillow(seven.convert("RGB")).save(file, quality=95)

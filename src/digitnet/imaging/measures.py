@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from digitnet.arrays import Array, Labels, Mask, chunks
-from digitnet.imaging.paper import edge
+from digitnet.imaging.paper import count_true, edge
 
 MNIST_SHAPE = (28, 28)
 MNIST_FILL = 20 / 28
@@ -54,7 +54,7 @@ def in_mnist_frame(images: Array) -> Mask:
     extent = np.maximum(*_extents(images > 32))
     masses = (images.sum(axis=axis, dtype=np.float32) + 1e-9 for axis in (2, 1))
     down, across = (np.abs(mass @ np.arange(28) / mass.sum(axis=1) - 14) for mass in masses)
-    clean = np.count_nonzero(images < 16, axis=(1, 2)) > 784 / 2
+    clean = count_true(images < 16) > 784 / 2
     return np.asarray(clean & (np.maximum(down, across) <= 1) & (extent >= 15) & (extent <= 22))
 
 
@@ -119,11 +119,12 @@ def _measure(images: Array) -> Array:
     """For each image with ink: the fractions of bare edge and of ink, the strokes' width, the fill."""
     ink = np.abs(images - np.median(edge(images), axis=1).astype(np.float32)[:, None, None])
     most = ink.max(axis=(1, 2), keepdims=True)
-    masks = (ink > 0.2 * most.astype(np.float64))[most.ravel() >= 8]
-    changes = (np.diff(masks, axis=axis, prepend=False, append=False) for axis in (1, 2))
-    outline = sum(np.count_nonzero(change, axis=(1, 2)) for change in changes)
+    masks = (ink > most / 5)[most.ravel() >= _GRAIN]
+    area, above, beside = map(
+        count_true, (masks, masks[:, 1:] & masks[:, :-1], masks[..., 1:] & masks[..., :-1])
+    )
+    outline = 4 * area - 2 * (above + beside)  # two pixels that touch hide a side of each
     (height, width), (rows, columns) = _extents(masks), images.shape[1:]
-    area = np.count_nonzero(masks, axis=(1, 2))
     # A stroke's area is its width times half its outline; one pixel of that width is only blur.
     thickness = (2 * area / outline - 1) / np.maximum(height, width)
     fill = np.maximum(height / rows, width / columns)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from digitnet.arrays import Array
+from digitnet.arrays import Array, Mask
 
 CLEAR = 0.15  # a lightness nearer to 0 shows no paper: the ink may fill the frame
 _LEAST_CONTRAST = 32  # of 255; less may be only the paper's grain
@@ -16,7 +16,7 @@ def paper_lightness(images: Array) -> Array:
     least, most = (ends.astype(np.float32) for ends in (images.min(axis=(1, 2)), images.max(axis=(1, 2))))
     light = images > np.where(most - least < _LEAST_CONTRAST, 127, (least + most) / 2)[:, None, None]
     parts = corners(light), edge(light), light.reshape(len(light), -1)
-    return np.asarray(sum(np.count_nonzero(part, axis=1) / part.shape[1] for part in parts) * 2 / 3 - 1)
+    return np.asarray(sum(count_true(part) / part.shape[1] for part in parts) * 2 / 3 - 1)
 
 
 def has_light_paper(images: Array, *, expected: bool) -> Array:
@@ -25,6 +25,11 @@ def has_light_paper(images: Array, *, expected: bool) -> Array:
     if light.any():
         light[light] = paper_lightness(images[light]) > (-CLEAR if expected else CLEAR)
     return light
+
+
+def count_true(masks: Mask) -> Array:
+    """In each of (n, ...). `np.count_nonzero` takes twice as long."""
+    return np.asarray(masks.view(np.uint8).sum(axis=tuple(range(1, masks.ndim)), dtype=np.int32))
 
 
 def corners(images: Array) -> Array:

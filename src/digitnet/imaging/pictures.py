@@ -5,11 +5,12 @@ from __future__ import annotations
 import io
 import itertools
 import os
+import re
 import struct
 import warnings
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
 from typing import IO, Any, TypeAlias
 
 import numpy as np
@@ -34,6 +35,15 @@ MAX_PIXELS = 150_000_000
 # Pillow knows many more formats, and opens some of them (EPS) by running another program.
 _FORMATS = ("PNG", "JPEG", "BMP", "GIF", "PPM", "WEBP", "TIFF", "AVIF")
 _FILE = (str, os.PathLike, bytes, bytearray, memoryview)
+_UNNAMED = msg("The file")
+# Under 4,096 pixels a side, 8-bit grey or RGB, with one chunk of pixels and no other.
+_BARE_PNG = re.compile(
+    rb"\x89PNG\r\n\x1a\n\0\0\0\r"
+    rb"(IHDR(?:(?!\0{4})\0\0[\0-\x0f].){2}\x08[\0\2]\0\0\0)(.{4})"
+    rb"(.{4})IDAT",
+    re.DOTALL,
+)
+_PNG_END = b"\0\0\0\0IEND\xaeB`\x82"
 _TURNS = {  # by EXIF orientation. Pillow's own function also rewrites the other tags, and fails on odd ones.
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -55,8 +65,9 @@ def open_picture(source: PictureSource) -> Pixels:
         return _from_image(source, msg("The picture"))
     if not isinstance(source, _FILE):
         return _from_array(np.asarray(source))
-    with _opened(source) as (image, name):
-        return _from_image(image, name)
+    with _file(source) as (file, name):
+        bare = _bare_png(file.peek())
+        return _from_image(_identify(file), name) if bare is None else bare
 
 
 def open_frames(source: PictureSource) -> Iterator[Pixels]:
@@ -64,28 +75,28 @@ def open_frames(source: PictureSource) -> Iterator[Pixels]:
     if not isinstance(source, _FILE):
         yield open_picture(source)
         return
-    with _opened(source) as (image, name):
-        yield from (_from_image(frame, name) for frame in _frames(image))
+    with _file(source) as (file, name):
+        yield from (_from_image(frame, name) for frame in _frames(file))
 
 
 def open_frame(source: PictureSource, index: int) -> Pixels:
     """One of `open_frames`, without decoding those before it."""
     if not isinstance(source, _FILE):
         return open_picture(source)
-    with _opened(source) as (image, name):
-        return _from_image(next(itertools.islice(_frames(image), index, None)), name)
+    with _file(source) as (file, name):
+        return _from_image(next(itertools.islice(_frames(file), index, None)), name)
 
 
 def count_frames(source: PictureSource, most: int | None = None) -> int:
     """Counting stops at `most`."""
     if not isinstance(source, _FILE):
         return 1
-    with _opened(source) as (image, _):
-        return sum(1 for _ in itertools.islice(_frames(image), most))
+    with _file(source) as (file, _):
+        return sum(1 for _ in itertools.islice(_frames(file), most))
 
 
-def _frames(image: Image.Image) -> Iterator[Image.Image]:
-    yield image
+def _frames(file: IO[bytes]) -> Iterator[Image.Image]:
+    yield (image := _identify(file))
     if image.format in ("TIFF", "GIF", "WEBP", "PNG"):  # a camera's further pictures are previews
         for number in itertools.count(1):
             try:
@@ -97,19 +108,16 @@ def _frames(image: Image.Image) -> Iterator[Image.Image]:
 
 
 @contextmanager
-def _opened(source: str | os.PathLike[str] | bytes) -> Iterator[tuple[Image.Image, str]]:
-    """The picture, and its name for messages. Whatever goes wrong in reading it becomes a clear error."""
-    name: str
-    if isinstance(source, str | os.PathLike):
-        mark_input(source)
-        name = str(source)
-    else:
-        name = msg("The file")
+def _file(source: str | os.PathLike[str] | bytes) -> Iterator[tuple[io.BufferedReader, str]]:
+    """The file, and its name for messages. Whatever goes wrong in reading it becomes a clear error."""
+    name: str = _UNNAMED
     try:
-        with Path(source).open("rb") if isinstance(source, str | os.PathLike) else io.BytesIO(source) as file:
-            with warnings.catch_warnings(action="ignore"):  # of its size, which we limit, or of odd tags
-                image = _identify(file)
-            yield image, name
+        if isinstance(source, str | os.PathLike):
+            mark_input(source)
+            name = str(source)
+        raw: Any = io.FileIO(source) if isinstance(source, str | os.PathLike) else io.BytesIO(source)
+        with io.BufferedReader(raw) as file:
+            yield file, name
     except DigitnetError:
         raise
     except UnidentifiedImageError as error:
@@ -139,13 +147,29 @@ def _too_large(name: str) -> DigitnetError:
 
 
 def _identify(file: IO[bytes]) -> Image.Image:
-    try:
-        return Image.open(file, formats=_FORMATS)
-    except UnidentifiedImageError:
-        import pillow_heif  # slow to load, so only when nothing else fits
+    with warnings.catch_warnings(action="ignore"):  # of its size, which we limit, or of odd tags
+        try:
+            return Image.open(file, formats=_FORMATS)
+        except UnidentifiedImageError:
+            import pillow_heif  # slow to load, so only when nothing else fits
 
-        pillow_heif.register_heif_opener()
-        return Image.open(file, formats=("HEIF",))
+            pillow_heif.register_heif_opener()
+            return Image.open(file, formats=("HEIF",))
+
+
+def _bare_png(content: bytes) -> Pixels | None:
+    """Data sets are mostly tiny PNGs with nothing but pixels, where `Image.open` is most of the time."""
+    if not (found := _BARE_PNG.match(content)):
+        return None
+    header, start = found[1], found.end()
+    end = start + int.from_bytes(found[3])
+    checksums = zlib.crc32(header).to_bytes(4), zlib.crc32(content[start - 4 : end]).to_bytes(4)
+    if found[2] != checksums[0] or content[end:] != checksums[1] + _PNG_END:
+        return None
+    width, height = struct.unpack_from(">II", header, 4)
+    mode, shape = ("RGB", (height, width, 3)) if header[13] else ("L", (height, width))
+    image = Image.frombytes(mode, (width, height), content[start:end], "zip", mode)
+    return np.ndarray(shape, np.uint8, image.tobytes())
 
 
 def _from_image(image: Image.Image, name: str) -> Pixels:

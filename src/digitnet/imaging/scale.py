@@ -5,8 +5,7 @@ the usual scales apart even in one dim image.
 """
 
 from collections.abc import Callable
-from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -164,8 +163,9 @@ class _Judge:
     def on_steps(self, images: Array, scale: Scale) -> Mask:
         if images.dtype.kind in "bui" and scale.steps == scale.span and scale.black % 1 == 0:
             return np.ones(len(images), bool)
-        steps = np.subtract(images, scale.black, dtype=self._floats)
-        steps *= scale.steps / scale.span
+        floats = np.result_type(self.images.dtype, np.float32)
+        above_black = np.subtract(images, scale.black, dtype=floats) if scale.black else images
+        steps = np.multiply(above_black, scale.steps / scale.span, dtype=floats)
         steps -= np.rint(steps)
         return np.asarray(np.abs(steps, out=steps).max(axis=1, initial=0) < ON_A_STEP)
 
@@ -178,7 +178,3 @@ class _Judge:
         inside = (shades.min(axis=1) > -0.02) & (shades.max(axis=1) < 1.02)
         paper_at_an_end = np.abs(np.abs(np.median(shades, axis=1) - 0.5) - 0.5) < 0.12
         return np.asarray((np.mean(shades**2, axis=1) > 1 / 32**2) & (inside | paper_at_an_end))
-
-    @cached_property
-    def _floats(self) -> np.dtype[Any]:
-        return np.result_type(self.images.dtype, np.float32)

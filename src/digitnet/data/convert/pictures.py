@@ -20,10 +20,11 @@ from digitnet.language import msg
 from digitnet.network.input_format import ImageFormat
 
 _PHOTO_PIXELS = 250_000  # larger pictures are mostly decoding, which threads can do side by side
-_MANY_PICTURES = 8_000  # smaller ones need processes, which take a second to start
+# Smaller ones need processes, which take a second to start.
+_MANY_TO_CHANGE, _MANY_TO_OPEN = 8_000, 100_000
 _TASK_PIXELS = 2**19
 
-Item = tuple[str, Any]  # a name for messages, and what `open_picture` takes
+Item = tuple[str | int, Any]  # a name or a number for messages, and what `open_picture` takes
 
 
 def grey_sample(pictures: Array | list[Picture], positions: Array) -> list[Array]:
@@ -44,13 +45,14 @@ def bring_to_size(
     """(n, height, width), cropped for a format of writing or else resized; and which were changed."""
     count = len(pictures)
     check_count(msg("The set of pictures"), count * target.shape[0] * target.shape[1])
-    pixels = _open(_item(pictures, 0)).size if count > 3 else 1
+    first = _open(_item(pictures, 0)) if count > 3 else np.empty(target.shape)
+    pixels, is_sized = first.size, first.shape[:2] == target.shape and not even_if_sized
     size = min(_TASK_PIXELS // pixels + 1, 256)
     tasks = (
         ([_item(pictures, row) for row in range(start, min(start + size, count))], target, even_if_sized)
         for start in range(0, count, size)
     )
-    if pixels > _PHOTO_PIXELS or count > _MANY_PICTURES:
+    if pixels > _PHOTO_PIXELS or count > (_MANY_TO_OPEN if is_sized else _MANY_TO_CHANGE):
         from joblib import Parallel, delayed
 
         workers = Parallel(-1, prefer="threads" if pixels > _PHOTO_PIXELS else "processes")
@@ -85,18 +87,19 @@ def _item(pictures: Array | list[Picture], row: int) -> Item:
     picture = pictures[row]
     if isinstance(picture, Entry):
         return str(picture) if picture.open_member else "", picture_source(picture)
-    return "" if isinstance(pictures, np.ndarray) else msg("Picture {row}", row=row), picture
+    return "" if isinstance(pictures, np.ndarray) else row, picture
 
 
 def _open(item: Item) -> Array:
     name, source = item
-    if isinstance(source, np.ndarray) and not name and source.shape[2:] != (4,):  # from 0 to 255 already
+    if isinstance(source, np.ndarray) and name == "" and source.shape[2:] != (4,):  # from 0 to 255 already
         return source
     try:
         return open_picture(source)
     except DigitnetError as error:
-        if not name:
+        if name == "":
             raise
+        name = name if isinstance(name, str) else msg("Picture {row}", row=name)
         raise DigitnetError(msg("{name}: {reason}", name=name, reason=error.message)) from error
 
 

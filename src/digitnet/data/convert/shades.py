@@ -22,7 +22,7 @@ from digitnet.language import msg
 from digitnet.network.input_format import ImageFormat
 
 _JUDGED_VALUES, _JUDGED_IMAGES = 50_000, 2_000
-_CHUNK_VALUES = 2**19
+_CHUNK_VALUES = 2**20
 
 
 class Shades(NamedTuple):
@@ -96,13 +96,13 @@ def _shades(values: Array, scales: Array, rounded: bool, were_bytes: bool) -> Ar
     if values.dtype == np.uint8 and (scales[:, :2] == BYTES[:2]).all():
         return values
     floats = np.result_type(values.dtype, np.float32)
+    blacks, gains = (part.astype(floats) for part in (scales[:, :1], 255 / (scales[:, 1:2] - scales[:, :1])))
     with np.errstate(all="ignore"):
-        exact = np.subtract(values, scales[:, :1].astype(floats))
-        exact *= (255 / (scales[:, 1:2] - scales[:, :1])).astype(floats)
+        exact = np.multiply(values - blacks if blacks.any() else values, gains, dtype=floats)
+        if were_bytes:  # finding the scales has shown it
+            return np.rint(exact, out=exact).astype(np.uint8)
         whole = exact + floats.type(0.501)  # sends a half the same way, whatever the scale was
         as_bytes: Array = (whole.clip(0, 255) if rounded else whole).astype(np.uint8)
-        if were_bytes:  # finding the scales has shown it
-            return as_bytes
         errors = np.abs(np.subtract(exact, as_bytes, out=whole), out=whole)
     if errors.max() < (np.inf if rounded else ON_A_STEP):
         return as_bytes

@@ -5,6 +5,7 @@ import itertools
 import math
 import statistics
 from dataclasses import dataclass
+from functools import lru_cache
 
 from digitnet.data.decode.table import has_decimal_comma, parse_number
 from digitnet.data.find.names import LABEL_TITLES
@@ -38,9 +39,10 @@ class Dialect:
 def _cells(line: str, delimiter: str) -> list[str]:
     """Without the empty ones at the end."""
     line = " ".join(line.split()) if delimiter == " " else line.rstrip(f"{delimiter} \t\n\x1a")
-    return [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])]
+    return list(map(str.strip, next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])))
 
 
+@lru_cache(1024)
 def _is_number(cell: str) -> bool:
     return not math.isnan(parse_number(cell, "," if has_decimal_comma(cell) else "."))
 
@@ -72,7 +74,7 @@ def find_dialect(name: str, head: list[Line]) -> tuple[Dialect, list[Line]]:
             raise _wrong_width(name, head[start][0], len(titles), width)
     body = "".join(line for _, line in head[start + bool(titles) :])
     comma = "," in body and delimiter == ";" and "." not in body
-    comma = comma or any(has_decimal_comma(cell) for row in rows[start:] for cell in row if "," in cell)
+    comma = comma or any(map(has_decimal_comma, set().union(*rows[start:])))
     dialect = Dialect(delimiter, "," if comma else ".", len(titles) or width, tuple(titles), header)
     return dialect, head[:start]
 

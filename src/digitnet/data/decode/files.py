@@ -143,7 +143,7 @@ def picture_source(entry: Entry) -> str | bytes | Array:
     if not entry.open_member:
         return str(entry)
     check_count(str(entry), entry.member_size, msg("bytes"), MAX_PICTURE_BYTES)
-    return entry.read(MAX_PICTURE_BYTES)
+    return entry.read_member()
 
 
 def _could_be_labels(values: object) -> bool:

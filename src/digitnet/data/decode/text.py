@@ -3,7 +3,6 @@
 import csv
 import io
 import itertools
-import os
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -14,6 +13,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from digitnet.arrays import Array
+from digitnet.compiler.threads import available_threads
 from digitnet.data.decode.dialect import Dialect, Line, find_dialect
 from digitnet.data.decode.table import DataTable, from_arrow, joined, narrowed
 from digitnet.data.find.entries import Entry, encoding_of, undecodable
@@ -24,8 +24,9 @@ from digitnet.language import msg
 
 _HEAD_LINES, _HEAD_BYTES = 24, 2**21
 _BLOCK_CHARACTERS = 2**22
-_THREADS = min(os.cpu_count() or 1, 4)  # each holds several times its block
+_THREADS = min(available_threads(), 4)  # each holds several times its block
 _LONGEST_LINE = 32 * MAX_COLUMNS
+_NUMBER_TYPES = {pa.uint8().id, pa.int64().id, pa.float64().id}
 
 Block = tuple[list[Array], Array]  # its columns, and each row's line
 
@@ -160,12 +161,17 @@ def _like(earlier: list[Array], dialect: Dialect, content: bytes, count: int) ->
         table = _parse(dialect, content, types, [])
     except pa.ArrowInvalid:
         return None
-    if table.num_rows != count:
-        return None
-    # All the numbers in one call: a call for each column would cost as much as the parsing.
-    (batch,) = table.select([name for name, kind in types.items() if kind == number]).to_batches()
-    numbers = iter(narrowed(batch.to_tensor(row_major=False).to_numpy().T.copy()))
-    return [next(numbers) if kind == number else from_arrow(table[name]) for name, kind in types.items()]
+    return _columns(table) if table.num_rows == count else None
+
+
+def _columns(table: Any, *, may_have_gaps: bool = False) -> list[Array]:
+    """All the numbers are taken in one call: a call for each column would cost as much as the parsing."""
+    are_numbers = [kind.id in _NUMBER_TYPES for kind in table.schema.types]
+    numbers: Iterator[Array] = iter(())
+    if any(are_numbers):
+        (batch,) = table.select(np.flatnonzero(are_numbers).tolist()).to_batches()
+        numbers = iter(narrowed(batch.to_tensor(may_have_gaps, row_major=False).to_numpy().T.copy()))
+    return [next(numbers) if is_number else from_arrow(table[at]) for at, is_number in enumerate(are_numbers)]
 
 
 def _tidied(name: str, dialect: Dialect, rows: Iterable[Line]) -> Block:
@@ -174,8 +180,8 @@ def _tidied(name: str, dialect: Dialect, rows: Iterable[Line]) -> Block:
     titled = (at for at, title in enumerate(dialect.titles) if title.casefold() in LABEL_TITLES)
     types = {str(at): pa.string() for at in (0, dialect.width - 1, *titled)}
     content = "".join(kept.values()).replace("\r", " ").encode()
-    columns = _parse(dialect, content, types, [""]).columns if kept else []
-    return list(map(from_arrow, columns)), np.array(list(kept))
+    columns = _columns(_parse(dialect, content, types, [""]), may_have_gaps=True) if kept else []
+    return columns, np.array(list(kept))
 
 
 def _parse(dialect: Dialect, content: bytes, types: dict[str, Any], empty: list[str]) -> Any:

@@ -2,6 +2,8 @@
 
 import io
 import re
+import string
+from functools import lru_cache
 from typing import Any
 
 from python_calamine import CalamineError, CalamineWorkbook
@@ -16,6 +18,8 @@ from digitnet.language import listing, msg
 
 _FREE_CELLS = 2**20  # up to here, a sheet may be as sparse as it likes
 _MOST_CELLS_PER_VALUE = 50
+_LETTERS, _NUMBERS = string.ascii_letters.encode(), string.digits.encode()
+_PLACE = re.compile(rb"""r=(?<!\wr=)["']([A-Za-z]*+\d{1,12})["'][^>/]*+>""")  # of a cell that is not empty
 
 
 def read_workbook(entry: Entry) -> tuple[dict[str, DataTable], tuple[str, ...]]:
@@ -29,7 +33,7 @@ def read_workbook(entry: Entry) -> tuple[dict[str, DataTable], tuple[str, ...]]:
         sheets = {
             title: sheet
             for title in workbook.sheet_names
-            if (sheet := workbook.get_sheet_by_name(title)).height
+            if (sheet := workbook.get_sheet_by_name(title, load_merged_cells=False)).height
         }
     except CalamineError as error:
         raise damaged(name, error) from error
@@ -49,6 +53,7 @@ def read_workbook(entry: Entry) -> tuple[dict[str, DataTable], tuple[str, ...]]:
 
 
 def _as_text(sheet: Any) -> io.StringIO:
+    @lru_cache(4096)  # pixels repeat
     def text(cell: object) -> str:
         if isinstance(cell, float | int):
             return repr(float(cell)).removesuffix(".0")
@@ -70,9 +75,9 @@ def _check_extent(name: str, part: Entry) -> None:
     rows = columns = values = 0
     with part.open() as stream:
         while piece := stream.read(2**22) + stream.readline(64):
-            places = re.findall(rb"""\br=["']([A-Za-z]*)(\d{1,12})["'][^>/]*>""", piece)  # not empty cells
-            rows = max([rows, *map(int, {number for _, number in places})])
-            columns = max([columns, *map(_column_number, {letters for letters, _ in places})])
+            together = b" ".join(places := _PLACE.findall(piece))
+            numbers, letters = ({*together.translate(None, rest).split()} for rest in (_LETTERS, _NUMBERS))
+            rows, columns = max([rows, *map(int, numbers)]), max([columns, *map(_column_number, letters)])
             values += len(places)
             check_count(name, max(rows * columns, values), msg("cells"), MAX_CELLS)
     check_count(name, rows * columns, msg("cells"), max(_FREE_CELLS, _MOST_CELLS_PER_VALUE * values))

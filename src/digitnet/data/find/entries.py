@@ -5,14 +5,13 @@ import gzip
 import io
 import lzma
 import os
-import re
 import tarfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import IO, Any
 
@@ -70,10 +69,16 @@ class Entry:
         with self.open() as stream:
             return stream.read(count)
 
+    def read_member(self) -> bytes:
+        """As it is stored, which is quicker than `read` for an archive's many small pictures."""
+        assert self.open_member
+        with _readable(self), self.open_member() as stored:
+            return bytes(stored.read(self.member_size))
+
     @contextmanager
     def open_seekable(self) -> Iterator[IO[bytes]]:
         whole = self.seekable()
-        with _readable(str(self)), Path(whole).open("rb") if isinstance(whole, str) else whole as stream:
+        with _readable(self), Path(whole).open("rb") if isinstance(whole, str) else whole as stream:
             yield stream
 
     def seekable(self) -> str | io.BytesIO:
@@ -106,7 +111,7 @@ def list_folder(folder: Path, *, deep: bool = True) -> list[Entry]:
         here = folder.joinpath(*parts).resolve()
         if here in above:  # a link back up the tree
             return
-        with _readable(str(here)), os.scandir(here) as scan:
+        with _readable(here), os.scandir(here) as scan:
             items = [item for item in scan if not _is_clutter(item.name)]
         check_count(root, len(entries) + len(items), msg("files"), MAX_FILES)
         for item in sorted(items, key=lambda item: natural_order(item.name)):
@@ -121,7 +126,7 @@ def list_folder(folder: Path, *, deep: bool = True) -> list[Entry]:
 
 def list_zip(entry: Entry, encoding: str | None = None) -> list[Entry]:
     """The archive stays open for as long as its entries are kept."""
-    with _readable(str(entry)):
+    with _readable(entry):
         archive = zipfile.ZipFile(entry.seekable())
     members = archive.infolist()
     check_bytes(str(entry), sum(m.file_size for m in members), sum(m.compress_size for m in members))
@@ -131,19 +136,25 @@ def list_zip(entry: Entry, encoding: str | None = None) -> list[Entry]:
 
 
 def names_in_zip(entry: Entry) -> list[str]:
-    with _readable(str(entry)), zipfile.ZipFile(entry.seekable()) as archive:
+    with _readable(entry), zipfile.ZipFile(entry.seekable()) as archive:
         return archive.namelist()
 
 
 def list_tar(entry: Entry, encoding: str | None = None) -> list[Entry]:
     """Nothing is unpacked to the disk, and links are not followed."""
     content = entry.read()
-    with _readable(str(entry)):
+
+    def open_member(member: tarfile.TarInfo) -> Any:  # `extractfile` would take as long as decoding a picture
+        if member.issparse():
+            return archive.extractfile(member)
+        return io.BufferedReader(io.BytesIO(content[member.offset_data : member.offset_data + member.size]))
+
+    with _readable(entry):
         archive = tarfile.TarFile(fileobj=io.BytesIO(content), encoding="utf-8")
         members = [member for member in archive if member.isfile()]
     check_bytes(str(entry), sum(member.size for member in members), len(content))
     names = (member.name.encode("utf-8", "surrogateescape") for member in members)
-    openers = (partial(archive.extractfile, member) for member in members)
+    openers = (partial(open_member, member) for member in members)
     return _members(entry, zip(names, openers, (member.size for member in members), strict=True), encoding)
 
 
@@ -176,10 +187,11 @@ def _members(
             if isinstance(name, bytes)
             else name
         )
-        parts = tuple(part for part in re.split(r"[/\\]", path) if part not in ("", "."))
+        parts = tuple([part for part in path.replace("\\", "/").split("/") if part not in ("", ".")])
         if parts and not path.endswith(("/", "\\")) and not any(map(_is_clutter, parts)):
             entries.append(Entry(root, parts, opener, size))
-    return sorted(entries, key=lambda entry: [natural_order(part) for part in entry.parts])
+    order = cache(natural_order)  # a folder's name comes again and again
+    return sorted(entries, key=lambda entry: list(map(order, entry.parts)))
 
 
 def _is_clutter(name: str) -> bool:
@@ -187,10 +199,11 @@ def _is_clutter(name: str) -> bool:
 
 
 @contextmanager
-def _readable(name: str) -> Iterator[None]:
+def _readable(source: object) -> Iterator[None]:
     try:
         yield
     except (*_DAMAGE, UnicodeError) as error:
+        name = str(source)
         if isinstance(error, OSError) and error.strerror:
             raise DigitnetError(
                 msg("Cannot read {name}: {reason}.", name=name, reason=error.strerror)

@@ -193,10 +193,12 @@ def _sibling_folders(folder: Path) -> dict[str, Path]:
 def _pictures_and_data(entries: list[Entry]) -> tuple[list[Entry], list[Entry]]:
     texts = [entry for entry in entries if entry.name.lower().endswith(".txt")]
     bitmaps = set(filter(is_bitmap, texts)) if texts and is_bitmap(texts[len(texts) // 2]) else ()
-    pictures = [entry for entry in entries if is_picture(entry) or (bitmaps and entry in bitmaps)]
+    pictures, others = list[Entry](), list[Entry]()
+    for entry in entries:
+        (pictures if is_picture(entry) or (bitmaps and entry in bitmaps) else others).append(entry)
     if len(pictures) > 1:
         pictures = [each for each in pictures if not (each.name.startswith("samples") and is_our_sheet(each))]
-    return pictures, [entry for entry in entries if is_data(entry) and entry not in bitmaps]
+    return pictures, list(filter(is_data, others))
 
 
 def _file_splits(name: str, files: list[Entry]) -> Splits:

@@ -49,7 +49,7 @@ def divide_columns(
     """`labelled` says that there are labels elsewhere, so that none need be guessed here."""
     rules = _ColumnRules(table, options, expected)
     named = _named_features(table, expected)
-    filled = [at for at in range(len(table.columns)) if at not in named and not is_empty(table, at)]
+    filled = [at for at in sorted({*range(len(table.columns))} - {*named}) if not is_empty(table, at)]
     keys = [at for at in filled if rules.is_key(at, filled)]
     columns = [at for at in filled if at not in keys]
     has_values = bool(named) or table.images is not None
