@@ -157,6 +157,14 @@ def test_a_half_trained_network_is_not_guessed_at(mnist, pixels, tmp_path):
     assert_same(import_model(tmp_path / "net.pt", activation="tanh", scale=255), network, pixels, {})
 
 
+def test_a_linear_network_with_huge_outputs_does_not_pass_for_another_scale(mnist, tmp_path):
+    """With raw pixels its outputs are 255 times the usual size, and with pixel / 255 they look right."""
+    network = on_mnist(nn.Linear(784, 10, bias=False), mnist, {}, epochs=6)
+    torch.save(network.state_dict(), tmp_path / "net.pt")
+    with pytest.raises(digitnet.DigitnetError, match=r"(?s)cannot decide.*--scale 1 "):
+        import_model(tmp_path / "net.pt")
+
+
 def two_layers(*between):
     return nn.Sequential(nn.Linear(784, 48), *between, nn.Linear(48, 10))
 

@@ -16,6 +16,8 @@ from digitnet.network.trained import Trained
 # Accuracy cannot tell scalings apart, so the score is the cross-entropy. Each loss function leaves outputs of
 # its own size: they want a temperature near 1 after cross-entropy, and near 0.1 after squared error.
 _TEMPERATURES = {False: (0.35, 5.0), True: (0.05, 0.25)}  # by whether the outputs are one-hot
+_TEMPERATURE_PRECISION, _TEMPERATURE_SAMPLES = 1.05, 1000
+_ONE_HOT_SUM_ERROR, _ONE_HOT_SQUARED_ERROR = 0.2, 0.5  # the most, on average, of outputs that are one-hot
 
 
 @dataclass(frozen=True)
@@ -44,10 +46,12 @@ class Score:
     @property
     def has_usual_size(self) -> bool:
         low, high = _TEMPERATURES[self.one_hot]
-        return 1.05 * low < self.temperature < high / 1.05
+        return low * _TEMPERATURE_PRECISION < self.temperature < high / _TEMPERATURE_PRECISION
 
 
 class Scorer(ABC):
+    _most_excess = 1  # how many times too large the outputs of a network that works can be
+
     def __init__(self, samples: Rows, labels: Labels) -> None:
         self._samples, self._labels, self._scores = samples, labels, dict[Candidate, Score]()
 
@@ -66,8 +70,10 @@ class Scorer(ABC):
             right = margins[self._labels, np.arange(len(self._labels))]
             errors = outputs - (np.arange(len(outputs))[:, None] == self._labels)
             squared = np.sum(errors**2, axis=0)
-            one_hot = bool(abs(errors.sum(axis=0).mean()) < 0.2 and squared.mean() < 0.5)
-            temperature = _best_temperature(margins[:, :1000], right[:1000], *_TEMPERATURES[one_hot])
+            sum_error = abs(errors.sum(axis=0).mean())
+            one_hot = bool(sum_error < _ONE_HOT_SUM_ERROR and squared.mean() < _ONE_HOT_SQUARED_ERROR)
+            low, high = _TEMPERATURES[one_hot]
+            temperature = _best_temperature(margins, right, low, high * (1 if one_hot else self._most_excess))
             losses, plain_losses = (
                 np.log(np.exp(margins / t).sum(axis=0)) - right / t for t in (temperature, 1)
             )
@@ -85,6 +91,8 @@ class ChainScorer(Scorer):
         self.chain, self._first, self._first_norm = chain, chain.linears[0], chain.norms.get(1)
         if 0 in chain.norms:
             self._first = chain.norms[0].folded_before(self._first)
+        if len(chain.linears) == 1:  # it learns at any rate, so raw pixels may have given it huge outputs
+            self._most_excess = 255
         self._first_totals = self._first.weight.sum(axis=1)
         self._linears = {after: chain.folded(after) for after in (False, True)}
         self._products: dict[Preparation, Floats] = {}
@@ -154,7 +162,8 @@ def outputs_of(architecture: Architecture, inputs: Preparation, weights: Weights
 
 def _best_temperature(margins: Floats, right: Floats, low: float, high: float) -> float:
     """The loss has one minimum, so bisect on its slope."""
-    for _ in range(6):
+    margins, right = margins[:, :_TEMPERATURE_SAMPLES], right[:_TEMPERATURE_SAMPLES]
+    while high > _TEMPERATURE_PRECISION * low:
         middle = (low * high) ** 0.5
         powers = np.exp(margins / middle)
         too_sure = (np.einsum("cs,cs->s", powers, margins) / powers.sum(axis=0) - right).sum() > 0
