@@ -197,6 +197,7 @@ def test_what_needs_our_layers_says_so(saved, data):
         ({"loss": F.cross_entropy, "label_smoothing": 0.1}, "cannot apply label_smoothing"),
         ({"optimizer": torch.optim.SGD(modules.flat().parameters())}, "lambda parameters"),
         ({"optimizer": lambda _: torch.optim.SGD(modules.flat().parameters())}, "lambda parameters"),
+        ({"optimizer": two_rates, "weight_decay": 0.1}, "cannot apply weight_decay"),
         ({"hidden": "32"}, "cannot apply hidden"),
         ({"engine": "numba"}, "torch engine"),
         ({"network": None, "loss": F.cross_entropy}, "Add network="),
@@ -205,6 +206,11 @@ def test_what_needs_our_layers_says_so(saved, data):
 def test_mistakes_are_named(fit, options, words):
     with pytest.raises(digitnet.DigitnetError, match=f"(?s){words}"):
         fit(**{"network": modules.flat} | options)
+
+
+def test_a_weight_decay_of_zero_reaches_the_users_optimizer(fit):
+    model = fit(network=modules.flat, optimizer=torch.optim.AdamW, weight_decay=0, epochs=1)
+    assert "weight_decay=0" in model.trained.own.optimizer
 
 
 def test_dropout_in_evaluation_is_pointed_out(fit, capsys):

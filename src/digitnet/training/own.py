@@ -11,6 +11,7 @@ from digitnet.network.own import LAYER_SETTINGS, Code, OwnArchitecture
 from digitnet.network.trained import Trained
 from digitnet.recipe import Recipe
 
+_LOSS_SETTINGS = ("label_smoothing", "focus")
 _OPTIMIZER_SETTINGS = ("momentum", "beta2", "rmsprop_alpha")
 
 
@@ -38,11 +39,11 @@ class OwnNetwork:
                 )
             return None
         require("torch", "torch", "network=")
-        replaced = {
-            "network": LAYER_SETTINGS,
-            "loss": ("label_smoothing", "focus"),
-            "optimizer": _OPTIMIZER_SETTINGS,
-        }
+        from digitnet.engines.torch.own.inspection import open_arguments
+
+        replaced = {"network": LAYER_SETTINGS, "loss": _LOSS_SETTINGS, "optimizer": _OPTIMIZER_SETTINGS}
+        if "optimizer" in code and "weight_decay" not in open_arguments(code["optimizer"]):
+            replaced["optimizer"] += ("weight_decay",)
         for part in ("network", *code):
             if clashes := [name for name in replaced[part] if options.get(name)]:
                 raise DigitnetError(
@@ -52,15 +53,7 @@ class OwnNetwork:
                         names=listing(clashes),
                     )
                 )
-        optimizer = code.get("optimizer")
-        if optimizer is not None and not callable(optimizer):
-            raise DigitnetError(
-                msg(
-                    "optimizer must make an optimiser of the parameters that it is given, as in "
-                    "optimizer=lambda parameters: torch.optim.SGD(parameters, lr=0.1)."
-                )
-            )
-        return cls(network, code.get("loss"), optimizer, frozenset(options))
+        return cls(network, code.get("loss"), code.get("optimizer"), frozenset(options))
 
     def fit(self, recipe: Recipe, dataset: Dataset) -> tuple[Recipe, OwnArchitecture, tuple[str, ...]]:
         """The recipe that will really run, the module's description, and notes for the user."""
@@ -76,14 +69,23 @@ class OwnNetwork:
                     name=own.name,
                 ),
             )
-        unused = [*LAYER_SETTINGS, *(("loss", "label_smoothing", "focus") if self.loss else ())]
+        unused = [*LAYER_SETTINGS, *(("loss", *_LOSS_SETTINGS) if self.loss else ())]
         recipe = recipe.replace(**{name: getattr(Recipe(), name) for name in unused})
         # Batches are cut with care for BatchNorm.
         recipe = recipe.replace(name=f"{recipe.name}-{own.name}", batchnorm=inspection.has_batchnorm(module))
         if self.loss:
             own = inspection.with_loss(own, self.loss)
+            notes += (
+                msg(
+                    "Training and validation use your loss, {name}. The test loss is cross-entropy.",
+                    name=own.loss,
+                ),
+            )
         if self.optimizer:
-            own, rate = inspection.with_optimizer(own, self.optimizer, module, recipe)
+            settings = {"lr": recipe.learning_rate}
+            if recipe.weight_decay or "weight_decay" in self.changed:  # otherwise AdamW keeps its own default
+                settings["weight_decay"] = recipe.weight_decay
+            own, rate = inspection.with_optimizer(own, self.optimizer, module, settings)
             recipe = recipe if "learning_rate" in self.changed else recipe.replace(learning_rate=rate)
         return recipe, own, notes
 

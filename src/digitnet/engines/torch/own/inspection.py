@@ -16,9 +16,12 @@ from digitnet.engines.torch.own.module import make, probe, run, seeded
 from digitnet.errors import DigitnetError
 from digitnet.language import msg
 from digitnet.network.own import Code, Ending, OwnArchitecture
-from digitnet.recipe import Recipe
 
 _LONGEST_LINE, _MOST_PARTS = 70, 60
+_NEEDS_A_MAKER = msg(
+    "optimizer must make an optimiser of the parameters that it is given, as in "
+    "optimizer=lambda parameters: torch.optim.SGD(parameters, lr=0.1)."
+)
 
 
 def own_source(network: Any) -> Any:
@@ -101,26 +104,23 @@ def with_loss(own: OwnArchitecture, loss: Callable[..., Any]) -> OwnArchitecture
     return replace(own, loss=_call_text(loss), code=own.required_code()._replace(loss=function))
 
 
+def open_arguments(optimizer: Any) -> set[str]:
+    if not callable(optimizer):
+        raise DigitnetError(_NEEDS_A_MAKER)
+    return inspect.signature(optimizer).parameters.keys() - getattr(optimizer, "keywords", {})
+
+
 def with_optimizer(
-    own: OwnArchitecture, optimizer: Callable[..., Any], module: nn.Module, recipe: Recipe
+    own: OwnArchitecture, optimizer: Callable[..., Any], module: nn.Module, settings: dict[str, float]
 ) -> tuple[OwnArchitecture, float]:
-    """And its learning rate. It gets the recipe's `lr` and `weight_decay` if it leaves them open."""
-    left_open = inspect.signature(optimizer).parameters.keys() - getattr(optimizer, "keywords", {}).keys()
-    settings = {"lr": recipe.learning_rate, "weight_decay": recipe.weight_decay}
-    build = partial(
-        optimizer, **{key: value for key, value in settings.items() if value and key in left_open}
-    )
+    """And its learning rate. It gets those of `settings` that it leaves open."""
+    build = partial(optimizer, **{key: settings[key] for key in settings.keys() & open_arguments(optimizer)})
     with users_code(name_of(optimizer), optimizer):
         built = build(list(module.parameters()))
     ours = {*map(id, module.parameters())}
     groups = built.param_groups if isinstance(built, torch.optim.Optimizer) else []
     if not groups or any(id(part) not in ours for group in groups for part in group["params"]):
-        raise DigitnetError(
-            msg(
-                "optimizer must make an optimiser of the parameters that it is given, as in "
-                "optimizer=lambda parameters: torch.optim.SGD(parameters, lr=0.1)."
-            )
-        )
+        raise DigitnetError(_NEEDS_A_MAKER)
     if isinstance(built, torch.optim.LBFGS):
         raise DigitnetError(msg("LBFGS repeats each batch through a closure, which digitnet cannot give it."))
     usual = inspect.signature(type(built)).parameters
@@ -131,7 +131,7 @@ def with_optimizer(
     ]
     text = f"{type(built).__name__}({', '.join(changes)})"
     own = replace(own, optimizer=text, code=own.required_code()._replace(optimizer=build))
-    return own, float(groups[0].get("lr") or recipe.learning_rate)
+    return own, float(groups[0].get("lr") or settings["lr"])
 
 
 def _first_run(
