@@ -208,6 +208,7 @@ def test_a_saved_regressor_gives_numbers_everywhere(command, tmp_path):
     found = [
         model.predict(X),
         model.to_torch()(torch.tensor(X.to_numpy())).detach(),
+        digitnet.import_model("m.onnx", verbose=False).predict(X),
         pd.read_csv("answers.csv")[["predicted_time", "predicted_target"]],
         onnxruntime.InferenceSession("m.onnx").run(["values"], {"pixels": X.to_numpy(np.float32)})[0],
     ]

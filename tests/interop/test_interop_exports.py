@@ -56,7 +56,8 @@ def test_pt_is_the_state_dict_of_to_torch(model, mnist, tmp_path):
 
 @pytest.mark.parametrize("name", ["model.pt", "model.onnx"])
 def test_an_export_comes_back_unchanged(name, model, mnist, tmp_path):
-    again = import_model(export(model, tmp_path / name), verbose=False)
+    told = {"activation": model.architecture.activation} if name == "model.pt" else {}  # which it says itself
+    again = import_model(export(model, tmp_path / name), verbose=False, **told)
     images = mnist.test.images[:50]
     assert again.classes == model.classes
     np.testing.assert_array_equal(again.predict_proba(images), model.predict_proba(images))

@@ -122,6 +122,13 @@ def test_no_other_module_is_taken_for_a_chain(name):
     assert_close(model.outputs(ROWS), module.eval()(torch.tensor(ROWS)).detach())
 
 
+@pytest.mark.parametrize("width", [2, 5])
+def test_features_that_a_module_also_returns_are_not_taken_for_its_classes(width):
+    module = Written(lambda m, x: {"features": (a := m.a(x).relu())[:, :width], "outputs": m.c(a)})
+    model = imported(module, classes="x,y,z")
+    assert_close(model.outputs(ROWS), module(torch.tensor(ROWS))["outputs"].detach())
+
+
 def test_the_users_class_says_how_the_weights_ran(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     layers = "nn.Linear(7, 5), nn.SiLU(), nn.Linear(5, 3)"
@@ -137,7 +144,7 @@ def test_the_users_class_says_how_the_weights_ran(tmp_path, monkeypatch):
     assert run("mine.py:net").exit_code == 0
     assert_close(digitnet.load("w.safetensors").outputs(ROWS), module(torch.tensor(ROWS)).detach())
     assert "size / 0" in run("broken.py:net").stderr and "called Net" in run("mine.py:Net").stderr
-    with pytest.raises(DigitnetError, match="do not fit that network"):
+    with pytest.raises(DigitnetError, match="do not fit this network"):
         imported("w.pt", network=nn.Linear(7, 3))
 
 

@@ -2,7 +2,6 @@
 
 import importlib.util
 import sys
-import traceback
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +25,8 @@ def load_network(source: str) -> Any:
     if not path.is_file():
         raise DigitnetError(msg("There is no file {path}.", path=path))
     require("torch", "torch", "--network")
+    from digitnet.engines.torch.own.errors import users_code
+
     mark_input(path)
     # Under a name of our own, so that a user's random.py or torch.py does not replace the real one.
     spec = importlib.util.spec_from_file_location("digitnet_user_network", path.resolve())
@@ -34,15 +35,8 @@ def load_network(source: str) -> Any:
     sys.path.append(str(path.resolve().parent))  # it may import the files beside it
     arguments, sys.argv = sys.argv, [file]  # a tutorial may parse its own options as it is imported
     try:
-        spec.loader.exec_module(module)
-    except (Exception, SystemExit) as error:
-        frames = [
-            frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename == spec.origin
-        ]
-        lines = "".join(traceback.format_list(frames[-1:]) + traceback.format_exception_only(error))
-        raise DigitnetError(
-            msg("{path} stopped with an error:\n{lines}", path=path, lines=lines.rstrip())
-        ) from error
+        with users_code(file):
+            spec.loader.exec_module(module)
     finally:
         sys.argv = arguments
     if not callable(getattr(module, name, None)):

@@ -10,6 +10,7 @@ from digitnet.errors import DigitnetError
 from digitnet.language import msg
 from digitnet.network.architecture import Architecture, Preparation
 from digitnet.network.input_format import format_from_json, format_from_loading, format_to_json
+from digitnet.network.targets import TargetScaling
 from digitnet.network.trained import Trained
 
 
@@ -22,6 +23,8 @@ def describe(model: Trained) -> dict[str, str]:
         "input_format": format_to_json(model.input_format),
         "temperature": model.temperature,
     }
+    if model.targets:
+        fields["targets"] = asdict(model.targets)
     return {name: json.dumps(value, ensure_ascii=False) for name, value in fields.items()}
 
 
@@ -45,6 +48,7 @@ def described_model(description: Mapping[str, Any], tensors: Weights) -> Trained
             tuple(members.values()),
             input_format=input_format,
             temperature=float(fields["temperature"]),
+            targets=TargetScaling(**fields["targets"]) if "targets" in fields else None,
         )
     except (KeyError, ValueError, TypeError, OverflowError) as error:
         raise DigitnetError(msg("Its description does not fit its weights. Export it again.")) from error

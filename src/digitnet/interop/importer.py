@@ -3,11 +3,12 @@
 import itertools
 import math
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from digitnet.data.mnist import DIGITS
 from digitnet.errors import DigitnetError, require
 from digitnet.imaging.measures import MNIST_SHAPE
 from digitnet.interop.chain import Chain, NotAChainError, shape_of
@@ -18,11 +19,11 @@ from digitnet.interop.opening import open_network
 from digitnet.interop.options import RUN_SETTINGS, ImportOptions, Scaling
 from digitnet.interop.saved import Saved
 from digitnet.interop.scoring import Candidate, ChainScorer
-from digitnet.interop.scoring_data import ScoringData, load_for_scoring, plain_format, scoring_data
+from digitnet.interop.scoring_data import ScoringData, load_for_scoring, scoring_data
 from digitnet.interop.script_check import verified
 from digitnet.language import listing, msg, sentences
 from digitnet.network.architecture import Preparation
-from digitnet.network.input_format import InputFormat
+from digitnet.network.input_format import InputFormat, plain_format
 from digitnet.network.trained import Trained
 from digitnet.recipe.settings import checked_activation
 
@@ -46,11 +47,11 @@ def import_file(path: Path, options: ImportOptions, network: Any = None) -> Impo
         found = open_network(path, options.key)
         if network is not None:
             require("torch", "torch", "network=")
-            from digitnet.interop.live import with_weights
+            from digitnet.interop.live import module_with_weights
 
             if isinstance(found, Chain):
                 raise DigitnetError(msg("It states its own network, so leave out --network."))
-            return import_module(with_weights(network, found.tensors), options)
+            return import_module(module_with_weights(network, found.tensors), options)
         return _import_chain(found, options) if isinstance(found, Chain) else _import_saved(found, options)
     except ActivationNeededError:
         raise
@@ -63,14 +64,15 @@ def import_file(path: Path, options: ImportOptions, network: Any = None) -> Impo
 
 
 def import_module(module: Any, options: ImportOptions) -> Imported:
-    from digitnet.interop.live import first_run
+    from digitnet.interop.live import observe
     from digitnet.interop.own_module import OwnModule
 
-    shapes = [options.shape] if options.shape else [MNIST_SHAPE]
+    shapes, classes = [options.shape or MNIST_SHAPE], DIGITS
     if options.data is not None:
         options = replace(options, data=load_for_scoring(options))
         shapes.insert(bool(options.shape), options.data.shape)
-    run = first_run(module, shapes)
+        classes = options.data.classes
+    run = observe(module, shapes, len(options.class_names or classes))
     try:
         chain = run.chain()
     except NotAChainError as error:
@@ -82,15 +84,26 @@ def import_module(module: Any, options: ImportOptions) -> Imported:
 
 
 def _import_saved(saved: Saved, options: ImportOptions) -> Imported:
-    untold = all(getattr(options, name) is None for name in RUN_SETTINGS)
-    if saved.description and untold:
-        model = described_model(saved.description, saved.tensors)
+    if saved.description and (model := _as_described(saved, options)):
         note = msg("digitnet exported this file, so it names its own activation and scaling.")
         return replace(model, classes=options.class_names or model.classes), [note]
     chain = chain_of_saved(saved)
     if saved.check:
         chain, options = verified(chain, saved.check, options)
     return _import_chain(chain, options)
+
+
+def _as_described(saved: Saved, options: ImportOptions) -> Trained | None:
+    """None if the options overrule the description, as they may after the weights were edited."""
+    told = {name: value for name in RUN_SETTINGS if (value := getattr(options, name)) is not None}
+    try:
+        model = described_model(saved.description, saved.tensors)
+    except DigitnetError:
+        if told:
+            return None
+        raise
+    stated = asdict(model.preparation) | {"activation": model.architecture.activation}
+    return model if told.items() <= stated.items() else None
 
 
 def _import_chain(chain: Chain, options: ImportOptions) -> Imported:
@@ -110,11 +123,10 @@ def _import_network(network: "Chain | OwnModule", options: ImportOptions) -> Imp
         raise DigitnetError(
             msg("Its network has {count} outputs, so --classes needs {count} different names.", count=outputs)
         )
-    if options.data is not None or (shape, outputs) == (MNIST_SHAPE, 10):
+    if options.data is not None or (shape, outputs) == (MNIST_SHAPE, len(DIGITS)):
         data = scoring_data(shape, outputs, options, network.columns)
         try:
-            model, measured = _measured(network, options, data)
-            return model, [*notes, *measured]
+            return _measured(network, options, data)
         except NoFitError as error:
             notes.append(sentences(msg("It does not work on {name}.", name=data.name), error.message))
             if options.data is not None:

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
 from digitnet.arrays import Floats, Weights
-from digitnet.engines.torch.own.module import make, seeded
+from digitnet.engines.torch.own.module import make, returned_tensors, seeded, with_weights
 from digitnet.errors import DigitnetError
 from digitnet.interop.chain import Affine, BatchNorm, Chain, Linear, NotAChainError, shape_of
 from digitnet.interop.observed import Call, chain_of_run, probe
@@ -40,8 +40,8 @@ class Observation:
         return replace(chain_of_run(self.inputs, self.calls, self.outputs, self.dropout), shape=self.shape)
 
 
-def first_run(module: nn.Module, shapes: Sequence[tuple[int, ...]]) -> Observation:
-    """On the first of `shapes` that it takes, or else on a side of one of its matrices."""
+def observe(module: nn.Module, shapes: Sequence[tuple[int, ...]], likely_classes: int) -> Observation:
+    """Run it on the first of `shapes` that it takes, or else on a side of one of its matrices."""
     module = make(module).eval()
     dropout = next((part.p for part in module.modules() if isinstance(part, nn.Dropout) and part.p < 1), 0)
     sides = {side for weight in module.parameters() if weight.ndim == 2 for side in weight.shape}
@@ -52,7 +52,7 @@ def first_run(module: nn.Module, shapes: Sequence[tuple[int, ...]]) -> Observati
             try:
                 with seeded(0), torch.no_grad(), _Watcher() as watcher:
                     result = module(torch.tensor(inputs).reshape(len(inputs), *taken))
-                outputs = _values(_class_outputs(result)).reshape(len(inputs), -1)
+                outputs = _values(_class_outputs(result, likely_classes)).reshape(len(inputs), -1)
                 return Observation(shape, inputs, watcher.calls, outputs, dropout)
             except Exception as error:  # the user's code, given a shape that it does not expect
                 errors.append(error)
@@ -65,27 +65,19 @@ def first_run(module: nn.Module, shapes: Sequence[tuple[int, ...]]) -> Observati
     ) from errors[0]
 
 
-def _class_outputs(result: Any) -> Any:
-    """Some modules return their features too, which are wider."""
-    if isinstance(result, tuple | list):
-        return min((part for part in result if isinstance(part, Tensor) and part.ndim > 1), key=Tensor.numel)
-    return result
+def _class_outputs(result: Any, likely_classes: int) -> Tensor:
+    """Some modules return their features too. Those are wider, unless they are to be plotted."""
+    tensors = (part for part in returned_tensors(result) if part.ndim)
+    return min(tensors, key=lambda part: (part.shape[-1] != likely_classes, part.ndim < 2, part.numel()))
 
 
-def with_weights(network: Any, tensors: Weights) -> nn.Module:
+def module_with_weights(network: Any, tensors: Weights) -> nn.Module:
     """A new module from the user's class, function or instance."""
     module = make(network)
-    state = {name: torch.tensor(tensor) for name, tensor in tensors.items()}
     for wrapper in ("module.", "_orig_mod."):  # of DataParallel and torch.compile
-        if state.keys().isdisjoint(module.state_dict()):
-            state = {name.removeprefix(wrapper): tensor for name, tensor in state.items()}
-    try:
-        module.load_state_dict(state)
-    except RuntimeError as error:
-        raise DigitnetError(
-            msg("Its weights do not fit that network. {reason}", reason=str(error)[:500])
-        ) from error
-    return module
+        if tensors.keys().isdisjoint(module.state_dict()):
+            tensors = {name.removeprefix(wrapper): tensor for name, tensor in tensors.items()}
+    return with_weights(module, tensors)
 
 
 class _Watcher(TorchFunctionMode):

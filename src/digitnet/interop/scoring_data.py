@@ -52,11 +52,6 @@ class ScoringData:
         return scalings
 
 
-def plain_format(shape: tuple[int, ...]) -> InputFormat:
-    """For a model whose training data was not seen."""
-    return FeatureFormat(shape) if len(shape) == 1 else ImageFormat(shape, "plain", paper=False)
-
-
 def scoring_data(
     shape: tuple[int, ...], outputs: int, options: ImportOptions, columns: FeatureFormat | None = None
 ) -> ScoringData:

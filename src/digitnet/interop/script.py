@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from digitnet.data.mnist import DIGITS
 from digitnet.errors import DigitnetError
 from digitnet.imaging.measures import MNIST_SHAPE
 from digitnet.interop.script_cutter import literal, read_source, stand_alone, with_constants
@@ -16,12 +17,11 @@ from digitnet.recipe import RECIPES, Recipe
 from digitnet.training.feed import EARLY_STOPPING_FRACTION
 
 _LINE_LENGTH = 110
-_DIGITS = tuple("0123456789")
 
 
 def recipe_script(recipe: Recipe) -> str:
     """The script that trains by this recipe on MNIST."""
-    return _script(recipe, MNIST_SHAPE, len(_DIGITS), {"data": "mnist"})
+    return _script(recipe, MNIST_SHAPE, len(DIGITS), {"data": "mnist"})
 
 
 def model_script(model: Trained) -> str:
@@ -32,7 +32,7 @@ def model_script(model: Trained) -> str:
         **{name: getattr(inputs, name) for name in INPUT_SETTINGS},
         members=len(model.members),
     )
-    on_mnist = (inputs.shape, model.classes) == (MNIST_SHAPE, _DIGITS) and model.history.data in ("mnist", "")
+    on_mnist = (inputs.shape, model.classes) == (MNIST_SHAPE, DIGITS) and model.history.data in ("mnist", "")
     data: dict[str, Any] = {"data": "mnist" if on_mnist else "images"}
     if isinstance(form := model.input_format, FeatureFormat):
         data = {"data": "features", "centres": form.centres, "spreads": form.scales}

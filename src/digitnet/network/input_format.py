@@ -99,9 +99,12 @@ MNIST_FORMAT = ImageFormat()
 
 def default_format(shape: tuple[int, ...]) -> InputFormat:
     """For a network or an array of which only the shape is known."""
-    if len(shape) == 1:
-        return FeatureFormat(shape)
-    return MNIST_FORMAT if shape == MNIST_SHAPE else ImageFormat(shape, "plain", fill=1, paper=False)
+    return MNIST_FORMAT if shape == MNIST_SHAPE else plain_format(shape)
+
+
+def plain_format(shape: tuple[int, ...]) -> InputFormat:
+    """Takes its samples as they are."""
+    return FeatureFormat(shape) if len(shape) == 1 else ImageFormat(shape, "plain", fill=1, paper=False)
 
 
 def format_to_json(input_format: InputFormat) -> dict[str, Any]:

@@ -28,7 +28,7 @@ def users_code(name: str, origin: Any = None) -> Iterator[None]:
         yield
     except DigitnetError:
         raise
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         frames = [frame for frame in traceback.extract_tb(error.__traceback__) if _is_users(frame.filename)]
         lines = "".join(traceback.format_list(frames[-_MOST_FRAMES:])) or returning_line(origin)
         lines += "".join(traceback.format_exception_only(error)).rstrip()
@@ -54,4 +54,4 @@ def name_of(code: Any) -> str:
 
 
 def _is_users(file: str) -> bool:
-    return not any(Path(file).is_relative_to(folder) for folder in _LIBRARIES)
+    return not (file.startswith("<frozen") or any(map(Path(file).is_relative_to, _LIBRARIES)))

@@ -31,7 +31,8 @@ class Adapter(nn.Module):
 
     def __init__(self, own: OwnArchitecture, weights: Weights, loss: str) -> None:
         super().__init__()
-        self.module, self._own, self._loss = with_weights(own, weights), own, loss
+        self.module = with_weights(make(own.required_code().network), weights)
+        self._own, self._loss = own, loss
 
     def forward(self, inputs: Tensor) -> Tensor:
         own = self._own
@@ -71,9 +72,8 @@ def run(module: nn.Module, inputs: Tensor, classes: int, origin: Any = None) -> 
     result, wanted = module(inputs), (len(inputs), classes)
     if isinstance(result, Tensor) and result.shape == wanted:
         return result
-    parts = list(result.values()) if isinstance(result, Mapping) else result
-    for part in parts if isinstance(parts, tuple | list) else [parts]:
-        if isinstance(part, Tensor) and part.squeeze().shape == tuple(side for side in wanted if side > 1):
+    for part in returned_tensors(result):
+        if part.squeeze().shape == tuple(side for side in wanted if side > 1):
             return part.reshape(wanted)
     raise DigitnetError(
         msg(
@@ -86,6 +86,11 @@ def run(module: nn.Module, inputs: Tensor, classes: int, origin: Any = None) -> 
             line=returning_line(module.forward, origin).rstrip(),
         )
     )
+
+
+def returned_tensors(result: Any) -> list[Tensor]:
+    parts = list(result.values()) if isinstance(result, Mapping) else result
+    return [one for one in (parts if isinstance(parts, tuple | list) else [parts]) if isinstance(one, Tensor)]
 
 
 def make(network: Any, seed: int = 0) -> nn.Module:
@@ -127,17 +132,12 @@ def _required_arguments(network: Any) -> list[str]:
     ]
 
 
-def with_weights(own: OwnArchitecture, weights: Weights) -> nn.Module:
-    module = make(own.required_code().network)
+def with_weights(module: nn.Module, weights: Weights) -> nn.Module:
     try:
         module.load_state_dict({name: torch.tensor(tensor) for name, tensor in weights.items()})
     except RuntimeError as error:
         raise DigitnetError(
-            msg(
-                "The weights of {name} do not fit this network. {reason}",
-                name=own.name,
-                reason=str(error)[:500],
-            )
+            msg("The weights do not fit this network. {reason}", reason=str(error)[:500])
         ) from error
     return module
 
