@@ -9,7 +9,7 @@ import numpy as np
 
 from digitnet.analysis.gradcheck_reference import INPUT, Reference, scaled
 from digitnet.arrays import Labels, Rows, Weights
-from digitnet.data.dataset import Dataset, Split
+from digitnet.data.dataset import Dataset
 from digitnet.engines.choice import Choice
 from digitnet.errors import DigitnetError
 from digitnet.language import listing, msg, sentences
@@ -20,8 +20,7 @@ from digitnet.network.mathematics import Activate, Array, BatchNorm, Linear
 from digitnet.recipe import Recipe
 
 TOLERANCE = 1e-3  # float32 rounding gives about 1e-6, and a wrong formula about 1
-BATCH_SIZE = 16
-_STEP = 1e-6  # of a tensor's typical entry
+_BATCH_SIZE = 16
 _FLOOR = 0.03  # of nearby gradients' size: a bias before BatchNorm has a true gradient of 0
 _ATTEMPTS = 30
 _FAINT = 0.3  # of the layer's typical deviation
@@ -65,14 +64,8 @@ class GradientCheck:
             ]
             for t in self.tensors
         ]
-        return [
-            msg("tensor"),
-            msg("shape"),
-            msg("backpropagation"),
-            msg("finite difference"),
-            msg("error"),
-            "",
-        ], rows
+        header = [msg("tensor"), msg("shape"), msg("backpropagation"), msg("finite difference"), msg("error")]
+        return [*header, ""], rows
 
     def verdict(self) -> str:
         wrong = [tensor.name for tensor in self.tensors if not tensor.passed]
@@ -112,10 +105,7 @@ def check_gradients(
     recipe, random = recipe.replace(dropout=0, deskew=False), np.random.default_rng(recipe.seed)
     preparation = Preparation.from_recipe(recipe, dataset.shape)
     network = Architecture.from_recipe(recipe, preparation.features, len(dataset.classes))
-    split = dataset.train or dataset.test
-    assert split is not None
-    split = Split(dataset.input_format.scaled(split.images), split.labels)
-    weights, images, labels, reference = _smooth_point(network, preparation, recipe, split, random)
+    weights, images, labels, reference = _smooth_point(network, preparation, recipe, dataset, random)
 
     engine = choice.build(network, preparation, weights, recipe)
     found = engine.gradients(images, labels)
@@ -148,9 +138,10 @@ class Differenced(Protocol):
     """A loss as a function of some tensors."""
 
     tensors: dict[str, Array]
+    step: float  # of a tensor's typical entry
 
-    def slope(self, name: str, where: Any, step: float | Array) -> float:
-        """(L(+step) - L(-step)) / 2, with `step` added to the entries `where` of one tensor."""
+    def loss(self, changed: str) -> float:
+        """Only the tensor `changed` differs from what it was at first."""
 
 
 @dataclass(frozen=True)
@@ -182,15 +173,32 @@ def probe_tensor(
     reference: Differenced, name: str, gradient: Array, samples: int, random: np.random.Generator
 ) -> Probe:
     flat = gradient.astype(np.float64).ravel()
-    step = _STEP * (math.sqrt(np.mean(reference.tensors[name] ** 2)) or 1)
+    values = reference.tensors[name].flat
+    step = reference.step * (math.sqrt(np.mean(reference.tensors[name] ** 2)) or 1)
+
+    def slope(where: Any, direction: float | Array = 1) -> float:
+        original, losses = values[where], []
+        for sign in (1, -1):
+            values[where] = original + sign * step * direction
+            losses.append(reference.loss(name))
+        values[where] = original
+        return (losses[0] - losses[1]) / (2 * step)
+
     # Blank pixels and idle units make many entries 0, so half of the sample is the largest ones.
     count = min(samples, flat.size)
     largest = np.argpartition(-np.abs(flat), count // 2)[: count // 2]
     entries = np.union1d(largest, random.choice(flat.size, count - count // 2, replace=False))
-    numerical = np.array([reference.slope(name, entry, step) for entry in entries]) / step
-    signs = _signs(flat.shape, random)
-    whole = reference.slope(name, slice(None), step * signs) / step
-    return Probe(name, gradient, flat[entries], numerical, abs(whole - float(flat @ signs)))
+    numerical, signs = np.array([slope(entry) for entry in entries]), _signs(flat.shape, random)
+    return Probe(
+        name, gradient, flat[entries], numerical, abs(slope(slice(None), signs) - float(flat @ signs))
+    )
+
+
+def draw_batch(dataset: Dataset, random: np.random.Generator) -> tuple[Rows, Labels]:
+    split = dataset.train or dataset.test
+    assert split is not None and split.labels is not None
+    chosen = random.choice(len(split), _BATCH_SIZE, replace=len(split) < _BATCH_SIZE)
+    return dataset.input_format.scaled(split.images[chosen]), split.labels[chosen]
 
 
 def _signs(shape: tuple[int, ...], random: np.random.Generator) -> Array:
@@ -198,13 +206,15 @@ def _signs(shape: tuple[int, ...], random: np.random.Generator) -> Array:
 
 
 def _smooth_point(
-    network: Architecture, preparation: Preparation, recipe: Recipe, split: Split, random: np.random.Generator
+    network: Architecture,
+    preparation: Preparation,
+    recipe: Recipe,
+    data: Dataset,
+    random: np.random.Generator,
 ) -> tuple[Weights, Rows, Labels, Reference]:
     """Weights and a batch at which float32 and float64 turn on the same ReLUs."""
-    assert split.labels is not None
     for _ in range(_ATTEMPTS):
-        rows = random.choice(len(split), BATCH_SIZE, replace=len(split) < BATCH_SIZE)
-        images, labels = split.images[rows], split.labels[rows]
+        images, labels = draw_batch(data, random)
         weights = _lively_weights(network, recipe, scaled(preparation, images), random)
         parts = network, preparation, recipe, weights | {INPUT: images}, labels
         exact, rounded = Reference(*parts), Reference(*parts, np.float32)

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
-from digitnet.analysis.gradcheck import BATCH_SIZE, GradientCheck, probe_tensor
+from digitnet.analysis.gradcheck import GradientCheck, draw_batch, probe_tensor
 from digitnet.analysis.gradcheck_reference import INPUT, scaled
 from digitnet.arrays import Array
 from digitnet.data.dataset import Dataset
@@ -24,20 +24,17 @@ from digitnet.network.own import OwnArchitecture
 from digitnet.recipe import Recipe
 
 _NOISE = 0.01  # blank pixels tie in max pooling, and zero weights sit on a ReLU's kink
-_SHORTER = 0.01  # than the dense check's steps, which know where the kinks are
 _FLOOR = 0.01  # of the largest gradient: a bias before BatchNorm has a true gradient of 0
 
 
 def check_own_gradients(
     recipe: Recipe, own: OwnArchitecture, dataset: Dataset, samples: int
 ) -> GradientCheck:
-    random, split = np.random.default_rng(recipe.seed), dataset.train or dataset.test
-    assert split is not None and split.labels is not None
-    rows = random.choice(len(split), BATCH_SIZE, replace=len(split) < BATCH_SIZE)
+    random = np.random.default_rng(recipe.seed)
+    images, labels = draw_batch(dataset, random)
     preparation = Preparation.from_recipe(recipe.replace(deskew=False), dataset.shape)
     engine = OwnEngine(own, preparation, initial_weights(own, recipe.seed), recipe, "cpu")
-    inputs = scaled(preparation, dataset.input_format.scaled(split.images[rows]).astype(np.float64))
-    loss = _Loss(engine, inputs, split.labels[rows], random)
+    loss = _Loss(engine, scaled(preparation, images.astype(np.float64)), labels, random)
     with _in_float64(), users_code(own.name):
         gradients = loss.gradients()
         probes = {name: probe_tensor(loss, name, found, samples, random) for name, found in gradients.items()}
@@ -47,6 +44,8 @@ def check_own_gradients(
 
 class _Loss:
     """One batch's loss as a function of `tensors`, in training mode, with the same dropout each time."""
+
+    step = 1e-8  # shorter than the dense check's, which knows where the kinks are
 
     def __init__(self, engine: OwnEngine, inputs: Array, labels: Array, random: np.random.Generator) -> None:
         self._engine, self._labels = engine, torch.tensor(labels).long()
@@ -63,14 +62,8 @@ class _Loss:
         return {name: gradient.numpy() for name, gradient in zip(self._leaves, found, strict=True)}
 
     @torch.no_grad()
-    def slope(self, name: str, where: Any, step: float | Array) -> float:
-        entries = self.tensors[name].flat
-        original, losses = entries[where], []
-        for sign in (1, -1):
-            entries[where] = original + sign * step * _SHORTER
-            losses.append(float(self._value()))
-        entries[where] = original
-        return (losses[0] - losses[1]) / 2 / _SHORTER
+    def loss(self, changed: str) -> float:
+        return float(self._value())
 
     def _value(self) -> Tensor:
         for buffer, first in self._buffers:  # a pass may change them, as spectral_norm's does

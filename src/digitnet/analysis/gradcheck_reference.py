@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -21,6 +20,8 @@ class Reference:
     ReLUs stay on or off as they were at first, so that a finite difference never straddles a kink.
     """
 
+    step = 1e-6
+
     def __init__(
         self,
         architecture: Architecture,
@@ -30,11 +31,8 @@ class Reference:
         labels: Labels,
         dtype: type = np.float64,
     ) -> None:
-        self._layers, self._preparation, self._loss = (
-            architecture.layers,
-            preparation,
-            LOSS_FUNCTIONS[recipe.loss],
-        )
+        self._layers, self._preparation = architecture.layers, preparation
+        self._loss = LOSS_FUNCTIONS[recipe.loss]
         self._targets = one_hot(labels, architecture.outputs, recipe.label_smoothing)
         network = Network.from_weights(architecture, tensors, dtype)
         self._parts = network.parts
@@ -59,17 +57,8 @@ class Reference:
                 yield layer.number, f"{part}.weight"
                 yield layer.number, f"{part}.bias"
 
-    def slope(self, name: str, where: Any, step: float | Array) -> float:
-        """(L(+step) - L(-step)) / 2, with `step` added to the entries `where` of one tensor."""
-        entries = self.tensors[name].reshape(-1)
-        original, losses = entries[where].copy(), []
-        for sign in (1, -1):
-            entries[where] = original + sign * step
-            losses.append(self._loss_from(name.partition(".")[0]))
-        entries[where] = original
-        return (losses[0] - losses[1]) / 2
-
-    def _loss_from(self, changed: str) -> float:
+    def loss(self, changed: str) -> float:
+        changed = changed.partition(".")[0]
         first = 0 if changed == INPUT else list(self._parts).index(changed)  # earlier parts are as they were
         values = scaled(self._preparation, self.tensors[INPUT]) if changed == INPUT else self._inputs[changed]
         for part in list(self._parts.values())[first:]:
