@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
-from typing import Self
+from typing import NoReturn, Self
 
 import numpy as np
 
@@ -24,7 +24,7 @@ class NotAChainError(DigitnetError):
 
 
 @dataclass(frozen=True, eq=False)
-class Linear:
+class Dense:
     weight: Floats  # (units, inputs)
     bias: Floats
 
@@ -47,19 +47,19 @@ class Affine:
     def check_width(self, width: int) -> None:
         _check_sizes({self.gain.size, self.offset.size} <= {1, width})
 
-    def folded_after(self, linear: Linear) -> Linear:
+    def folded_after(self, linear: Dense) -> Dense:
         self.check_width(len(linear.bias))
-        return Linear(linear.weight * self.gain.reshape(-1, 1), linear.bias * self.gain + self.offset)
+        return Dense(linear.weight * self.gain.reshape(-1, 1), linear.bias * self.gain + self.offset)
 
-    def folded_before(self, linear: Linear) -> Linear:
+    def folded_before(self, linear: Dense) -> Dense:
         self.check_width(linear.weight.shape[1])
         shift = (linear.weight * self.offset).sum(axis=1, dtype=np.float64)
-        return Linear(linear.weight * self.gain, (linear.bias + shift).astype(np.float32))
+        return Dense(linear.weight * self.gain, (linear.bias + shift).astype(np.float32))
 
 
 @dataclass(frozen=True, eq=False)
-class BatchNorm(Affine):
-    """In prediction it is affine. Its four tensors are kept, so that training can go on."""
+class StoredNorm(Affine):
+    """A BatchNorm, which in prediction is affine. Its four tensors are kept, so that training can go on."""
 
     tensors: Weights
 
@@ -79,14 +79,14 @@ class BatchNorm(Affine):
         return cls(gain, bias - gain * mean, tensors | {"num_batches_tracked": np.array(0, np.int64)})
 
 
-Step = Linear | Affine | str  # a str is an activation's name
+Step = Dense | Affine | str  # a str is an activation's name
 
 
 @dataclass(frozen=True, eq=False)
 class Chain:
     """None stands for what the file does not say."""
 
-    linears: Sequence[Linear]
+    linears: Sequence[Dense]
     norms: dict[int, Affine] = field(default_factory=dict)  # by how many linears come before each
     activations: tuple[str, ...] | None = None  # one for each hidden layer
     norm_after: bool | None = None  # the norms follow the activations
@@ -123,10 +123,10 @@ class Chain:
         norms = dict(self.norms)
         if norm := norms.pop(len(self.linears), None):
             last = norm.folded_after(last)
-        padded = Linear(np.pad(last.weight, ((1, 0), (0, 0))), np.pad(last.bias, (1, 0)))
+        padded = Dense(np.pad(last.weight, ((1, 0), (0, 0))), np.pad(last.bias, (1, 0)))
         return replace(self, linears=[*hidden, padded], norms=norms)
 
-    def folded(self, norm_after: bool) -> list[Linear]:
+    def folded(self, norm_after: bool) -> list[Dense]:
         """The layers with each norm multiplied into a neighbour, which changes no output."""
         linears = list(self.linears)
         for place, norm in sorted(self.norms.items()):
@@ -142,7 +142,7 @@ class Chain:
         kept = {
             place: norm
             for place, norm in self.norms.items()
-            if isinstance(norm, BatchNorm) and 0 < place <= len(hidden)
+            if isinstance(norm, StoredNorm) and 0 < place <= len(hidden)
         }
         kept = kept if len(kept) == len(hidden) and not norm_after else {}
         others = {place: norm for place, norm in self.norms.items() if place not in kept}
@@ -161,7 +161,7 @@ class Chain:
 
 def chain_of_steps(steps: Sequence[Step], dropout: float = 0.0) -> Chain:
     """Of a network whose steps are known, in the order in which they run."""
-    linears: list[Linear] = []
+    linears: list[Dense] = []
     norms: dict[int, Affine] = {}
     activations: list[str] = []  # one after each linear
     waiting: Affine | None = None  # it follows the input or an activation, so the next linear takes it
@@ -174,7 +174,7 @@ def chain_of_steps(steps: Sequence[Step], dropout: float = 0.0) -> Chain:
                 activations[-1] = step
             case str():
                 raise NotAChainError(msg("It has {name} where no dense layer comes before.", name=step))
-            case Linear():
+            case Dense():
                 if waiting and not linears:
                     norms[0], waiting = waiting, None
                 linears.append(waiting.folded_before(step) if waiting else step)
@@ -182,7 +182,7 @@ def chain_of_steps(steps: Sequence[Step], dropout: float = 0.0) -> Chain:
                 waiting = None
             case Affine() if not before_activation:
                 waiting = _composed(waiting, step)
-            case BatchNorm() if len(linears) not in norms:
+            case StoredNorm() if len(linears) not in norms:
                 norms[len(linears)] = step
             case Affine() if len(linears) in norms:
                 norms[len(linears)] = _composed(norms[len(linears)], step)
@@ -209,6 +209,10 @@ def check_depth(count: int) -> None:
                 most=MAX_LAYERS + 1,
             )
         )
+
+
+def refuse_part(part: str) -> NoReturn:
+    raise NotAChainError(msg("It uses {part!r}, which digitnet's layers cannot copy.", part=part[:100]))
 
 
 def _check_sizes(fit: bool) -> None:

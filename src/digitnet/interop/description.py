@@ -14,7 +14,7 @@ from digitnet.network.targets import TargetScaling
 from digitnet.network.trained import Trained
 
 
-def describe(model: Trained) -> dict[str, str]:
+def description_of(model: Trained) -> dict[str, str]:
     """Each field as JSON."""
     fields = {
         "classes": model.classes,
@@ -29,7 +29,7 @@ def describe(model: Trained) -> dict[str, str]:
 
 
 def described_model(description: Mapping[str, Any], tensors: Weights) -> Trained:
-    """The inverse of `describe`, for the state_dict of a model's PyTorch module."""
+    """The inverse of `description_of`, for the state_dict of a model's PyTorch module."""
     members: dict[str, Weights] = {}
     for name, tensor in tensors.items():
         *member, layer, part = ["", *name.split(".")]

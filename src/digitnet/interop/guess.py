@@ -34,6 +34,7 @@ _MISMATCH_RATIO = 4  # BatchNorm's record lags behind the weights, so even the t
 _LINK_RATIO = 1.01  # a link that fits as well as the chain leaves it in doubt
 _QUICK_SAMPLES, _QUICK_RATIO = 250, 1.15  # most links are far worse, which a few samples show
 _MOST_LAYERS_VARIED = 10
+_WORKING = 0.4  # of the way from chance to every sample right
 
 
 class NoFitError(DigitnetError):
@@ -125,7 +126,7 @@ def _best(scorer: Scorer, candidates: Iterable[Candidate]) -> Score:
 
 
 def _works(scorer: Scorer, score: Score) -> bool:
-    return score.accuracy >= scorer.chance + 0.4 * (1 - scorer.chance)
+    return score.accuracy >= scorer.chance + _WORKING * (1 - scorer.chance)
 
 
 def _fitting_batchnorm(scorer: Scorer, candidates: Sequence[Candidate]) -> list[Candidate]:

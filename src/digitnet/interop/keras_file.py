@@ -5,16 +5,25 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 
 from digitnet.arrays import Floats
-from digitnet.interop.chain import Affine, BatchNorm, Chain, Linear, NotAChainError, Step, chain_of_steps
+from digitnet.interop.chain import (
+    Affine,
+    Chain,
+    Dense,
+    NotAChainError,
+    Step,
+    StoredNorm,
+    chain_of_steps,
+    refuse_part,
+)
 from digitnet.language import msg
 from digitnet.network.definitions import ACTIVATIONS, LEAKY_SLOPE
 
-Layer = dict[str, Any]  # its class_name, its config, and in a functional model its inbound_nodes
+Config = dict[str, Any]  # its class_name, its config, and in a functional model its inbound_nodes
 
 _ACTIVATIONS = {activation.keras: name for name, activation in ACTIVATIONS.items()} | {"swish": "silu"}
 del _ACTIVATIONS["leaky_relu"]  # Keras's function has the slope 0.2
@@ -23,13 +32,13 @@ _IDLE_IN_PREDICTION = re.compile(r"InputLayer|Flatten|Reshape|Identity|.*Dropout
 _LAST_AXIS = (-1, 1, [-1], [1])
 
 
-def read_keras(config: Layer, weights: dict[str, Any]) -> Chain:
+def read_keras(config: Config, weights: dict[str, Any]) -> Chain:
     """Of a .keras file, whose weights are filed under each layer's class and a count."""
     groups = {name.replace("\\", "/"): group for name, group in weights.items()}  # as written on Windows
     groups |= {f"layers/{name}": group for name, group in weights.get("layers", {}).items()}
     counts = Counter[str]()
 
-    def weights_of(layer: Layer) -> list[Floats]:
+    def weights_of(layer: Config) -> list[Floats]:
         kind = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", layer["class_name"]).lower()
         held = groups[f"layers/{kind}_{counts[kind]}".removesuffix("_0")]["vars"]
         counts[kind] += 1
@@ -38,7 +47,7 @@ def read_keras(config: Layer, weights: dict[str, Any]) -> Chain:
     return _chain(config, weights_of)
 
 
-def read_keras_h5(config: Layer, weights: dict[str, Any]) -> Chain:
+def read_keras_h5(config: Config, weights: dict[str, Any]) -> Chain:
     """Of a .h5 file, whose weights are filed under each layer's name and then their own."""
     order = ("kernel", "bias", "gamma", "beta", "moving_mean", "moving_variance", "mean", "variance", "count")
 
@@ -48,14 +57,14 @@ def read_keras_h5(config: Layer, weights: dict[str, Any]) -> Chain:
                 leaves(value) if isinstance(value, dict) else [(order.index(name.split(":")[0]), value)]
             )
 
-    def weights_of(layer: Layer) -> list[Floats]:
+    def weights_of(layer: Config) -> list[Floats]:
         held = dict(leaves(weights["model_weights"][layer["config"]["name"]]))
         return [held[place] for place in sorted(held)]
 
     return _chain(config, weights_of)
 
 
-def _chain(model: Layer, weights_of: Callable[[Layer], list[Floats]]) -> Chain:
+def _chain(model: Config, weights_of: Callable[[Config], list[Floats]]) -> Chain:
     if model["class_name"] not in ("Sequential", "Functional", "Model"):
         raise NotAChainError(
             msg(
@@ -63,7 +72,7 @@ def _chain(model: Layer, weights_of: Callable[[Layer], list[Floats]]) -> Chain:
                 name=model["class_name"],
             )
         )
-    layers: list[Layer] = model["config"]["layers"] if "layers" in model["config"] else model["config"]
+    layers: list[Config] = model["config"]["layers"] if "layers" in model["config"] else model["config"]
     if model["class_name"] != "Sequential":
         _check_links(model["config"])
     steps = [step for layer in layers for step in _steps(layer, weights_of)]
@@ -98,25 +107,25 @@ def _texts(value: object) -> Iterator[str]:
         yield value
 
 
-def _steps(layer: Layer, weights_of: Callable[[Layer], list[Floats]]) -> list[Step]:
+def _steps(layer: Config, weights_of: Callable[[Config], list[Floats]]) -> list[Step]:
     kind, config = layer["class_name"], layer["config"]
 
     def weights() -> list[Floats]:
         return [np.asarray(tensor, np.float32) for tensor in weights_of(layer)]
 
     if not (layer.get("module") or "keras").startswith(("keras", "tf_keras")) or config.get("lora_rank"):
-        _refuse(kind)
+        refuse_part(kind)
     slope = config.get("negative_slope", config.get("alpha"))
     match kind:
         case _ if _IDLE_IN_PREDICTION.fullmatch(kind) and config.get("data_format") != "channels_first":
             return []
         case "Dense" if len(held := weights()) == 1 + config["use_bias"]:
             bias = held[1] if config["use_bias"] else np.zeros(held[0].shape[1], np.float32)
-            return [Linear(held[0].T, bias), _activation(config["activation"])]
+            return [Dense(held[0].T, bias), _activation(config["activation"])]
         case "BatchNormalization" if config["axis"] in _LAST_AXIS:
             *learnt, mean, variance = weights()
             weight, shift = learnt[0] if config["scale"] else None, learnt[-1] if config["center"] else None
-            return [BatchNorm.of(weight, shift, mean, variance, config["epsilon"])]
+            return [StoredNorm.of(weight, shift, mean, variance, config["epsilon"])]
         case "Rescaling":
             return [Affine(*(np.array(config[name], np.float32).ravel() for name in ("scale", "offset")))]
         case "Normalization" if config["axis"] in (None, [], *_LAST_AXIS) and not config.get("invert"):
@@ -134,7 +143,7 @@ def _steps(layer: Layer, weights_of: Callable[[Layer], list[Floats]]) -> list[St
             return ["leaky_relu"]
         case "ELU" if slope == 1:
             return ["elu"]
-    _refuse(f"{kind}({slope:g})" if slope else kind)
+    refuse_part(f"{kind}({slope:g})" if slope else kind)
 
 
 def _activation(name: object) -> str:
@@ -144,9 +153,5 @@ def _activation(name: object) -> str:
     if name in _SOFTMAXES:
         return "softmax"
     if not isinstance(name, str) or name not in _ACTIVATIONS:
-        _refuse({"leaky_relu": "leaky_relu(0.2)"}.get(str(name), str(name)))
+        refuse_part({"leaky_relu": "leaky_relu(0.2)"}.get(str(name), str(name)))
     return _ACTIVATIONS[name]
-
-
-def _refuse(part: str) -> NoReturn:
-    raise NotAChainError(msg("It uses {part!r}, which digitnet's layers cannot copy.", part=part[:100]))

@@ -13,8 +13,8 @@ from torch.overrides import TorchFunctionMode
 from digitnet.arrays import Floats, Weights
 from digitnet.engines.torch.own.module import make, returned_tensors, seeded, with_weights
 from digitnet.errors import DigitnetError
-from digitnet.interop.chain import Affine, BatchNorm, Chain, Linear, NotAChainError, shape_of
-from digitnet.interop.observed import Call, chain_of_run, probe
+from digitnet.interop.chain import Affine, Chain, Dense, NotAChainError, StoredNorm, shape_of
+from digitnet.interop.observed import Call, chain_of_run, made_up_samples
 from digitnet.language import msg
 
 
@@ -32,7 +32,7 @@ class Observation:
         for call in self.calls:
             sizes = (
                 call.layer.weight.shape[::-1]
-                if isinstance(call.layer, Linear)
+                if isinstance(call.layer, Dense)
                 else (call.layer.offset.size,) * 2
             )
             if sizes != (call.taken.shape[1], call.given.shape[1]):
@@ -47,7 +47,7 @@ def observe(module: nn.Module, shapes: Sequence[tuple[int, ...]], likely_classes
     sides = {side for weight in module.parameters() if weight.ndim == 2 for side in weight.shape}
     errors = []
     for shape in (*shapes, *map(shape_of, sorted(sides, reverse=True))):
-        inputs = probe(math.prod(shape))
+        inputs = made_up_samples(math.prod(shape))
         for taken in (inputs.shape[1:], (1, *shape), shape):
             try:
                 with seeded(0), torch.no_grad(), _Watcher() as watcher:
@@ -97,7 +97,7 @@ class _Watcher(TorchFunctionMode):
         return result
 
 
-def _layer(function: str, arguments: Any, named: dict[str, Any]) -> Linear | Affine | None:
+def _layer(function: str, arguments: Any, named: dict[str, Any]) -> Dense | Affine | None:
     """A wrong match does no harm, because the chain is checked against the run."""
     match function, arguments:
         case "linear", (_, weight, *rest):
@@ -110,12 +110,12 @@ def _layer(function: str, arguments: Any, named: dict[str, Any]) -> Linear | Aff
             scale, shift = (
                 None if named[part] is None else _values(named[part]) for part in ("weight", "bias")
             )
-            return BatchNorm.of(scale, shift, _values(mean), _values(variance), named["eps"])
+            return StoredNorm.of(scale, shift, _values(mean), _values(variance), named["eps"])
     return None
 
 
-def _linear(weight: Tensor, bias: Tensor | None) -> Linear:
-    return Linear(_values(weight), np.zeros(len(weight), np.float32) if bias is None else _values(bias))
+def _linear(weight: Tensor, bias: Tensor | None) -> Dense:
+    return Dense(_values(weight), np.zeros(len(weight), np.float32) if bias is None else _values(bias))
 
 
 def _values(tensor: Tensor) -> Floats:

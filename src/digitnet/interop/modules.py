@@ -2,10 +2,9 @@
 
 from dataclasses import replace
 
-from digitnet.interop.chain import Chain, NotAChainError, Step, chain_of_steps
+from digitnet.interop.chain import Chain, Step, chain_of_steps, refuse_part
 from digitnet.interop.saved import Saved, SavedModule
 from digitnet.interop.weights import find_chain, named_layers
-from digitnet.language import msg
 from digitnet.network.definitions import ACTIVATIONS, LEAKY_SLOPE
 
 _ACTIVATIONS = {activation.torch: name for name, activation in ACTIVATIONS.items()}
@@ -26,18 +25,14 @@ def chain_of_saved(saved: Saved) -> Chain:
     # Only nn.Sequential fixes the order.
     if not (modules and all(module.builtin and module.kind in _IN_ORDER for module in modules)):
         return replace(find_chain(saved.tensors, epsilons), dropout=dropout)
-    layers, running = (
-        named_layers(saved.tensors, epsilons),
-        [one for one in modules if one.kind not in _NEUTRAL],
-    )
+    layers = named_layers(saved.tensors, epsilons)
+    running = [one for one in modules if one.kind not in _NEUTRAL]
     if running and running[-1].kind in _SOFTMAXES:
         running.pop()
     steps: list[Step] = []
     for module in running:
         if not (step := layers.get(module.name) or _ACTIVATIONS.get(module.kind)):
-            raise NotAChainError(
-                msg("It uses {part!r}, which digitnet's layers cannot copy.", part=module.kind)
-            )
+            refuse_part(module.kind)
         steps.append(step)
     return chain_of_steps(steps, dropout)
 
@@ -49,8 +44,7 @@ def _check_known(module: SavedModule) -> None:
         if isinstance(value := module.attributes.get(name), int | float | str) and value != usual
     ]
     if settings or module.kind not in _IN_ORDER | _CONTAINERS:
-        part = f"{module.kind}({', '.join(settings)})".removesuffix("()")
-        raise NotAChainError(msg("It uses {part!r}, which digitnet's layers cannot copy.", part=part[:100]))
+        refuse_part(f"{module.kind}({', '.join(settings)})".removesuffix("()"))
 
 
 def _fraction(module: SavedModule, name: str) -> float:

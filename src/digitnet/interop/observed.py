@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from digitnet.arrays import Floats
-from digitnet.interop.chain import Affine, Chain, Linear, NotAChainError, Step, chain_of_steps
+from digitnet.interop.chain import Affine, Chain, Dense, NotAChainError, Step, chain_of_steps
 from digitnet.language import listing, msg
 from digitnet.metrics import softmax
 from digitnet.network.mathematics import FUNCTIONS, Network
@@ -20,12 +20,12 @@ _NETWORK_TOLERANCE = 1e-3  # rounding adds up over the layers
 class Call:
     """One layer with weights, and the values (samples, units) that it took and gave."""
 
-    layer: Linear | Affine
+    layer: Dense | Affine
     taken: Floats
     given: Floats
 
 
-def probe(features: int) -> Floats:
+def made_up_samples(features: int) -> Floats:
     """Made-up samples at each scale that a network may expect: standardised, 0 to 1, and 0 to 255."""
     random = np.random.default_rng(0)
     uniform = random.random((2, 4, features), np.float32)
@@ -41,15 +41,19 @@ def chain_of_run(inputs: Floats, calls: Sequence[Call], outputs: Floats, dropout
         steps += [_activation(earlier.given, later.taken), later.layer]
     last = calls[-1].given
     classes = np.pad(last, ((0, 0), (2 - min(last.shape[1], 2), 0)))  # see Chain.with_two_outputs
-    shifted = classes - classes.max(axis=1, keepdims=True)
-    log_softmax = shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True))
-    if not any(_same(ending, outputs) for ending in (softmax(classes), log_softmax)):
+    if not any(_same(ending, outputs) for ending in (softmax(classes), log_softmax(classes))):
         steps.append(_activation(last, outputs))
     chain = chain_of_steps(steps, dropout)
     copy = Network.from_weights(*chain.network(chain.activations or (), norm_after=False))
     if not same_outputs(copy.forward(inputs), last):
         raise NotAChainError(msg("A copy made of its dense layers gives other outputs."))
     return chain
+
+
+def log_softmax(z: Floats) -> Floats:
+    shifted: Floats = z - z.max(axis=1, keepdims=True)
+    shifted -= np.log(np.exp(shifted).sum(axis=1, keepdims=True))
+    return shifted
 
 
 def same_outputs(found: Floats, expected: Floats) -> bool:

@@ -10,17 +10,12 @@ from onnx import helper, numpy_helper
 from digitnet.arrays import Weights
 from digitnet.augment.warp_layout import COMMON_WIDTH, MAX_SKEW, NARROWEST, VARIANCE_FLOOR
 from digitnet.errors import DigitnetError
-from digitnet.interop.description import describe
-from digitnet.interop.onnx_input import (
-    check_can_take_training_form,
-    describe_input,
-    input_type,
-    training_form,
-)
+from digitnet.interop.description import description_of
+from digitnet.interop.onnx_input import describe_input, input_type, training_form
 from digitnet.language import msg
 from digitnet.network.architecture import Architecture, Preparation
 from digitnet.network.definitions import ACTIVATIONS, BATCHNORM_EPSILON
-from digitnet.network.input_format import FeatureFormat
+from digitnet.network.input_format import FeatureFormat, ImageFormat
 from digitnet.network.trained import Trained
 
 MAX_ONNX_PARAMETERS = 500_000_000  # one file holds 2 GiB
@@ -43,7 +38,7 @@ def onnx_bytes(model: Trained, as_trained: bool = False) -> bytes:
     file = onnx.ModelProto(ir_version=_IR_VERSION, producer_name="digitnet")
     file.opset_import.add(version=_OPSET)
     file.graph.name, file.doc_string = "digitnet", str(describe_input(model, as_trained))
-    helper.set_model_props(file, describe(model))
+    helper.set_model_props(file, description_of(model))
     op, taken = _Builder(file.graph), helper.np_dtype_to_tensor_dtype(np.dtype(input_type(model)))
     file.graph.input.append(
         helper.make_tensor_value_info("pixels", taken, ["batch", *model.preparation.shape])
@@ -94,7 +89,13 @@ def _prepared(op: _Builder, model: Trained, as_trained: bool) -> str:
         centres, scales = (op.constant([row], dtype=input_type(model)) for row in (form.centres, form.scales))
         x = op("Cast", op("Div", op("Sub", x, centres), scales), to=_FLOAT)
     if as_trained:
-        check_can_take_training_form(model)
+        if isinstance(form, ImageFormat) and form.cropped:
+            raise DigitnetError(
+                msg(
+                    "This model's pictures were cropped and centred, which ONNX cannot do. "
+                    "Leave out --input training."
+                )
+            )
         paper, ink = training_form(model)
         x = op("Mul", op("Sub", x, paper), 255 / (ink - paper))
     if inputs.deskew:

@@ -13,8 +13,8 @@ from digitnet.arrays import Floats, Weights
 from digitnet.data.limits import MAX_COLUMNS, check_count
 from digitnet.errors import DigitnetError
 from digitnet.files import mark_input
-from digitnet.interop.chain import Affine, BatchNorm, Chain, Linear, NotAChainError
-from digitnet.interop.observed import Call, chain_of_run, probe
+from digitnet.interop.chain import Affine, Chain, Dense, NotAChainError, StoredNorm
+from digitnet.interop.observed import Call, chain_of_run, log_softmax, made_up_samples
 from digitnet.interop.saved import Saved
 from digitnet.language import listing, msg
 from digitnet.metrics import softmax
@@ -31,7 +31,7 @@ _UNARY: dict[str, Callable[[Floats], Floats]] = {
     **{activation.onnx: FUNCTIONS[name][0] for name, activation in ACTIVATIONS.items()},
     "Erf": lambda z: 2 * Phi(z * np.float32(math.sqrt(2))) - 1,  # GELU before opset 20
     "Softmax": softmax,
-    "LogSoftmax": lambda z: z - np.logaddexp.reduce(z.astype(np.float64), axis=1, keepdims=True),
+    "LogSoftmax": log_softmax,
 }
 # The values of each attribute for which the functions here are right. No other attribute may be set.
 _USUAL: dict[str, dict[str, tuple[Any, ...]]] = {
@@ -71,7 +71,7 @@ class _Graph:
         if len(sources) != 1 or min(shape) < 1:
             raise NotAChainError(msg("It does not have exactly one input of a fixed size."))
         check_count(msg("Its input"), math.prod(shape), msg("values"), 4 * MAX_COLUMNS)
-        inputs = self._values[sources[0].name] = probe(math.prod(shape))
+        inputs = self._values[sources[0].name] = made_up_samples(math.prod(shape))
         skipped = [node.op_type[:50] for node in self._graph.node if not self._run(node)]
         outputs = [self._values[value.name] for value in self._graph.output if value.name in self._values]
         if not outputs:
@@ -127,7 +127,7 @@ class _Graph:
 
     def _layer(
         self, operator: str, operands: list[Any], flowing: list[bool], settings: dict[str, Any]
-    ) -> Linear | Affine | None:
+    ) -> Dense | Affine | None:
         if sum(flowing) > 1:
             return None
         taken, (one, zero) = operands[flowing.index(True)], np.array([[1], [0]], np.float32)
@@ -136,10 +136,10 @@ class _Graph:
             if weight.shape[1:] != taken.shape[1:]:
                 return None
             bias = (operands[2].ravel() if operands[2:] else zero) * settings.get("beta", 1)
-            return Linear(weight * settings.get("alpha", 1), np.broadcast_to(bias, len(weight)))
+            return Dense(weight * settings.get("alpha", 1), np.broadcast_to(bias, len(weight)))
         if operator == "BatchNormalization" and flowing[0] and not settings.get("training_mode"):
             _, weight, bias, mean, variance = operands
-            return BatchNorm.of(weight, bias, mean, variance, round(settings.get("epsilon", 1e-5), 10))
+            return StoredNorm.of(weight, bias, mean, variance, round(settings.get("epsilon", 1e-5), 10))
         if operator == "Scaler":  # scikit-learn's
             offset, scale = (np.array(settings[name], np.float32) for name in ("offset", "scale"))
             return Affine(scale, -offset * scale)

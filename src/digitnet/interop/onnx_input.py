@@ -1,6 +1,5 @@
 """What an exported ONNX file takes: raw pixels, or values in the form of the model's training data."""
 
-from digitnet.errors import DigitnetError
 from digitnet.language import msg, sentences
 from digitnet.network.input_format import FeatureFormat, ImageFormat
 from digitnet.network.trained import Trained
@@ -18,16 +17,6 @@ def training_form(model: Trained) -> tuple[float, float]:
     if not isinstance(form := model.input_format, ImageFormat):
         return 0, 255
     return (form.scale.white, form.scale.black) if form.inverted else (form.scale.black, form.scale.white)
-
-
-def check_can_take_training_form(model: Trained) -> None:
-    if isinstance(model.input_format, ImageFormat) and model.input_format.cropped:
-        raise DigitnetError(
-            msg(
-                "This model's pictures were cropped and centred, which ONNX cannot do. "
-                "Leave out --input training."
-            )
-        )
 
 
 def describe_input(model: Trained, as_trained: bool) -> str:

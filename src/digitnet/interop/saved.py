@@ -73,7 +73,7 @@ def find_network(contents: object, key: str | None = None) -> Saved:
             f"{place}.{name}".lstrip("."): value
             for place, inner in _collections(held)
             for name, value in _items(inner).items()
-            if isinstance(name, str | int) and _is_tensor(value) and math.prod(value.shape) > _is_count(value)
+            if isinstance(name, str | int) and _is_tensor(value) and _could_be_weights(value)
         }
     )
     if not any(tensor.ndim > 1 for tensor in tensors.values()):
@@ -119,10 +119,10 @@ def _is_tensor(value: object) -> bool:
     return "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor)
 
 
-def _is_count(tensor: Any) -> bool:
-    return bool(
-        tensor.dtype.kind != "f" if isinstance(tensor, np.ndarray) else not tensor.is_floating_point()
-    )
+def _could_be_weights(tensor: Any) -> bool:
+    """A single whole number is a count, such as the epoch."""
+    floating = tensor.dtype.kind == "f" if isinstance(tensor, np.ndarray) else tensor.is_floating_point()
+    return bool(math.prod(tensor.shape) > (0 if floating else 1))
 
 
 def _has_layer_names(held: object) -> bool:

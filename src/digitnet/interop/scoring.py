@@ -7,7 +7,7 @@ import numpy as np
 
 from digitnet.arrays import Floats, Labels, Rows, Weights
 from digitnet.engines.predictor import Predictor
-from digitnet.interop.chain import BatchNorm, Chain
+from digitnet.interop.chain import Chain, StoredNorm
 from digitnet.network.architecture import Architecture, Preparation
 from digitnet.network.definitions import BATCHNORM_EPSILON
 from digitnet.network.mathematics import FUNCTIONS
@@ -108,7 +108,7 @@ class ChainScorer(Scorer):
 
     def mismatch(self, candidate: Candidate) -> float:
         """0 if a typical unit has the mean and variance that the first layer's BatchNorm recorded."""
-        if not isinstance(self._first_norm, BatchNorm):
+        if not isinstance(self._first_norm, StoredNorm):
             return 0
         values = self._first_sums(candidate)
         if candidate.norm_after and candidate.activations:

@@ -30,9 +30,9 @@ def verified(chain: Chain, check: dict[str, Any], options: ImportOptions) -> tup
             options, **{name: settings[name] for name in INPUT_SETTINGS if getattr(options, name) is None}
         )
         inputs = Preparation(pixels.shape[1:], **{name: getattr(options, name) for name in INPUT_SETTINGS})
-        samples, columns = pixels.reshape(len(pixels), inputs.features), None
         if not len(pixels) or inputs.features != chain.widths[0]:
             raise ValueError
+        samples, columns = pixels.reshape(len(pixels), inputs.features), None
         expected = expected.reshape(len(pixels), chain.widths[-1])
         if "centres" in check:
             columns = FeatureFormat(inputs.shape, centres=check["centres"], scales=check["scales"])
@@ -52,13 +52,8 @@ def verified(chain: Chain, check: dict[str, Any], options: ImportOptions) -> tup
         key=lambda one: np.abs(scorer.outputs(one) - expected).sum(),
     )
     if same_outputs(scorer.outputs(best), expected):
-        return replace(
-            chain,
-            activations=best.activations,
-            norm_after=best.norm_after,
-            shape=inputs.shape,
-            columns=columns,
-        ), options
+        chain = replace(chain, activations=best.activations, norm_after=best.norm_after)
+        return replace(chain, shape=inputs.shape, columns=columns), options
     raise NotAChainError(
         msg(
             "No chain of its layers gives the outputs that its script saved. "

@@ -14,13 +14,7 @@ import torch
 from torch import Tensor, nn
 
 from digitnet.engines.torch.network import Deskew
-from digitnet.interop.script_parts import (
-    Focus,
-    distort,
-    first_layer_decays,
-    load_mnist,
-    load_own_data,
-)
+from digitnet.interop.script_parts import Focus, distort, first_layer_decays, load_mnist, load_own_data
 from digitnet.training.feed import ENDING_FRACTION, ENDING_STRENGTH
 
 EPOCHS = 5

@@ -5,7 +5,7 @@ import io
 import torch
 
 from digitnet.engines.torch.network import build_module
-from digitnet.interop.description import describe
+from digitnet.interop.description import description_of
 from digitnet.network.trained import Trained
 
 
@@ -18,6 +18,6 @@ def state_dict_bytes(model: Trained) -> bytes:
     else:
         state = build_module(model).state_dict()
         # PyTorch saves this attribute with the tensors, and load_state_dict ignores what it does not know.
-        vars(state)["_metadata"][""]["digitnet"] = describe(model)
+        vars(state)["_metadata"][""]["digitnet"] = description_of(model)
     torch.save(state, file)
     return file.getvalue()

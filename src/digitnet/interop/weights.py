@@ -7,11 +7,11 @@ from collections.abc import Mapping
 import numpy as np
 
 from digitnet.arrays import Floats, Weights
-from digitnet.interop.chain import Affine, BatchNorm, Chain, Linear, NotAChainError, check_depth
+from digitnet.interop.chain import Affine, Chain, Dense, NotAChainError, StoredNorm, check_depth
 from digitnet.language import listing, msg
 from digitnet.network.definitions import BATCHNORM_EPSILON
 
-Layers = dict[str, Linear | BatchNorm]  # by name, as the file lists them
+Layers = dict[str, Dense | StoredNorm]  # by name, as the file lists them
 
 _NORM_PARTS = ("weight", "bias", "running_mean", "running_var")
 _MATRIX_NAME = re.compile(r"(^|[._])(w|kernel|coef)", re.IGNORECASE)
@@ -22,7 +22,7 @@ def find_chain(tensors: Weights, epsilons: Mapping[str, float]) -> Chain:
     """Every tensor must find its place. `epsilons` are the BatchNorm layers', by name, where known."""
     named = any(name.rpartition(".")[2] == "weight" for name in tensors)
     layers = named_layers(tensors, epsilons) if named else _bare_layers(tensors)
-    linears = {name: layer for name, layer in layers.items() if isinstance(layer, Linear)}
+    linears = {name: layer for name, layer in layers.items() if isinstance(layer, Dense)}
     check_depth(len(linears))
     if not (ordered := _in_order(list(linears.values()))):
         shapes = _shapes({name: linear.weight for name, linear in linears.items()})
@@ -42,10 +42,10 @@ def named_layers(tensors: Weights, epsilons: Mapping[str, float]) -> Layers:
         shapes = {part: tensor.shape for part, tensor in group.items() if part != "num_batches_tracked"}
         matrix = shapes.get("weight", ())
         if len(matrix) == 2 and shapes in ({"weight": matrix}, {"weight": matrix, "bias": matrix[:1]}):
-            layers[name] = Linear(group["weight"], group.get("bias", np.zeros(matrix[0], np.float32)))
+            layers[name] = Dense(group["weight"], group.get("bias", np.zeros(matrix[0], np.float32)))
         elif {*_NORM_PARTS[2:]} <= shapes.keys() <= {*_NORM_PARTS}:
             statistics = group["running_mean"], group["running_var"], epsilons.get(name, BATCHNORM_EPSILON)
-            layers[name] = BatchNorm.of(group.get("weight"), group.get("bias"), *statistics)
+            layers[name] = StoredNorm.of(group.get("weight"), group.get("bias"), *statistics)
         else:
             raise NotAChainError(
                 msg(
@@ -84,7 +84,7 @@ def _is_matrix(name: str, tensor: Floats) -> bool:
     )
 
 
-def _with_biases(matrices: Weights, vectors: list[Floats]) -> dict[str, Linear]:
+def _with_biases(matrices: Weights, vectors: list[Floats]) -> dict[str, Dense]:
     """Empty unless every matrix has a bias or none has. A single number may be a setting."""
     if all(len(matrix) > 1 for matrix in matrices.values()):
         vectors = [vector for vector in vectors if len(vector) > 1]
@@ -92,12 +92,12 @@ def _with_biases(matrices: Weights, vectors: list[Floats]) -> dict[str, Linear]:
     names = sorted(matrices, key=lambda name: len(matrices[name]))
     if [len(matrices[name]) for name in names] != [len(bias) for bias in biases]:
         return {}
-    return {name: Linear(matrices[name], biases[names.index(name)]) for name in matrices}
+    return {name: Dense(matrices[name], biases[names.index(name)]) for name in matrices}
 
 
-def _in_order(linears: list[Linear]) -> list[Linear]:
+def _in_order(linears: list[Dense]) -> list[Dense]:
     """A file lists layers as declared. Their shapes say how they run; ties keep the file's order."""
-    paths: list[list[Linear]] = [[linear] for linear in reversed(linears)]
+    paths: list[list[Dense]] = [[linear] for linear in reversed(linears)]
     for _ in range(_MOST_ORDERS_TRIED):
         if not paths:
             break
@@ -114,9 +114,9 @@ def _in_order(linears: list[Linear]) -> list[Linear]:
 def _place_norms(layers: Layers, chain: Chain) -> dict[int, Affine]:
     """By width. Where more places than BatchNorms have a width, each follows the layer declared before it."""
     widths, placed, previous = chain.widths, dict[int, Affine](), 0
-    counts = Counter(len(layer.gain) for layer in layers.values() if isinstance(layer, BatchNorm))
+    counts = Counter(len(layer.gain) for layer in layers.values() if isinstance(layer, StoredNorm))
     for name, layer in layers.items():
-        if isinstance(layer, Linear):
+        if isinstance(layer, Dense):
             previous = chain.linears.index(layer) + 1
             continue
         width = len(layer.gain)
