@@ -1,5 +1,6 @@
 """What happened during training, as kept in the model file."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, is_dataclass
 from typing import Any, Self, get_args, get_origin
 
@@ -68,6 +69,11 @@ class History:
         history = cls(**fields | lists)
         _check_type("history", history, cls)
         return history
+
+
+def best_epoch(epochs: Iterable[Epoch]) -> Epoch:
+    """On the validation set. Early stopping keeps its weights."""
+    return max(epochs, key=lambda epoch: (epoch.validation_accuracy or 0, -(epoch.validation_loss or 0)))
 
 
 def _check_type(name: str, value: Any, kind: Any) -> None:

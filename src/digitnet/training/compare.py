@@ -16,7 +16,7 @@ from digitnet.data.dataset import Split
 from digitnet.errors import DigitnetError
 from digitnet.language import listing, msg, plural, translate
 from digitnet.network.architecture import Architecture, Preparation
-from digitnet.network.history import Epoch, History
+from digitnet.network.history import Epoch, History, best_epoch
 from digitnet.network.input_format import InputFormat
 from digitnet.network.own import LAYER_SETTINGS, OwnArchitecture
 from digitnet.network.trained import Trained
@@ -328,8 +328,7 @@ def kept_epoch(history: History, recipe: Recipe | None) -> Epoch | None:
     """The one whose weights the model has: with patience the best. None for a committee or a stopped run."""
     if not (recipe and history.epochs) or recipe.members > 1 or history.interrupted:
         return None
-    candidates = history.epochs if recipe.patience else history.epochs[-1:]
-    return max(candidates, key=lambda epoch: (epoch.validation_accuracy or 0, -(epoch.validation_loss or 0)))
+    return best_epoch(history.epochs) if recipe.patience else history.epochs[-1]
 
 
 def free_name(name: str, taken: Container[str]) -> str:

@@ -20,7 +20,7 @@ from digitnet.errors import DigitnetError, DivergedError
 from digitnet.language import msg
 from digitnet.metrics import fit_temperature, mean_loss
 from digitnet.network.architecture import Architecture, Preparation
-from digitnet.network.history import Epoch, History, LayerSample, Step
+from digitnet.network.history import Epoch, History, LayerSample, Step, best_epoch
 from digitnet.network.initial import initial_weights
 from digitnet.network.learnt import Learnt
 from digitnet.network.own import Code, OwnArchitecture
@@ -254,10 +254,8 @@ class Training:
         self._observer.epoch_ended(epoch)
 
     def _best_epoch(self) -> int:
-        epochs = [epoch for epoch in self.history.epochs if epoch.member == self.position.member]
-        return max(
-            epochs, key=lambda epoch: (epoch.validation_accuracy, -(epoch.validation_loss or 0))
-        ).number
+        member = self.position.member
+        return best_epoch(epoch for epoch in self.history.epochs if epoch.member == member).number
 
     def _out_of_patience(self) -> bool:
         done, patience = self.position.epoch, self.recipe.patience
