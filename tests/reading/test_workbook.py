@@ -69,3 +69,4 @@ def test_a_data_frame_has_the_values():
     pytest.importorskip("pandas")
     frame = page([["1,250", "1,250"], ["980", "0,5"], ["", "007"]]).tables[0].to_dataframe()
     np.testing.assert_array_equal(frame.to_numpy(), [[1250, 1.25], [980, 0.5], [np.nan, 7]])
+    assert page([["1,250,000"], ["2,500"]]).tables[0].to_dataframe()[0].tolist() == [1_250_000, 2500]

@@ -20,16 +20,14 @@ class Value(NamedTuple):
 def column_values(texts: Sequence[str]) -> list[Value | None]:
     """Return each text's value, or None where it must stay text.
 
-    `7,700` has a decimal comma, unless its column has whole numbers and no clear decimals.
+    `7,700` has a decimal comma, unless its column has whole numbers and no clear decimals,
+    or a number such as `1,250.5` whose comma can only mark thousands.
     """
-    clear = [
-        found
-        for text in texts
-        if text and not _THOUSANDS.fullmatch(text)
-        if (found := _DECIMAL.fullmatch(text))
-    ]
+    matches = [(_DECIMAL.fullmatch(text), _THOUSANDS.fullmatch(text)) for text in texts if text]
+    clear = [decimal for decimal, thousands in matches if decimal and not thousands]
     whole_numbers = any(len(found[2]) > 2 for found in clear) and not any(found[3] for found in clear)
-    patterns = (_THOUSANDS, _DECIMAL) if whole_numbers else (_DECIMAL, _THOUSANDS)
+    in_thousands = whole_numbers or any(thousands and not decimal for decimal, thousands in matches)
+    patterns = (_THOUSANDS, _DECIMAL) if in_thousands else (_DECIMAL, _THOUSANDS)
     return [_value(patterns[0].fullmatch(text) or patterns[1].fullmatch(text)) for text in texts]
 
 

@@ -19,7 +19,7 @@ from digitnet.imaging.ink import resize
 from digitnet.language import msg, translate
 from digitnet.reading.result import Cell, Number, Reading, Table
 from digitnet.reading.values import Value, column_values
-from digitnet.shell import printable
+from digitnet.shell import never_a_formula, printable
 
 _UNSURE = "#FFE08A"
 _ROW_HEIGHT, _NARROWEST, _WIDEST, _DIGIT_WIDTH, _PADDING = 32, 48, 320, 9, 2  # pixels on the screen
@@ -55,13 +55,9 @@ def grids_csv(readings: Iterable[Reading]) -> bytes:
         for rows in filter(None, [table.to_rows() for table in reading.tables] or [lines]):
             if file.tell():
                 writer.writerow([])
-            writer.writerows(map(_never_a_formula, row) for row in rows)
+            writer.writerows(map(never_a_formula, row) for row in rows)
     text = file.getvalue()
     return text.encode("ascii" if text.isascii() else "utf-8-sig", "backslashreplace")
-
-
-def _never_a_formula(text: str) -> str:
-    return f"'{text}" if re.match(r"\s*[=+\-@]", text) and column_values([text]) == [None] else text
 
 
 def _loose_lines(reading: Reading) -> list[list[Number]]:
