@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from digitnet.reading.decoding import Decoded, likeliest_texts, tidy
+from digitnet.reading.hypotheses import SURE
 from digitnet.reading.strip import SYMBOLS, windows
 
 
@@ -38,6 +39,12 @@ def test_a_blank_separates_repeats():
 def test_tidy(seen, kept):
     decoded = tidy(Decoded(seen, 1.0, tuple(range(len(seen)))))
     assert decoded.text == kept == "".join(seen[step] for step in decoded.steps)
+
+
+@pytest.mark.parametrize(("seen", "kept"), [("/5.000", "15.000"), ("83/", "831")])
+def test_a_slash_at_an_end_is_a_doubtful_one(seen, kept):
+    decoded = tidy(Decoded(seen, 1.0, tuple(range(len(seen)))))
+    assert (decoded.text, decoded.probability < SURE) == (kept, True)
 
 
 def test_windows_are_centred_and_padded():

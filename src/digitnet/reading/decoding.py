@@ -12,6 +12,8 @@ import numpy as np
 from digitnet.reading.strip import SYMBOLS, Floats
 
 _NUMBER = re.compile(r"[-+]?[.,]?[0-9](?:.*[0-9])?")
+_END_SLASH = re.compile(r"^/(?=[.,]?[0-9])|(?<=[0-9])/(?=[.,]?$)")
+DOUBT = 0.7  # a factor on a probability, for what the networks cannot see; enough to make it unsure
 _SLACK = 4  # a text is dropped only this many times under the floor, as later steps may add to it
 
 
@@ -59,12 +61,17 @@ def likeliest_texts(probabilities: Floats, *, beam: int = 6, floor: float = 0.00
 
 
 def tidy(decoded: Decoded) -> Decoded:
-    """Keep a leading sign or point and marks between digits; drop full stops and closing dashes."""
-    text, steps = decoded.text, decoded.steps
+    """Keep a leading sign or point and marks between digits; drop full stops and closing dashes.
+
+    No number begins or ends with a slash. That is a doubtful 1.
+    """
+    text, probability, steps = decoded
     if text.isdigit():
         return decoded
+    if _END_SLASH.search(text):
+        text, probability = _END_SLASH.sub("1", text), DOUBT * probability
     for mark in reversed(list(re.finditer(r"(?<=[.,])[.,]|(?<=-)-", text))):  # one mark, seen twice
         text, steps = text[: mark.start()] + text[mark.end() :], steps[: mark.start()] + steps[mark.end() :]
     found = _NUMBER.search(text)
     start, end = found.span() if found else (0, 0)
-    return Decoded(text[start:end], decoded.probability, steps[start:end])
+    return Decoded(text[start:end], probability, steps[start:end])

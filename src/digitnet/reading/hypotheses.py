@@ -10,12 +10,11 @@ from typing import Protocol, TypeVar
 import numpy as np
 
 from digitnet.imaging.ink import Ink
-from digitnet.reading.decoding import likeliest_texts, tidy
+from digitnet.reading.decoding import DOUBT, likeliest_texts, tidy
 from digitnet.reading.networks import StripSweep, View, find_views, sweep
 from digitnet.reading.strip import Band
 
 SURE = 0.85  # a number less likely than this is marked unsure
-_DOUBT = 0.7  # a factor on a probability, for what the networks cannot see; enough to make it unsure
 
 # A doubtful digit that is shown can be corrected, and one that is left out is never noticed.
 _WEIGHT_OF_NOTHING = 0.4  # in the ranking, of the hypothesis that there is no number
@@ -60,7 +59,7 @@ class Hypothesis:
 
 def doubted(rivals: list[Hypothesis]) -> list[Hypothesis]:
     """Return the same readings, none of which is sure."""
-    return [replace(rival, probability=_DOUBT * rival.probability) for rival in rivals]
+    return [replace(rival, probability=DOUBT * rival.probability) for rival in rivals]
 
 
 class Weighed(Protocol):

@@ -155,5 +155,6 @@ def _find_spaces(sweep: StripSweep, height: float) -> list[float]:
     # A comma and then a space ends an item of a list; a mark never starts one.
     is_point = np.array([SYMBOLS[index] in ".," for index in best[steps]])
     wide |= is_point[:-1] & (gaps > _NEVER_A_SPACE)
-    wide &= ~is_point[1:] | (gaps >= _ALWAYS_A_SPACE)
+    is_link = np.array([SYMBOLS[index] in "/:" for index in best[steps]])  # it joins both its sides
+    wide &= ~(is_point[1:] | is_link[1:] | is_link[:-1]) | (gaps >= _ALWAYS_A_SPACE)
     return [float(column) for column in (lefts + rights)[wide] / 2]
