@@ -62,6 +62,29 @@ def test_specks_among_large_writing_are_not_small_numbers(sheet):
     assert digitnet.read(page.photo()).text == "35"
 
 
+def test_a_staple_is_not_a_sure_one(sheet):
+    page = sheet(700, 600).write("357\n21", 300, 260, 36)
+    cv2.line(page.ink, (40, 30), (42, 66), 1, 3)
+    assert [number.text for number in digitnet.read(page.photo()).numbers if not number.unsure] == [
+        "357",
+        "21",
+    ]
+
+
+@pytest.mark.parametrize("digit", [0, 3])
+def test_digits_just_inside_a_shadow_are_not_left_out(sheet, digit):
+    page = sheet(900, 900).write("7582\n3436\n9014", 300, 200, 26)
+    shade = np.where(np.arange(900) < page.boxes[digit][0] - 4, 1, 0.55)
+    assert digitnet.read((page.photo()[..., 0] * shade).astype(np.uint8)).text == "7582\n3436\n9014"
+
+
+def test_a_number_keeps_a_faint_last_digit(sheet):
+    page = sheet(700, 500).write("7582\n3436", 200, 150, 40)
+    left, top, right, bottom = page.boxes[3]
+    page.ink[top:bottom, left:right] *= 0.33
+    assert digitnet.read(page.photo()).text == "7582\n3436"
+
+
 def test_pages_of_hard_digits_in_a_poor_photo(sheet):
     """The least typical digits, close together, small, blurred and in shadow."""
     random, right, sure = np.random.default_rng(0), [], []

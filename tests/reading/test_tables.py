@@ -117,6 +117,18 @@ def test_paper_alone_is_not_a_table(squared):
     assert (reading.text, reading.tables) == ("3570\n28\n964", ())
 
 
+def test_a_small_sheet_of_squared_paper_is_not_a_table_of_squares():
+    photo, truth = random_form(1129, "none", "squared")
+    assert {number.text for number in digitnet.read(photo).numbers} == set(np.ravel(truth)) - {""}
+
+
+@pytest.mark.parametrize("seed", [0, 2, 5])
+def test_a_few_digits_upside_down_are_turned_or_unsure(seed):
+    form = Form(seed, 360, 240).table(2, 3, top=50, cell=(70, 66), words=False, blanks=0, longest=1, size=34)
+    reading = digitnet.read(np.rot90(form.scan(), 2))
+    assert reading.rotation == 180 or all(number.unsure for number in reading.numbers)
+
+
 def last_of_column(texts, rivals):
     """What becomes of a cell with these (text, probability) readings, under a column of clear numbers."""
     readings = [[(text, 0.99)] for text in texts] + [rivals]
@@ -128,7 +140,7 @@ def last_of_column(texts, rivals):
     last = weigh_by_neighbours(
         Draft(Table(box, ((Cell("", "other", box),),) * len(entries)), entries)
     ).entries[-1]
-    return last.rivals[0].text, last.doubted
+    return last.best.text, last.doubted
 
 
 def test_a_column_decides_near_ties_but_changes_nothing_clear():
@@ -137,6 +149,16 @@ def test_a_column_decides_near_ties_but_changes_nothing_clear():
     assert last_of_column(column, [("297", 0.98), ("2.97", 0.01)]) == ("297", True)
     assert last_of_column(column, [("12.50", 0.98)]) == ("12.50", False)
     assert last_of_column(column, [("2,91", 0.98)]) == ("2.91", False)
+
+
+def test_a_column_keeps_its_comma_for_thousands_beside_decimals():
+    rows, box = [["0.125", "1,250"], ["0.375", "980"]], Box(0, 0, 1, 1)
+    entries = [
+        DraftNumber(None, None, [Hypothesis(text, 0.99, None, ())], cell)
+        for cell, text in np.ndenumerate(np.array(rows, object))
+    ]
+    draft = weigh_by_neighbours(Draft(Table(box, ((Cell("", "other", box),) * 2,) * 2), entries))
+    assert [entry.best.text for entry in draft.entries] == rows[0] + rows[1]
 
 
 def test_upright_strokes_on_lined_paper_are_not_a_row_of_boxes(tmp_path):

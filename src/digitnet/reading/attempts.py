@@ -51,7 +51,7 @@ _FEW_DIGITS = 2.5  # as many as the pieces of one broken digit can pass for
 _AREA_TO_WIN, _AREA_TO_WIN_IF_CLEARER = 1.35, 0.4
 _PROBES = 12  # phrases read to tell which way up a page is
 _MANY_DIGITS = 6  # more clear ones than turned letters pass for
-_MOSTLY_CLEAR = 0.75  # of all the digits read
+_MOSTLY_CLEAR = 0.65  # of all the digits read
 _BOLDER = 3  # pixels of a region, by which a hairline is widened
 _ADDED_PAPER = 0.3  # of a picture's height, around a stroke that reaches its edges
 
@@ -62,6 +62,7 @@ class Attempt:
 
     lines: list[tuple[Region, Line]]
     rotation: int
+    is_disputed: bool = False  # another way up reads a little better
 
     @cached_property
     def clear_digits(self) -> float:
@@ -92,10 +93,15 @@ class Attempt:
         return self.clear_digits * self.quality**2
 
     @property
-    def is_believable(self) -> bool:
-        """Whether it reads well, or holds many clear digits and few doubtful ones among its words."""
+    def is_mostly_clear(self) -> bool:
+        """Whether it reads well, or holds few doubtful digits among its words."""
         digits = sum(len(line.digits) for _, line in self.lines)
-        return self.quality > _FAIR or self.clear_digits > max(_MANY_DIGITS, _MOSTLY_CLEAR * digits)
+        return self.quality > _FAIR or self.clear_digits > _MOSTLY_CLEAR * digits
+
+    @property
+    def is_believable(self) -> bool:
+        """Among words, that takes many digits."""
+        return self.quality > _FAIR or (self.is_mostly_clear and self.clear_digits > _MANY_DIGITS)
 
     def overrules(self, usual: Attempt) -> bool:
         """Whether this unusual way of seeing the picture reads clearly better than the usual one."""
@@ -138,10 +144,13 @@ class _Page:
         if upright.quality > _GOOD or not self.marks.mask.any():
             return upright
         best = max((self._probe(degrees) for degrees in (90, 270, 180)), key=lambda attempt: attempt.score)
-        if not best.is_believable or best.quality < upright.quality:
+        if not best.is_mostly_clear or best.quality < upright.quality:
             return upright
         turned = self._read_turned(best.rotation)
-        return turned if turned.overrules(upright) else upright
+        if turned.overrules(upright):
+            return turned
+        is_disputed = turned.is_believable and turned.score > upright.score + _UNUSUAL_LEAD
+        return replace(upright, is_disputed=is_disputed)
 
     def read_phrases(self, regions: list[Region], degrees: int, effort: Effort) -> Attempt:
         page = self._read(self.marks.cleaned, regions, degrees, effort)

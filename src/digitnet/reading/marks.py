@@ -51,7 +51,8 @@ _LONGEST_OUTLINE = 8  # of one digit, over its longer side; a grid's is longer
 # The surroundings of the sheet.
 _SHEET_REACH, _TABLE_BRIGHTNESS = 0.05, 0.65  # within this part of the page lies paper that much brighter
 _OFF_THE_SHEET = 0.8  # the part of a mark that must be on such a table
-_DIGIT_LENGTHS, _DIGIT_BREADTH = (0.7, 2), 0.45  # in writing sizes, of a mark that is kept at the edge
+_DIGIT_LENGTHS, _DIGIT_BREADTH = (0.7, 2), 0.45  # in writing sizes, of a mark that may be a digit
+_BESIDE = 0.6  # writing sizes, from one digit to the next
 
 _SPECK = 7  # pixels; so short a mark says nothing of the writing's size
 _BARE_STROKE = 4  # a mark's longer side over its shorter; it may be a 1, or a piece of a line
@@ -134,7 +135,11 @@ def _strong(ink: Ink, strokes: NDArray[np.bool_], nearby: Ink, clear: NDArray[np
         return strokes.astype(np.uint8)
     dark = quantile(values, max(_DARK_QUANTILE, 1 - _DARKEST_PIXELS / len(values)))
     marks = Components(strokes & (nearby > _FAINTEST_PART * dark))
-    return marks.only(marks.count(clear & (ink > _FAINTEST_MARK * dark)) > 0)
+    kept = marks.count(clear & (ink > _FAINTEST_MARK * dark)) > 0
+    faint = ~kept & (marks.count(clear) > 0) & (marks.short > _SPECK)
+    if faint.any() and (size := _usual_size(marks.only(kept))):  # the pen may have run dry within a number
+        kept |= faint & _is_next_digit(marks, kept, size)
+    return marks.only(kept)
 
 
 def _sprawling(strokes: NDArray[np.bool_]) -> NDArray[np.bool_]:
@@ -146,21 +151,38 @@ def _sprawling(strokes: NDArray[np.bool_]) -> NDArray[np.bool_]:
 
 
 def _on_the_sheet(mask: Pixels, paper: Pixels) -> Pixels:
-    """Drop the slivers of dark table that the bright sheet beside them makes look like ink."""
+    """Drop the slivers of dark table that the bright sheet beside them makes look like ink.
+
+    Writing just inside a shadow lies so too. It is kept by its shape, or by the writing beside it.
+    """
     marks, reach = Components(mask), int(_SHEET_REACH * min(mask.shape)) + _WRITING_BLUR
     on_table = marks.count(paper < np.float32(_TABLE_BRIGHTNESS) * _widen(paper, reach))
-    return marks.only(on_table < _OFF_THE_SHEET * marks.areas)
+    kept = on_table < _OFF_THE_SHEET * marks.areas
+    if not kept.all() and (size := _usual_size(marks.only(kept))):
+        kept |= _is_like_writing(marks, size)
+        kept |= _is_next_digit(marks, kept, size)
+    return marks.only(kept)
 
 
 def _without_surroundings(mask: Pixels) -> Pixels:
     """Drop what runs off the picture, such as the sheet's edge, unless it is shaped like the writing."""
     marks = Components(mask)
     size = marks.at_edge.any() and _usual_size(marks.only(~marks.at_edge))
-    if not size:
-        return mask
-    alike = (marks.long > _DIGIT_LENGTHS[0] * size) & (marks.long < _DIGIT_LENGTHS[1] * size)
+    return marks.only(~marks.at_edge | _is_like_writing(marks, size)) if size else mask
+
+
+def _is_as_long_as_a_digit(marks: Components, size: float) -> NDArray[np.bool_]:
+    return np.asarray((marks.long > _DIGIT_LENGTHS[0] * size) & (marks.long < _DIGIT_LENGTHS[1] * size))
+
+
+def _is_like_writing(marks: Components, size: float) -> NDArray[np.bool_]:
     is_blot = marks.areas >= marks.long * marks.short / 2
-    return marks.only(~marks.at_edge | (alike & (marks.short > _DIGIT_BREADTH * size) & ~is_blot))
+    return np.asarray(_is_as_long_as_a_digit(marks, size) & (marks.short > _DIGIT_BREADTH * size) & ~is_blot)
+
+
+def _is_next_digit(marks: Components, writing: NDArray[np.bool_], size: float) -> NDArray[np.bool_]:
+    beside = _widen(marks.only(writing), round(2 * _BESIDE * size) | 1) > 0
+    return np.asarray(_is_as_long_as_a_digit(marks, size) & (marks.count(beside) > 0))
 
 
 def _usual_size(mask: Pixels) -> float:

@@ -21,7 +21,10 @@ from digitnet.reading.tables.page import read_ruled
 from digitnet.reading.tables.unruled import find_unruled
 
 MOST_ELONGATED = 200  # the longer side over the shorter
-_SMALLEST_TABLE = 40  # pixels on a picture's shorter side
+_SMALLEST_PICTURE, _SMALLEST_TABLE = 6, 40  # pixels on a picture's shorter side
+_PROOF_OF_A_TURN = 4  # digits; an E on its side is a fine 3
+_WEAK = 0.5  # a number's probability
+_MOSTLY_INSIDE = 0.7  # of a number's box
 
 _Block = Draft | list[DraftNumber]  # a table, or a line of numbers outside the tables
 
@@ -29,7 +32,7 @@ _Block = Draft | list[DraftNumber]  # a table, or a line of numbers outside the 
 def read_picture(picture: Pixels, length: int | None = None, classifier: Classifier | None = None) -> Reading:
     """Read grey or RGB pixels. `length` is the number of digits in the whole picture, if known."""
     shape = height, width = picture.shape[:2]
-    if min(shape) < 6:
+    if min(shape) < _SMALLEST_PICTURE:
         return Reading((), width, height)
     if max(shape) > MOST_ELONGATED * min(shape):
         raise DigitnetError(
@@ -54,14 +57,15 @@ def read_picture(picture: Pixels, length: int | None = None, classifier: Classif
     loose = _entries(attempt, shape)
     skipped = [place(region, line.ink, word, shape) for region, line in attempt.lines for word in line.words]
     if ruled:
-        skipped += [_box(entry, shape) for entry in loose if entry.rivals[0].text and _is_clutter(entry)]
+        skipped += [_box(entry, shape) for entry in loose if entry.best.text and _is_clutter(entry)]
         loose = [entry for entry in loose if not _is_clutter(entry)]
     if grey is not None:
         drafts, loose = find_unruled(loose, attempt, grey)
     blocks: list[_Block] = [list(line) for _, line in groupby(loose, lambda entry: entry.region.row)]
     for draft in drafts + (ruled.drafts if ruled else []):
         _insert(blocks, draft, degrees, shape)
-    numbers, tables = _decide(blocks, shape, length, classifier, turned=degrees != 0)
+    is_disputed = ruled.is_disputed if ruled else attempt.is_disputed
+    numbers, tables = _decide(blocks, shape, length, classifier, turned=degrees != 0, doubted=is_disputed)
     return Reading(tuple(numbers), width, height, degrees, tuple(skipped), tuple(tables))
 
 
@@ -74,12 +78,12 @@ def _entries(attempt: Attempt, shape: tuple[int, ...]) -> list[DraftNumber]:
 
 def _is_clutter(entry: DraftNumber) -> bool:
     """Around a table lie printed text, staples and the ends of rules, which read as 1s or as weak numbers."""
-    best = entry.rivals[0]
-    return best.digits == "1" or best.probability < 0.5
+    best = entry.best
+    return best.digits == "1" or best.probability < _WEAK
 
 
 def _box(entry: DraftNumber, shape: tuple[int, ...]) -> Box:
-    best = entry.rivals[0]
+    best = entry.best
     return Box.around(entry.place(digit, shape) for digit in best.sweep.boxes[best.digit_steps])
 
 
@@ -87,13 +91,13 @@ def _without_repeats(entries: list[DraftNumber], shape: tuple[int, ...]) -> list
     """Regions may overlap. Drop a number that lies mostly inside a larger one."""
     boxes = np.zeros((len(entries), 4))
     for box, entry in zip(boxes, entries, strict=True):
-        if entry.rivals[0].text:
+        if entry.best.text:
             box[:] = _box(entry, shape)
     areas = (boxes[:, 2:] - boxes[:, :2]).prod(axis=1)
     kept = np.zeros(len(entries), bool)
     for index in np.argsort(-areas):
         shared = np.minimum(boxes[kept, 2:], boxes[index, 2:]) - np.maximum(boxes[kept, :2], boxes[index, :2])
-        kept[index] = not (shared.clip(min=0).prod(axis=1) > 0.7 * areas[index]).any()
+        kept[index] = not (shared.clip(min=0).prod(axis=1) > _MOSTLY_INSIDE * areas[index]).any()
     return [entry for entry, keep in zip(entries, kept, strict=True) if keep]
 
 
@@ -113,12 +117,10 @@ def _insert(blocks: list[_Block], draft: Draft, degrees: int, shape: tuple[int, 
 
     def follows(block: _Block) -> bool:
         box = upright(block)
-        beside = isinstance(block, Draft) and min(box.bottom, own.bottom) - max(box.top, own.top) > 0.5 * min(
-            box.bottom - box.top, own.bottom - own.top
-        )
-        return (
-            box.left > own.left if beside else (box.top + box.bottom) / 2 > own.top and box.bottom > own.top
-        )
+        level = min(box.bottom, own.bottom) - max(box.top, own.top)
+        if isinstance(block, Draft) and level > min(box.bottom - box.top, own.bottom - own.top) / 2:
+            return box.left > own.left
+        return (box.top + box.bottom) / 2 > own.top
 
     blocks.insert(next((index for index, block in enumerate(blocks) if follows(block)), len(blocks)), draft)
 
@@ -128,16 +130,17 @@ def _decide(
     shape: tuple[int, ...],
     length: int | None,
     classifier: Classifier | None,
+    *,
     turned: bool,
+    doubted: bool,
 ) -> tuple[list[Number], list[Table]]:
     """Choose each number's reading, and fill the tables in."""
     entries = [block.entries if isinstance(block, Draft) else block for block in blocks]
     rivals = [entry.rivals for block in entries for entry in block]
     fitted = None if length is None else choose_by_length(rivals, length)
     choices = fitted or [best for best, *_ in rivals]
-    # An E on its side is a fine 3: a turned picture needs a few digits to prove its way up.
-    unproven = turned and sum(len(chosen.digits) for chosen in choices) < 4
-    all_doubted = unproven or (length is not None and fitted is None)
+    unproven = turned and sum(len(chosen.digits) for chosen in choices) < _PROOF_OF_A_TURN
+    all_doubted = doubted or unproven or (length is not None and fitted is None)
 
     def number(entry: DraftNumber, chosen: Hypothesis, line: int) -> Number:
         found = describe(chosen, entry.rivals, line, lambda box: entry.place(box, shape))

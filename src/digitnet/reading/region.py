@@ -14,9 +14,8 @@ from digitnet.imaging.pictures import Pixels
 from digitnet.reading.result import Box
 from digitnet.reading.strip import TALLEST_REGION, Floats
 
-Matrix: TypeAlias = NDArray[
-    np.floating[Any]
-]  # 3x3, acting on (x, y, 1); a pixel's corner is at whole numbers
+# 3x3, acting on (x, y, 1); a pixel's corner is at whole numbers.
+Matrix: TypeAlias = NDArray[np.floating[Any]]
 
 
 @dataclass(frozen=True)
@@ -44,6 +43,15 @@ class Region:
         width, height = self.width + 2 * margin, self.height + 2 * margin
         return replace(self, to_picture=self.to_picture @ shift(-margin, -margin), width=width, height=height)
 
+    def gap_to(self, others: list[Region]) -> float:
+        """About how many pixels lie between this and the nearest of some regions that are turned alike."""
+        corners = (
+            np.array([other.to_picture[:, 2] for other in others]) @ np.linalg.inv(self.to_picture)[:2].T
+        )
+        sizes = [(other.width, other.height) for other in others]
+        gaps = np.maximum(corners - (self.width, self.height), -corners - sizes)
+        return float(np.hypot(*gaps.clip(min=0).T).min())
+
     def cut(self, grey: Pixels) -> Pixels:
         """Return the region's pixels, upright and no larger than is useful."""
         scale = min(1.0, TALLEST_REGION / self.height)
@@ -59,17 +67,8 @@ class Region:
     def box(self, box: Floats, shape: tuple[int, ...]) -> Box:
         """Return the picture's box around a box of the region."""
         left, top, right, bottom = box.tolist()
-        xs, ys = (
-            [across * x + down * y + offset for x in (left, right) for y in (top, bottom)]
-            for across, down, offset in self.to_picture[:2].tolist()
-        )
-        left, top = min(max(round(min(xs)), 0), shape[1] - 1), min(max(round(min(ys)), 0), shape[0] - 1)
-        return Box(
-            left,
-            top,
-            min(max(round(max(xs)), left + 1), shape[1]),
-            min(max(round(max(ys)), top + 1), shape[0]),
-        )
+        corners = np.array([(left, top), (left, bottom), (right, top), (right, bottom)])
+        return Box.of_points(corners @ self.to_picture[:2, :2].T + self.to_picture[:2, 2], shape)
 
 
 def turn(shape: tuple[int, ...], degrees: float) -> tuple[Matrix, tuple[float, float]]:

@@ -23,6 +23,10 @@ class DraftNumber:
     cell: tuple[int, int] = (0, 0)  # its row and column, if it is in a table
     doubted: bool = False  # whatever its probability
 
+    @property
+    def best(self) -> Hypothesis:
+        return self.rivals[0]
+
     def place(self, box: Floats, shape: tuple[int, ...]) -> Box:
         """Return the picture's box for a box in the ink."""
         return place(self.region, self.ink, box, shape)

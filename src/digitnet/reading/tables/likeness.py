@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter, defaultdict
 from dataclasses import replace
+from statistics import mode
 
 import numpy as np
 
@@ -21,7 +22,7 @@ def weigh_by_neighbours(draft: Draft) -> Draft:
     lines: dict[tuple[int, int], Counter[str]] = defaultdict(Counter)
     for entry in draft.entries:
         for line in enumerate(entry.cell):
-            lines[line][_form(entry.rivals[0].text)] += 1
+            lines[line][_form(entry.best.text)] += 1
     entries = [_weighed(entry, [lines[line] for line in enumerate(entry.cell)]) for entry in draft.entries]
     return replace(draft, entries=_with_one_decimal_mark(entries))
 
@@ -42,7 +43,7 @@ def _without_misread_words(draft: Draft) -> Draft:
         row, column = entry.cell
         lines = [np.s_[:, column : column + 1], np.s_[row : row + 1, :]][: 2 if row < 2 else 1]
         among_words = any(is_word[line].sum() > max(1, 0.5 * (inked[line].sum() - 1)) for line in lines)
-        if among_words and entry.rivals[0].probability < _UNCLEAR:
+        if among_words and entry.best.probability < _UNCLEAR:
             cells[row][column] = replace(cells[row][column], unsure=True)
         else:
             entries.append(replace(entry, doubted=True) if among_words else entry)
@@ -51,19 +52,19 @@ def _without_misread_words(draft: Draft) -> Draft:
 
 def _with_one_decimal_mark(entries: list[DraftNumber]) -> list[DraftNumber]:
     """A point and a comma are hard to tell apart, but a writer keeps to one for as many decimals."""
-    marks: dict[int, Counter[str]] = defaultdict(Counter)
-    found = [re.fullmatch("([^.,]*)([.,])([0-9]+)", entry.rivals[0].text) for entry in entries]
-    for match in filter(None, found):
-        marks[len(match[3])][match[2]] += 1
-
-    def with_usual_mark(entry: DraftNumber, match: re.Match[str]) -> DraftNumber:
-        best, *others = entry.rivals
-        usual = marks[len(match[3])].most_common(1)[0][0]
-        return replace(entry, rivals=[replace(best, text=match[1] + usual + match[3]), *others])
-
-    return [
-        with_usual_mark(entry, match) if match else entry for entry, match in zip(entries, found, strict=True)
-    ]
+    alike = defaultdict(list)
+    for index, entry in enumerate(entries):
+        if match := re.fullmatch("([^.,]*)([.,])([0-9]+)", entry.best.text):
+            # Before three digits, another column's mark may be for thousands.
+            alike[len(match[3]), entry.cell[1] if len(match[3]) == 3 else None].append((index, match))
+    entries = list(entries)
+    for members in alike.values():
+        usual = mode(match[2] for _, match in members)
+        for index, match in members:
+            best, *others = entries[index].rivals
+            rivals = [replace(best, text=match[1] + usual + match[3]), *others]
+            entries[index] = replace(entries[index], rivals=rivals)
+    return entries
 
 
 def _form(text: str) -> str:
@@ -99,5 +100,5 @@ def _weighed(entry: DraftNumber, lines: list[Counter[str]]) -> DraftNumber:
     is_odd = own.count(".") != usual.count(".") and own.count("d") == usual.count("d")
     doubted = is_odd and count >= _FEWEST and forms[own] < 0.2 * count
     return replace(
-        entry, rivals=rivals, doubted=entry.doubted or doubted or rivals[0].text != entry.rivals[0].text
+        entry, rivals=rivals, doubted=entry.doubted or doubted or rivals[0].text != entry.best.text
     )

@@ -39,12 +39,15 @@ def paper_lines(across: Traces, down: Traces) -> float:
 
 
 def is_squared_paper(flat: Flat, grid: Grid, shape: tuple[int, ...]) -> bool:
-    """Equal squares, more of them than a puzzle has, or running off a picture of this shape."""
+    """Equal squares: more than a puzzle has, many with no border, or running off a picture of this shape."""
     steps = _even_step(grid.rows), _even_step(grid.columns)
     if not 0 < max(steps) < 1.3 * min(steps):
         return False
     many = grid.shape[0] * grid.shape[1] > _MANY_SQUARES
-    return min(grid.shape) > _MOST_SQUARES or _sides_off_the_picture(flat, grid, shape, many) >= 3 - many
+    borders = sum(int(rules.is_line[[0, -1]].sum()) for rules in (grid.rows, grid.columns))
+    if min(grid.shape) > _MOST_SQUARES or (many and borders <= 1):
+        return True
+    return _sides_off_the_picture(flat, grid, shape, many) >= 3 - many
 
 
 def is_lined_paper(upright: Grid) -> bool:

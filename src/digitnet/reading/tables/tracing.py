@@ -202,10 +202,10 @@ def _completed(positions: Floats, seen: NDArray[np.bool_], reach: int = 16) -> F
     first, last = seen.argmax(axis=1)[:, None], width - 1 - seen[:, ::-1].argmax(axis=1)[:, None]
     xs, rows = np.arange(width), np.arange(count)[:, None]
     for end, inwards in ((first, 1), (last, -1)):
-        near = end + inwards * np.minimum(last - first, reach) * np.linspace(0, 1, 6)
-        near = near.round().astype(int)
+        near = (end + inwards * np.minimum(last - first, reach) * np.linspace(0, 1, 6)).round().astype(int)
         ys = filled[rows, near]
-        slope = np.median((ys[:, 3:] - ys[:, :3]) / (near[:, 3:] - near[:, :3] + 1e-9), axis=1, keepdims=True)
-        straight = np.median(ys - slope * near, axis=1, keepdims=True) + slope * xs
+        # Medians by sorting, as np.median's overhead would be much of a small picture's time.
+        slope = np.sort((ys[:, 3:] - ys[:, :3]) / (near[:, 3:] - near[:, :3] + 1e-9))[:, 1:2]
+        straight = np.sort(ys - slope * near)[:, 2:4].sum(axis=1, keepdims=True) / 2 + slope * xs
         filled = np.where((xs - end) * inwards < 0, straight, filled)
     return filled.astype(np.float32)

@@ -187,7 +187,7 @@ def _table(rows: list[_Row], locate: _Locate, grey: Pixels) -> tuple[Draft, set[
             item, entry = max(numbers, key=lambda pair: len(pair[1].rivals[0].digits))
             entries.append(replace(entry, cell=place, doubted=len(own) > 1))
             used.add(id(item.entry))
-    clear = sum(entry.rivals[0].probability > SURE for entry in entries)
+    clear = sum(entry.best.probability > SURE for entry in entries)
     if clear < max(3, 0.4 * len(entries), 0.15 * len(held)):  # or it is a paragraph of words
         return None
     leaning = np.array([[1, lean, 0], [0, 1, 0], [0, 0, 1]])
@@ -283,10 +283,10 @@ def _parts(item: _Item, cuts: _Doubles, height: float) -> list[tuple[int, DraftN
     """An item's column. A number with a wide gap at a gutter is read again, as one for each column."""
     columns = np.searchsorted(cuts, item.spans.mean(axis=1))
     breaks = np.flatnonzero((np.diff(columns) > 0) & (item.spans[1:, 0] - item.spans[:-1, 1] > 0.45 * height))
-    entry = item.entry if item.entry and item.entry.rivals[0].text else None
+    entry = item.entry if item.entry and item.entry.best.text else None
     if entry is None or not len(breaks):
         return [(int(np.median(columns)), entry)]
-    best = entry.rivals[0]
+    best = entry.best
     boxes = best.sweep.boxes[list(best.steps)]
     bounds = [boxes[0, 0], *(boxes[breaks, 2] + boxes[breaks + 1, 0]) / 2, boxes[-1, 2]]
     readings = [hypotheses_between([best.sweep], left, right, CAREFUL) for left, right in pairwise(bounds)]
