@@ -61,6 +61,20 @@ def test_grouped_thousands_are_read_as_written(folder, delimiter, group, mark):
     assert np.array_equal(digitnet.load_data(folder / "a.csv").train.images, values)
 
 
+def test_accountants_negatives_and_accents_are_read_as_written(folder):
+    rows = "size,change,class\n" + "1,(1.5),Geë Rîvé-Muçrîmé\n2,2.5-,white\n3,4,red\n4,5,red\n" * 2
+    (folder / "a.csv").write_text(rows, "utf-8")
+    dataset = digitnet.load_data(folder / "a.csv")
+    assert dataset.train.images[:3, 1].tolist() == [-1.5, -2.5, 4]
+    assert dataset.classes == ("Geë Rîvé-Muçrîmé", "red", "white")
+
+
+def test_an_empty_column_of_labels_is_not_replaced_by_their_keys(folder):
+    (folder / "labels.csv").write_text("file,label\n" + "".join(f"{n}.png,\n" for n in range(9)))
+    with pytest.raises(DigitnetError, match="holds no labels"):
+        digitnet.load_data(np.eye(9), labels=folder / "labels.csv")
+
+
 def test_a_quantity_is_not_taken_for_classes():
     with pytest.raises(DigitnetError, match=r"continuous.*DenseRegressor"):
         digitnet.load_data(load_diabetes(as_frame=True).frame)
@@ -91,6 +105,11 @@ def test_the_label_is_found_or_asked_for(folder):
         folder / "iris.data", header=False, index=False
     )
     assert digitnet.load_data(folder / "iris.data").classes == ("a", "b", "c")
+    houses = pd.DataFrame(
+        {"area": np.arange(40) * 2.5, "city": ["a", "b"] * 20, "price": np.arange(40) * 7.5}
+    )
+    with pytest.raises(DigitnetError, match="'city', column 'price'"):
+        digitnet.load_data(houses)
     iris.insert(0, "garden", ["east", "west"] * 75)
     with pytest.raises(DigitnetError, match="'garden', column 'kind'"):
         digitnet.load_data(iris)

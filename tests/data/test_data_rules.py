@@ -1,5 +1,7 @@
 """A sample has one answer: alone, in any batch, in any order and in any type."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,7 +13,7 @@ from PIL import Image
 import digitnet
 from digitnet.data.loading import load_samples
 from digitnet.data.mnist import training_digests
-from digitnet.network.learnt import digests_of
+from digitnet.network.learnt import Learnt, digests_of
 
 CHANGES = {
     "none": lambda x: x,
@@ -132,3 +134,22 @@ def test_a_digest_depends_on_the_values_alone(width, seed):
 
 def test_the_digests_of_mnist_are_those_that_ship(mnist):
     assert np.array_equal(training_digests(), digests_of(mnist.train.images))
+
+
+def test_large_data_that_is_shared_among_threads_keeps_its_order(mnist, model_of):
+    images, chosen = mnist.train.images[:30_000], np.arange(60_000) % 7 > 0
+    assert np.array_equal(mnist.train.take(chosen).images, mnist.train.images[chosen])
+    floats = np.asfortranarray(images / np.float32(255))  # as MATLAB stores them
+    assert np.array_equal(load_samples(floats, model_of()).split.images, images)
+    floats[[9_000, 20_000], 5] = np.nan
+    with pytest.raises(digitnet.DigitnetError, match="Sample 9000 "):
+        load_samples(floats, model_of())
+
+
+@pytest.mark.parametrize("count", range(4))
+def test_digests_are_saved_whole_and_damage_is_noticed(count):
+    fields = json.loads(Learnt().plus(np.arange(count, dtype=np.uint64)).json_text())
+    assert Learnt.from_json(fields).digests.tolist() == list(range(count))
+    for damaged in (fields["digests"] + "AAAA", '"' + fields["digests"][1:]):
+        with pytest.raises(ValueError, match="digests"):
+            Learnt.from_json(fields | {"digests": damaged})

@@ -40,6 +40,17 @@ def test_a_model_of_mnist_knows_its_training_images_in_any_file(basic_model, mni
     assert not basic_model.evaluate(own).on_training_data
 
 
+def test_a_split_of_other_classes_is_scored_by_their_names(basic_model, mnist):
+    rows = np.isin(mnist.test.labels, (7, 9))
+    dataset = digitnet.load_data((mnist.test.images[rows], mnist.test.labels[rows]))
+    result = basic_model.evaluate(dataset.test)
+    assert result.accuracy > 0.8 and set(result.labels) == {7, 9}
+    with pytest.raises(digitnet.DigitnetError, match="takes no labels"):
+        basic_model.evaluate(mnist.test, mnist.test.labels[::-1])
+    with pytest.raises(digitnet.DigitnetError, match="takes no test_data"):
+        digitnet.train("basic", dataset, test_data="mnist")
+
+
 def test_a_test_split_that_repeats_the_training_split_is_called_that(own):
     part = digitnet.train("basic", own, test_data=(own[0][250:], own[1][250:]), train_rows=280, verbose=False)
     assert (part.history.test_count, part.history.test_on_training_data) == (20, False)

@@ -23,6 +23,7 @@ class Split:
     labels: Labels | None = None
     is_mnist: bool = False  # all of MNIST's training images, in their order
     input_format: InputFormat | None = None  # its data set's
+    classes: tuple[str, ...] = ()  # likewise
 
     def __len__(self) -> int:
         return len(self.images)
@@ -42,7 +43,7 @@ class Split:
 
     def take(self, rows: slice | list[int] | NDArray[np.integer] | Mask) -> "Split":
         labels = None if self.labels is None else self.labels[rows]
-        return Split(_taken(self.images, rows), labels, input_format=self.input_format)
+        return Split(_taken(self.images, rows), labels, input_format=self.input_format, classes=self.classes)
 
 
 def _taken(images: Rows, rows: slice | list[int] | NDArray[np.integer] | Mask) -> Rows:
@@ -80,8 +81,9 @@ class Dataset:
         if self.input_format is MNIST_FORMAT:
             object.__setattr__(self, "input_format", default_format(self.shape))
         for name in ("train", "test"):
-            if (split := getattr(self, name)) is not None and split.input_format is not self.input_format:
-                object.__setattr__(self, name, replace(split, input_format=self.input_format))
+            if (split := getattr(self, name)) is not None:
+                split = replace(split, input_format=self.input_format, classes=self.classes)
+                object.__setattr__(self, name, split)
 
 
 def stratified_rows(labels: Labels, count: int, random: np.random.Generator) -> Mask:

@@ -11,6 +11,8 @@ from digitnet.data.mnist import DIGITS, load_mnist
 from digitnet.data.options import LOADING_OPTIONS as LOADING_OPTIONS
 from digitnet.data.options import Options
 from digitnet.data.split import tenth_of
+from digitnet.errors import DigitnetError
+from digitnet.language import msg
 from digitnet.network.input_format import MNIST_FORMAT, FeatureFormat, InputFormat
 
 
@@ -38,6 +40,7 @@ def load_data(source: Any = "mnist", *, model: DataModel | None = None, **option
     classes are its own followed by any new ones.
     """
     if isinstance(source, Dataset) and (model is None or fits_model(source, model)):
+        _check_not_relabelled(options)
         return source
     if _is_plain_mnist(source, model, options):
         return load_mnist()
@@ -50,7 +53,11 @@ def load_data(source: Any = "mnist", *, model: DataModel | None = None, **option
 def load_samples(source: Any, model: DataModel, **options: Any) -> Samples:
     """The samples for `model` to score: the test split if the source has one, and otherwise all of them."""
     if type(source) is Split:
-        return Samples(source)
+        _check_not_relabelled(options)
+        form, classes = source.input_format, source.classes
+        if form is None or (_alike(form, model.input_format) and model.classes[: len(classes)] == classes):
+            return Samples(source)
+        source = Dataset(msg("the data set"), form.shape, classes, None, source, form)
     if _is_plain_mnist(source, model, options):
         return Samples(cast(Split, load_mnist(train=False).test))
     from digitnet.data.pipeline import Expected, load_for_scoring
@@ -73,14 +80,25 @@ def load_as_format_1(source: Any, model: DataModel, options: dict[str, Any]) -> 
 
 
 def fits_model(dataset: Dataset, model: DataModel) -> bool:
-    ours, theirs = dataset.input_format, model.input_format
-    alike = ours == theirs if FeatureFormat in (type(ours), type(theirs)) else ours.shape == theirs.shape
-    return alike and dataset.classes[: len(model.classes)] == model.classes
+    begins_alike = dataset.classes[: len(model.classes)] == model.classes
+    return begins_alike and _alike(dataset.input_format, model.input_format)
 
 
 def reads_mnist(model: DataModel) -> bool:
     """Whether the model takes MNIST's images as they are and begins with its classes."""
     return model.input_format == MNIST_FORMAT and model.classes[:10] == DIGITS
+
+
+def _alike(one: InputFormat, other: InputFormat) -> bool:
+    return one == other if FeatureFormat in (type(one), type(other)) else one.shape == other.shape
+
+
+def _check_not_relabelled(options: dict[str, Any]) -> None:
+    for name in ("labels", "test_data"):
+        if options.get(name) is not None:
+            raise DigitnetError(
+                msg("This data is loaded already, so it takes no {name}. Give that to load_data.", name=name)
+            )
 
 
 def _is_plain_mnist(source: Any, model: DataModel | None, options: dict[str, Any]) -> bool:

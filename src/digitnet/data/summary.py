@@ -33,11 +33,11 @@ class Summary:
 
     def to_json(self) -> dict[str, Any]:
         dataset, form = self.dataset, self.dataset.input_format
-        images = isinstance(form, ImageFormat)
+        images = form if isinstance(form, ImageFormat) else None
         return {
             "name": dataset.name,
             "shape": list(dataset.shape),
-            "pixel_range": list(form.scale[:2]) if isinstance(form, ImageFormat) else None,
+            "pixel_range": images and list(images.scale[:2]),
             "style": "handwriting" if form.is_writing else "plain" if images else "features",
             "classes": list(dataset.classes),
             "splits": {name: asdict(split) for name, split in self.splits.items()},

@@ -18,10 +18,10 @@ from digitnet.imaging.ink import (
     resize,
     shrink,
 )
+from digitnet.imaging.measures import MNIST_FILL
 from digitnet.imaging.paper import edge
 from digitnet.imaging.pictures import Pixels
 
-_FILL = 20 / 28  # MNIST's digits fit a 20-pixel box in a 28-pixel frame
 _WORKING_SIZE = 80  # the digit's longer side while its strokes are evened
 _STROKE_RANGE = (0.11, 0.15)  # the usual stroke widths in MNIST, as fractions of that side
 
@@ -51,7 +51,7 @@ def centre_ink(ink: Ink, shape: tuple[int, int] = (28, 28)) -> Pixels:
     if digit is None:
         return np.zeros(shape, np.uint8)
     digit = _even_strokes(digit)
-    scale = _FILL * min(shape[0] / digit.shape[0], shape[1] / digit.shape[1])
+    scale = MNIST_FILL * min(shape[0] / digit.shape[0], shape[1] / digit.shape[1])
     digit = resize(digit, digit.shape[1] * scale, digit.shape[0] * scale)
     digit *= 255 / digit.max()
     # Whole pixels only, as in MNIST, where the centre of mass is at index 14.

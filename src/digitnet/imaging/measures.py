@@ -10,7 +10,7 @@ from digitnet.arrays import Array, Labels, Mask, chunks
 from digitnet.imaging.paper import count_true, edge
 
 MNIST_SHAPE = (28, 28)
-MNIST_FILL = 20 / 28
+MNIST_FILL = 20 / 28  # its digits fit a 20-pixel box
 
 _GRAIN = 8  # of 255: shades that differ by no more show no ink
 

@@ -35,7 +35,6 @@ MAX_PIXELS = 150_000_000
 # Pillow knows many more formats, and opens some of them (EPS) by running another program.
 _FORMATS = ("PNG", "JPEG", "BMP", "GIF", "PPM", "WEBP", "TIFF", "AVIF")
 _FILE = (str, os.PathLike, bytes, bytearray, memoryview)
-_UNNAMED = msg("The file")
 # Under 4,096 pixels a side, 8-bit grey or RGB, with one chunk of pixels and no other.
 _BARE_PNG = re.compile(
     rb"\x89PNG\r\n\x1a\n\0\0\0\r"
@@ -65,8 +64,10 @@ def open_picture(source: PictureSource) -> Pixels:
         return _from_image(source, msg("The picture"))
     if not isinstance(source, _FILE):
         return _from_array(np.asarray(source))
+    if isinstance(source, bytes) and (bare := _bare_png(source)) is not None:
+        return bare
     with _file(source) as (file, name):
-        bare = _bare_png(file.peek())
+        bare = _bare_png(file.peek()) if isinstance(file, io.BufferedReader) else None
         return _from_image(_identify(file), name) if bare is None else bare
 
 
@@ -108,15 +109,16 @@ def _frames(file: IO[bytes]) -> Iterator[Image.Image]:
 
 
 @contextmanager
-def _file(source: str | os.PathLike[str] | bytes) -> Iterator[tuple[io.BufferedReader, str]]:
+def _file(source: str | os.PathLike[str] | bytes) -> Iterator[tuple[IO[bytes], str]]:
     """The file, and its name for messages. Whatever goes wrong in reading it becomes a clear error."""
-    name: str = _UNNAMED
+    name: str
+    if isinstance(source, str | os.PathLike):
+        mark_input(source)
+        name = str(source)
+    else:
+        name = msg("The file")
     try:
-        if isinstance(source, str | os.PathLike):
-            mark_input(source)
-            name = str(source)
-        raw: Any = io.FileIO(source) if isinstance(source, str | os.PathLike) else io.BytesIO(source)
-        with io.BufferedReader(raw) as file:
+        with open(source, "rb") if isinstance(source, str | os.PathLike) else io.BytesIO(source) as file:  # noqa: PTH123
             yield file, name
     except DigitnetError:
         raise
@@ -168,7 +170,10 @@ def _bare_png(content: bytes) -> Pixels | None:
         return None
     width, height = struct.unpack_from(">II", header, 4)
     mode, shape = ("RGB", (height, width, 3)) if header[13] else ("L", (height, width))
-    image = Image.frombytes(mode, (width, height), content[start:end], "zip", mode)
+    try:
+        image = Image.frombytes(mode, (width, height), content[start:end], "zip", mode)
+    except ValueError:  # `Image.open` will say why
+        return None
     return np.ndarray(shape, np.uint8, image.tobytes())
 
 

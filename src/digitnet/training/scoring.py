@@ -76,9 +76,9 @@ class Answers:
 
     @property
     def _chosen(self) -> slice | list[int]:
-        rows = self.rows
-        is_slice = isinstance(rows, range) and rows.step > 0
-        return slice(rows.start, rows.stop, rows.step) if is_slice else list(rows)
+        if isinstance(rows := self.rows, range) and rows.step > 0:
+            return slice(rows.start, rows.stop, rows.step)
+        return list(rows)
 
     @cached_property
     def _split(self) -> Split:

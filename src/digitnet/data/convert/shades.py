@@ -1,7 +1,6 @@
 """From values on any scale to shades from 0 to 255."""
 
 from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple
 
 import numpy as np
 
@@ -25,11 +24,6 @@ _JUDGED_VALUES, _JUDGED_IMAGES = 50_000, 2_000
 _CHUNK_VALUES = 2**20
 
 
-class Shades(NamedTuple):
-    images: Array  # bytes if all the shades are whole and in range, and otherwise float32
-    scales: list[tuple[float, float]]  # those that the samples were on
-
-
 def training_scale(name: str, values: Array, pixel_range: tuple[float, float] | None) -> KnownScale:
     """One scale for the whole training set."""
     tops = spread_sample(values, _JUDGED_IMAGES).reshape(-1, values[0].size).max(axis=1).astype(np.float64)
@@ -44,11 +38,16 @@ def training_scale(name: str, values: Array, pixel_range: tuple[float, float] | 
     return KnownScale(scale, extent, float(tops[tops > 0].min(initial=1)), has_paper=False)
 
 
-def to_shades(name: str, values: Array, scale: Scale | ImageFormat, *, rounded: bool = False) -> Shades:
-    """Given a model's format in place of a scale, each sample's scale is found from its own values."""
+def to_shades(
+    name: str, values: Array, scale: Scale | ImageFormat, *, rounded: bool = False
+) -> tuple[Array, list[tuple[float, float]]]:
+    """The images, as bytes or else float32, and the scales that they were on.
+
+    Given a model's format in place of a scale, each sample's scale is found from its own values.
+    """
     flat = values.reshape(len(values), -1)
     if values.dtype == np.uint8 and _are_shades(flat, scale):
-        return Shades(values, [BYTES[:2]])
+        return values, [BYTES[:2]]
 
     def convert(rows: slice) -> tuple[slice, Array, Array]:
         scales = (
@@ -66,7 +65,7 @@ def to_shades(name: str, values: Array, scale: Scale | ImageFormat, *, rounded: 
                 check_finite(name, shades, rows.start)
                 images = images.astype(np.float32, copy=False)
             images[rows] = shades
-    return Shades(images.reshape(values.shape), sorted(seen))
+    return images.reshape(values.shape), sorted(seen)
 
 
 def _are_shades(images: Array, scale: Scale | ImageFormat) -> bool:
@@ -100,7 +99,7 @@ def _shades(values: Array, scales: Array, rounded: bool, were_bytes: bool) -> Ar
     with np.errstate(all="ignore"):
         exact = np.multiply(values - blacks if blacks.any() else values, gains, dtype=floats)
         if were_bytes:  # finding the scales has shown it
-            return np.rint(exact, out=exact).astype(np.uint8)
+            return np.asarray(np.rint(exact, out=exact), np.uint8)
         whole = exact + floats.type(0.501)  # sends a half the same way, whatever the scale was
         as_bytes: Array = (whole.clip(0, 255) if rounded else whole).astype(np.uint8)
         errors = np.abs(np.subtract(exact, as_bytes, out=whole), out=whole)

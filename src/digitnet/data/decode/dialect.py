@@ -29,17 +29,21 @@ class Dialect:
     def fitted(self, name: str, number: int, line: str) -> str:
         """The line with exactly `width` cells. Empty ones at its end are cut off or made up."""
         delimiter = self.delimiter
-        bare = " ".join(line.split()) if delimiter == " " else line.rstrip(f"{delimiter} \t\n\x1a")
+        bare = _trimmed(line, delimiter)
         count = len(_cells(line, delimiter)) if '"' in line else bare.count(delimiter) + 1
         if count > self.width or (count < self.width and not self.titles):
             raise _wrong_width(name, number, count, self.width)
         return bare + delimiter * (self.width - count) + "\n"
 
 
+def _trimmed(line: str, delimiter: str) -> str:
+    """Without the empty cells at its end."""
+    return " ".join(line.split()) if delimiter == " " else line.rstrip(f"{delimiter} \t\n\x1a")
+
+
 def _cells(line: str, delimiter: str) -> list[str]:
-    """Without the empty ones at the end."""
-    line = " ".join(line.split()) if delimiter == " " else line.rstrip(f"{delimiter} \t\n\x1a")
-    return list(map(str.strip, next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])))
+    cells = csv.reader([_trimmed(line, delimiter)], delimiter=delimiter, skipinitialspace=True)
+    return list(map(str.strip, next(cells, [])))
 
 
 @lru_cache(1024)

@@ -1,7 +1,7 @@
 """Data in memory: arrays, tensors, data frames, pictures, PyTorch data sets, and containers of them."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -26,7 +26,7 @@ _SPLITS_IN_A_TUPLE = {2: ("train", "test"), 3: ("train", "validation", "test")} 
 
 def decode_object(source: Any, name: str = "", *, from_file: bool = False) -> Decoders:
     """What a file held may be arrays and text, but never the paths of other files."""
-    read = partial(_read, name, from_file)
+    read: Callable[..., DecodedSplit] = partial(_read, name, from_file)
     if type(source).__module__.startswith("h5py") and isinstance(source, Mapping):
         from digitnet.data.decode.hdf5 import read_hdf5
 
@@ -55,7 +55,7 @@ def as_array(values: Any) -> Array:
         ) from error
 
 
-def _from_mapping(source: Mapping[Any, Any], name: str, read: Any) -> Decoders:
+def _from_mapping(source: Mapping[Any, Any], name: str, read: Callable[[Any, Any], DecodedSplit]) -> Decoders:
     arrays = dict(_leaves(source))
     if ("images",) in arrays:  # scikit-learn's digits hold the same again as rows
         arrays.pop(("data",), None)
@@ -68,20 +68,18 @@ def _from_mapping(source: Mapping[Any, Any], name: str, read: Any) -> Decoders:
                 "{name} needs arrays with names such as images and labels, or x_train and y_train.", name=name
             )
         )
-    used = {key for pair in splits.values() for key in (*pair.samples[:1], *pair.labels[:1])}
+    keys = {split: (*pair.samples[:1], *pair.labels[:1]) for split, pair in splits.items()}
+    used = set().union(*keys.values())
     unused = ["/".join(key) for key, value in arrays.items() if key not in used and np.size(value) > 1]
     notes = (msg("Not read: {names}.", names=listing(unused, 3)),) if unused else ()
 
     def decode(samples: Any, labels: Any = None) -> DecodedSplit:
         if labels is None and _is_split(samples):
             samples, labels = samples
-        decoded: DecodedSplit = read(samples, labels)
+        decoded = read(samples, labels)
         return replace(decoded, notes=notes + decoded.notes)
 
-    return {
-        split: partial(decode, *(arrays[key] for key in (*pair.samples[:1], *pair.labels[:1])))
-        for split, pair in splits.items()
-    }
+    return {split: partial(decode, *map(arrays.get, names)) for split, names in keys.items()}
 
 
 def _leaves(source: Mapping[Any, Any], above: Name = ()) -> Iterator[tuple[Name, Any]]:

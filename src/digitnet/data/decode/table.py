@@ -15,6 +15,7 @@ from digitnet.language import msg
 
 _LONGEST_CELL = 200  # no label is longer, and NumPy pads every cell to the longest
 _BLOCK_ROWS = 1000
+_ACCOUNTANTS_NEGATIVE = re.compile(r"\((\d.*)\)|(\d.*)-")  # (1.5) or 1.5-
 _GROUPED = {  # by the decimal mark
     ".": re.compile(r"-?[1-9]\d{0,2}([, ']\d{3})+(\.\d+)?"),
     ",": re.compile(r"-?[1-9]\d{0,2}([. ']\d{3})+(,\d+)?"),
@@ -81,6 +82,8 @@ def parse_number(cell: str, decimal_mark: str = ".") -> float:
     cell = cell if cell.isascii() else unicodedata.normalize("NFKC", cell).replace("−", "-")
     if len(cell) in (4, 5) and cell.lower() in ("true", "false"):
         return float(len(cell) == 4)
+    if cell.endswith((")", "-")) and (negative := _ACCOUNTANTS_NEGATIVE.fullmatch(cell)):
+        cell = "-" + (negative[1] or negative[2])
     if _GROUPED[decimal_mark].fullmatch(cell):
         cell = re.sub(f"[^-\\d{decimal_mark}]", "", cell)
     try:

@@ -162,9 +162,10 @@ def encoding_of(content: bytes, name: str) -> str:
     from charset_normalizer import from_bytes
 
     # Its usual threshold is for prose, and refuses a table whose few words are Chinese.
-    if (match := from_bytes(content, cp_isolation=_ENCODINGS, threshold=1).best()) is None:
+    if not (matches := from_bytes(content, cp_isolation=_ENCODINGS, threshold=1)):
         raise undecodable(name)
-    return match.encoding
+    # Other text is hardly ever valid UTF-8, while UTF-8's accents are valid GBK.
+    return max(matches, key=lambda match: match.encoding == "utf_8").encoding
 
 
 def undecodable(name: str) -> DigitnetError:

@@ -22,7 +22,7 @@ _DATA_NAME = re.compile(
     r"|idx\d.\w+|ubyte)(\.(gz|bz2|xz))?$"
 )
 _NOT_DATA = re.compile(r"(readme|licen[cs]e|requirements|submission|mapping)\.\w+$")
-_BITMAP = rb"([01]{8,}\s*\n){4}"
+_BITMAP = rb"([01]{8,}\s*[\r\n]){4}"
 _SIGNATURES: dict[Format, bytes] = {
     "npy": rb"\x93NUMPY",
     "idx": rb"\0\0[\x08\x09\x0b-\x0e]",

@@ -22,20 +22,7 @@ _SPLITS = {
 }
 _SPLIT_OF = {word: split for split, words in _SPLITS.items() for word in words.split()}
 _LABEL_WORDS = {"labels", "label", "lbls", "lbl", "targets", "target", "y", "gnd", "标签"}
-_IMAGE_WORDS = {
-    "images",
-    "image",
-    "imgs",
-    "img",
-    "pixels",
-    "features",
-    "fea",
-    "data",
-    "x",
-    "图像",
-    "图片",
-    "数据",
-}
+_IMAGE_WORDS = {*"images image imgs img pixels features fea data x 图像 图片 数据".split()}  # noqa: SIM905
 _FORMAT_WORD = (
     r"set|gz|bz2|xz|zip|tar|tgz|np[yz]|[ct]sv|txt|dat|parquet|ubyte|idx\d?|xlsx?|mat|h(df)?5|pkl|pickle"
 )

@@ -185,8 +185,10 @@ class _ColumnRules:
         if not likely:
             return self._label_among_numbers(numeric, labelled)
         last = columns[-1]
-        if last in numeric and not self.fits(len(numeric)) and count_classes(table, last) <= _FEW_CLASSES:
-            likely.append(last)  # the words may be a feature
+        if last in numeric and not self.fits(len(numeric)):
+            among_features = numeric[0] < likely[0]  # a label stands at one end
+            if among_features or count_classes(table, last) <= _FEW_CLASSES:
+                likely.append(last)  # the words may be a feature
         if len(likely) > 1:
             raise ambiguous(table, likely)
         return likely

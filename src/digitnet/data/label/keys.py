@@ -10,7 +10,14 @@ from digitnet.arrays import Array
 from digitnet.data.decode.table import DataTable
 from digitnet.data.find.names import natural_order
 from digitnet.data.label.classes import as_name, unpadded
-from digitnet.data.label.column_kinds import has_key_title, is_one_hot, is_unique, labels_in, titled_label
+from digitnet.data.label.column_kinds import (
+    has_key_title,
+    is_empty,
+    is_one_hot,
+    is_unique,
+    labels_in,
+    titled_label,
+)
 from digitnet.errors import DigitnetError
 from digitnet.language import listing, msg, plural
 
@@ -77,7 +84,7 @@ def _match(name: str, listed: list[str], keys: list[str]) -> list[int]:
 
 def _divide(table: DataTable) -> tuple[Array, int | None]:
     """The labels, and the column of keys if there is one."""
-    columns = [at for at, cells in enumerate(table.columns) if cells.dtype.kind != "U" or (cells != "").any()]
+    columns = [at for at in range(len(table.columns)) if not is_empty(table, at)]
     if len(table) == 1 and not table.titles:  # all on one line
         return np.concatenate([table.columns[at].astype(str) for at in columns]), None
     label = titled_label(table, columns) or (

@@ -10,6 +10,8 @@ from digitnet.data.label.classes import new_names
 from digitnet.data.mnist import DIGITS
 from digitnet.language import listing, msg
 
+_BY_FOLDER = msg("Each folder's name is its pictures' label.")
+
 
 class PathLabels(NamedTuple):
     labels: list[str] | None  # "" for a picture that is left out
@@ -25,8 +27,7 @@ def labels_from_paths(
     inner = {folder for folder in folders if folder != top}
     if len(inner) > 1 and all(folder[: len(top)] == top for folder in inner):  # pictures beside the folders
         if folders[top] > max(len(paths) / 20, 2):
-            loose = next("/".join(path) for path in paths if path[:-1] == top)
-            return PathLabels(None, msg("{name} is in no class's folder.", name=loose))
+            return _loose(next(path for path in paths if path[:-1] == top))
     else:
         inner = set(folders)
     if len(inner) > 1:
@@ -34,11 +35,15 @@ def labels_from_paths(
     (folder,) = inner
     name = unquote(folder[-1]) if folder and not split_named(folder[-1]) else ""
     if name and not new_names([name], classes) and choice is None:
-        return PathLabels([name] * len(paths), msg("Each folder's name is its pictures' label."))
+        return PathLabels([name] * len(paths), _BY_FOLDER)
     named = _from_file_names([path[-1] for path in paths], choice, classes, learning)
     if named.labels is None and name and classes and learning:
-        return PathLabels([name] * len(paths), msg("Each folder's name is its pictures' label."))
+        return PathLabels([name] * len(paths), _BY_FOLDER)
     return named
+
+
+def _loose(path: Name) -> PathLabels:
+    return PathLabels(None, msg("{name} is in no class's folder.", name="/".join(path)))
 
 
 def _from_folders(
@@ -47,9 +52,7 @@ def _from_folders(
     """With folders inside folders, such as writers and digits, either may be the classes."""
     first, depth = shared_depth(folders), min(map(len, folders))
     if first == depth:
-        return PathLabels(
-            None, msg("{name} is in no class's folder.", name=min(map("/".join, paths), key=len))
-        )
+        return _loose(min(paths, key=len))
     levels = {at: names for at in range(first, depth) if len(names := {unquote(f[at]) for f in folders}) > 1}
     likely = [
         at
@@ -68,7 +71,7 @@ def _from_folders(
         )
         return PathLabels(None, question)
     labels = [unquote(path[likely[0]]) if path[:-1] in folders else "" for path in paths]
-    return PathLabels(labels, msg("Each folder's name is its pictures' label."))
+    return PathLabels(labels, _BY_FOLDER)
 
 
 def _from_file_names(
