@@ -1,6 +1,9 @@
 """Running one call on several threads. They live for the call alone, so a fork is always safe."""
 
+import contextlib
+import ctypes
 import os
+import sys
 import threading
 from collections.abc import Callable
 from typing import TypeVar
@@ -9,6 +12,7 @@ T = TypeVar("T")
 
 MAX_THREADS = 16
 _OPERATIONS_PER_THREAD = 10_000_000  # less is done before a thread has started
+_current_core = ctypes.PyDLL(None).sched_getcpu if sys.platform == "linux" else lambda: 0
 
 
 def take_spare(spares: list[T], build: Callable[[], T]) -> T:
@@ -46,9 +50,12 @@ def in_pieces(count: int, largest: int, threads: int, work: Callable[[slice], No
 def on_threads(count: int, work: Callable[[int], object]) -> None:
     """Call work(0) here and work(1), ... beside it, and wait for all."""
     errors: list[BaseException] = []
+    core = _current_core()
 
     def guarded(thread: int) -> None:
         try:
+            if thread:
+                _leave(core)
             work(thread)
         except BaseException as error:
             errors.append(error)
@@ -61,3 +68,12 @@ def on_threads(count: int, work: Callable[[int], object]) -> None:
         other.join()
     if errors:
         raise errors[0]
+
+
+def _leave(core: int) -> None:
+    """Linux often starts a thread on its parent's core, and takes 10 ms or more to move it to an idle one."""
+    if sys.platform == "linux":
+        with contextlib.suppress(OSError):  # there is no other core
+            cores = os.sched_getaffinity(0)
+            os.sched_setaffinity(0, cores - {core})
+            os.sched_setaffinity(0, cores)
