@@ -4,7 +4,7 @@ import dataclasses
 import math
 
 import numpy as np
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from digitnet.data.dataset import Dataset, Split
@@ -73,6 +73,14 @@ def datasets(draw):
         classes = draw(st.sampled_from([1, 3, 70]))
         labels = random.normal(size=(rows, classes)).astype(np.float32)
     return Dataset("generated", shape, tuple(map(str, range(classes))), Split(images, labels), None)
+
+
+def broad(inked, classes):
+    """Enough inputs for a narrow first layer to have stripes, the last of which ends inside a panel."""
+    random = np.random.default_rng(0)
+    images = random.integers(1, 256, (50, 1599), np.uint8) * (random.random((50, 1599)) < inked)
+    split = Split(images, random.integers(classes, size=50, dtype=np.int32))
+    return Dataset("generated", (41, 39), tuple(map(str, range(classes))), split, None)
 
 
 def engines(recipe, dataset, weights=None):
@@ -158,6 +166,11 @@ def test_activations_and_gradients(recipe, dataset, training, loss):
 
 @settings(max_examples=120)
 @given(recipes(), datasets())
+@example(
+    Recipe(hidden=(70,), batchnorm=True, mean=0.13, batch_size=16, accumulate=2, epochs=1), broad(0.25, 3)
+)
+@example(Recipe(hidden=(130, 7), optimizer="momentum", batch_size=19, epochs=1), broad(1, 3))
+@example(Recipe(hidden=(), mean=0.13, batch_size=19, epochs=1), broad(0.05, 10))
 def test_training_steps(recipe, dataset):
     numba, torch = engines(recipe, dataset)
     numba.operations_per_call = 1e12

@@ -97,13 +97,14 @@ def weights_of(data, **settings):
     return np.concatenate([tensor.ravel() for tensor in model.trained.members[0].values()])
 
 
-def test_any_number_of_threads_gives_the_same_weights(small_mnist, monkeypatch):
+@pytest.mark.parametrize("settings", [{}, {"hidden": (100,)}], ids=["panels", "stripes"])
+def test_any_number_of_threads_gives_the_same_weights(small_mnist, monkeypatch, settings):
     results = []
     for threads in "1", "2", "7":
         monkeypatch.setenv("NUMBA_NUM_THREADS", threads)
-        results.append(weights_of(small_mnist))
+        results.append(weights_of(small_mnist, **settings))
     assert all(np.array_equal(results[0], other) for other in results[1:])
-    assert not np.array_equal(results[0], weights_of(small_mnist, seed=1))
+    assert not np.array_equal(results[0], weights_of(small_mnist, seed=1, **settings))
 
 
 def test_threads_that_share_a_large_dense_batch_give_the_same_weights(monkeypatch):

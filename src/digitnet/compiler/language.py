@@ -71,7 +71,7 @@ def define(function: Any, result: Any, emit: Callable[..., Any], *pattern: Any) 
     """Give `function`, which may be an operator, a meaning for arguments that match `pattern`."""
 
     class Typing(AbstractTemplate):  # type: ignore[misc]
-        key = function
+        key, metadata = function, {"target": "cpu"}  # tried before Numba's, which are slow to fail
 
         def generic(self, arguments: Any, keywords: Any) -> Any:
             arguments = [types.unliteral(argument) for argument in arguments]

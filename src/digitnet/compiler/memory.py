@@ -146,7 +146,7 @@ define(operator.setitem, types.none, _set, ArrayType, types.Any, types.Any)
 define(len, types.int64, lambda emit, array: emit.builder.extract_value(array, 1), ArrayType)
 
 
-def load_lanes(emit: Emitter, position: int, row: Any, start: Any, lanes: int) -> Any:
+def _load_lanes(emit: Emitter, position: int, row: Any, start: Any, lanes: int) -> Any:
     """`lanes` floats from a row of bytes or floats."""
     builder, address = emit.builder, locate(emit, position, row, [start], lanes)
     if emit.types[position].kind.element == "uint8":
@@ -158,7 +158,7 @@ def load_lanes(emit: Emitter, position: int, row: Any, start: Any, lanes: int) -
 @primitive(FLOATS)
 def load(emit: Emitter, row: Any, start: Any) -> Any:
     """row[start : start + LANES], as floats."""
-    return load_lanes(emit, 0, row, emit.integer(start, 1), LANES)
+    return _load_lanes(emit, 0, row, emit.integer(start, 1), LANES)
 
 
 @primitive(WORDS)
@@ -210,7 +210,7 @@ def append_nonzero(emit: Emitter, values: Any, positions: Any, count: Any, row: 
     It has no branch: a table says how each pattern of zeros packs, and all eight lanes are written.
     """
     builder, count, start = emit.builder, emit.integer(count, 2), emit.integer(start, 4)
-    eight = load_lanes(emit, 3, row, start, 8)
+    eight = _load_lanes(emit, 3, row, start, 8)
     pattern = builder.bitcast(builder.fcmp_unordered("!=", eight, eight.type(None)), I8)
     packings = [sorted(range(8), key=lambda lane: not bits >> lane & 1) for bits in range(256)]
     flat = ir.ArrayType(I8, 256 * 8)(bytearray(lane for packing in packings for lane in packing))

@@ -43,8 +43,9 @@ Floats2: TypeAlias = Annotated[Any, ArrayOf("float32", 2)]
 Bytes2: TypeAlias = Annotated[Any, ArrayOf("uint8", 2)]
 Ints1: TypeAlias = Annotated[Any, ArrayOf("int32", 1)]
 Ints2: TypeAlias = Annotated[Any, ArrayOf("int32", 2)]
+Longs1: TypeAlias = Annotated[Any, ArrayOf("int64", 1)]
 Shorts2: TypeAlias = Annotated[Any, ArrayOf("uint16", 2)]
-Counters: TypeAlias = Annotated[Any, ArrayOf("int64", 2)]
+Longs2: TypeAlias = Annotated[Any, ArrayOf("int64", 2)]
 
 
 class _RecordType(type(ctypes.Structure)):  # type: ignore[misc]

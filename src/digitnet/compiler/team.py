@@ -12,10 +12,10 @@ from numba.core import cgutils
 
 from digitnet.compiler.language import I8, I32, I64, Emitter, inline, kernel, primitive
 from digitnet.compiler.memory import locate
-from digitnet.compiler.records import Counters
+from digitnet.compiler.records import Longs2
 from digitnet.compiler.target import IS_ARM, IS_X86
 
-# Counters has a cache line to a row. Row 0 counts finished tasks; row 1 + n is the last phase to take task n.
+Counters = Longs2  # a cache line to a row: finished tasks, and then the last phase to take each task
 _SPINS = 200
 _PATIENCE = 5  # brief waits, before the core is offered to another process
 

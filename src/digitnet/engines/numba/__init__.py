@@ -2,5 +2,5 @@
 
 Start with `layer` (forward and backward), `loss` and `optimizer`: each formula stands there once.
 `layout` says how the numbers are stored, `products` and `batch` move them, `run` orders the work,
-and `buffers` and `engine` are the Python side.
+and `sharing`, `buffers` and `engine` are the Python side.
 """

@@ -12,58 +12,60 @@ _ROWS_AHEAD = 2  # shuffled rows come from main memory; asking for one all at on
 
 
 @kernel
-def load_batch(job: KernelJob, step: KernelStep, batch: Batch, first: int, end: int) -> None:
+def load_batch(job: KernelJob, step: KernelStep, batch: Batch, stripe: int, first: int, end: int) -> None:
     if len(job.pixels):
-        _load_rows(job, step, batch, first, end, job.pixels, 1)
+        _load_rows(job, step, batch, stripe, first, end, job.pixels, 1)
     else:
-        _load_rows(job, step, batch, first, end, job.features, 4)
+        _load_rows(job, step, batch, stripe, first, end, job.features, 4)
     if job.sparse and job.learns:
-        _list_by_pixel(batch, step.rows)
+        _list_by_pixel(job, batch, stripe, step.rows)
 
 
 @inline
 def _load_rows(
-    job: KernelJob, step: KernelStep, batch: Batch, first: int, end: int, images: Any, item_size: int
+    job: KernelJob, step: KernelStep, batch: Batch, stripe: int, first: int, end: int, images: Any, size: int
 ) -> None:
+    """`size` is that of a value, in bytes."""
+    start, stop = job.cuts[stripe], job.cuts[stripe + 1]
     for place in range(step.start + first, min(step.start + end, len(job.rows))):
-        prefetch(images[job.rows[place]], 0)  # the processor then looks up all their pages at once
+        prefetch(images[job.rows[place]], start * size)  # the processor then looks up all their pages at once
     for row in range(first, end):
         place = step.start + row
         image = upcoming = images[job.rows[place] if len(job.rows) else place]
         if place + _ROWS_AHEAD < len(job.rows):
             upcoming = images[job.rows[place + _ROWS_AHEAD]]
+        prefetch(upcoming, stop * size - 1)
 
         if job.sparse:
-            _list_ink(batch.lists[BY_ROW], row, image, upcoming, item_size)
+            _list_ink(batch.lists[BY_ROW + stripe], row, image, upcoming, start, stop, size)
         else:
-            whole = len(image) // LANES
-            for panel in range(whole):
-                for byte in range(0, LANES * item_size, CACHE_LINE):
-                    prefetch(upcoming, panel * LANES * item_size + byte)
+            whole = stop // LANES
+            for panel in range(start // LANES, whole):
+                for byte in range(0, LANES * size, CACHE_LINE):
+                    prefetch(upcoming, panel * LANES * size + byte)
                 batch.panels[panel, row] = job.gain * load(image, panel * LANES) + job.offset
-            for lane in range(len(image) - whole * LANES):
+            for lane in range(stop - whole * LANES):
                 batch.panels[whole, row, lane] = job.gain * image[whole * LANES + lane] + job.offset
 
 
 @inline
-def _list_ink(lists: Lists, row: int, image: Any, upcoming: Any, item_size: int) -> None:
+def _list_ink(lists: Lists, row: int, image: Any, upcoming: Any, pixel: int, stop: int, size: int) -> None:
     values, positions, count = lists.values[row], lists.positions[row], 0
-    pixel, end = 0, len(image)
-    while pixel + 8 <= end:
-        prefetch(upcoming, pixel * item_size)
+    while pixel + 8 <= stop:
+        prefetch(upcoming, pixel * size)
         count = append_nonzero(values, positions, count, image, pixel)
         pixel += 8
-    while pixel < end:
+    while pixel < stop:
         values[count], positions[count] = image[pixel], pixel
         count, pixel = count + 1, pixel + 1
     _close(lists, row, count)
 
 
 @kernel
-def _list_by_pixel(batch: Batch, rows: int) -> None:
-    by_row, by_pixel = batch.lists[BY_ROW], batch.lists[BY_PIXEL]
+def _list_by_pixel(job: KernelJob, batch: Batch, stripe: int, rows: int) -> None:
+    by_row, by_pixel = batch.lists[BY_ROW + stripe], batch.lists[BY_PIXEL]
     counts, positions, values = by_pixel.counts, by_pixel.positions, by_pixel.values
-    for pixel in range(len(counts)):
+    for pixel in range(job.cuts[stripe], job.cuts[stripe + 1]):
         counts[pixel] = 0
     for row in range(rows):
         pixels, inks = by_row.positions[row], by_row.values[row]
@@ -71,7 +73,7 @@ def _list_by_pixel(batch: Batch, rows: int) -> None:
             pixel, count = pixels[entry], counts[pixels[entry]]
             positions[pixel, count], values[pixel, count] = row, inks[entry]
             counts[pixel] = count + 1
-    for pixel in range(len(counts)):
+    for pixel in range(job.cuts[stripe], job.cuts[stripe + 1]):
         _close(by_pixel, pixel, counts[pixel])
 
 

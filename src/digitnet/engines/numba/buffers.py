@@ -10,10 +10,22 @@ from digitnet.arrays import Floats, Labels, Rows
 from digitnet.compiler.library import kernel
 from digitnet.compiler.records import CACHE_LINE, vectors_for, zeros
 from digitnet.compiler.target import LANES
-from digitnet.compiler.threads import on_threads
+from digitnet.compiler.threads import on_threads, threads_for
 from digitnet.engines.interface import Targets, is_regression
 from digitnet.engines.numba import layout
-from digitnet.engines.numba.layout import BACKWARD, FORWARD, LOAD, OUTPUT, Batch, KernelJob, KernelStep, Lists
+from digitnet.engines.numba.layout import (
+    BACKWARD,
+    FIRST_SUMS,
+    FIRST_WEIGHTS,
+    FORWARD,
+    LOAD,
+    OUTPUT,
+    Batch,
+    KernelJob,
+    KernelStep,
+    Lists,
+)
+from digitnet.engines.numba.sharing import step_operations
 from digitnet.network.architecture import Layer
 
 KERNEL = "digitnet.engines.numba.run"
@@ -50,26 +62,32 @@ class Buffers:
         learns: bool = False,
         input_gradients: bool = False,
         threads: int = 1,
+        stripes: int = 1,
         **settings: Any,
     ) -> None:
         self.rows, self.sparse, self.threads = rows, sparse, threads
+        self._step_operations = step_operations(layers, rows)
         self._inputs, self._run = layers[0].inputs, kernel(KERNEL)
         inputs = self._panels(self._inputs if input_gradients else 0)
         self._layers = [layout.KernelLayer(units=self._inputs, sums=inputs, deltas=inputs)]
         self._layers += [self._layer(*pair, learns) for pair in zip(layers, stores, strict=True)]
+        first_panels = vectors_for(layers[0].units)
+        stripe_sums = self._panels(stripes * first_panels * LANES)
+        self._layers[1].update(sums=stripe_sums[:first_panels])
 
-        last = len(layers)
         shared = not sparse and threads > 1 and rows * self._inputs > _LARGEST_COPY
         panels = self._panels(self._inputs) if shared else None
-        phases = [(LOAD, 0)] * shared + [(FORWARD, number) for number in range(1, last)] + [(OUTPUT, last)]
-        if learns:
-            phases += [(BACKWARD, number) for number in range(last, -1 if input_gradients else 0, -1)]
-        most_tasks = max(threads, rows // layout.TASK_ROWS + 1, *(vectors_for(n.units) for n in self._layers))
-        self._counters = zeros(1 + most_tasks, CACHE_LINE // 8, dtype=np.int64)
+        phases = [(LOAD, 0)] * shared + _phases(len(layers), stripes, learns)
+        phases += [(BACKWARD, 0)] * input_gradients
+        most_parts = max(rows // layout.TASK_ROWS + 1, *(vectors_for(layer.units) for layer in self._layers))
+        self._counters = zeros(1 + stripes * most_parts, CACHE_LINE // 8, dtype=np.int64)
         self.job = KernelJob(
             layers=self._layers,
-            phases=np.array(phases, np.int32),
-            batches=[self._batch(learns, panels) for _ in range(threads)],
+            phases=np.array(phases, np.int64),
+            batches=[self._batch(learns, stripes, panels) for _ in range(threads)],
+            cuts=np.append(np.arange(stripes) * vectors_for(self._inputs) // stripes * LANES, self._inputs),
+            stripe_sums=stripe_sums,
+            threads=1,
             counters=self._counters,
             sparse=sparse,
             learns=learns,
@@ -81,11 +99,12 @@ class Buffers:
         if images.shape[1] != self._inputs:
             raise ValueError(f"Expected rows of {self._inputs}; got {images.shape}.")
         source = "pixels" if images.dtype == np.uint8 else "features"
-        self.job.update(steps=steps, **_NO_IMAGES | {source: images}, **arrays)
-        if self.threads == 1:
+        threads = min(self.threads, threads_for(len(steps) * self._step_operations))
+        self.job.update(steps=steps, threads=threads, **_NO_IMAGES | {source: images}, **arrays)
+        if threads == 1:
             return self._run(self.job, 0)
         self._counters.fill(0)
-        on_threads(self.threads, self._run_in_team)
+        on_threads(threads, self._run_in_team)
 
     def learn(
         self,
@@ -148,18 +167,28 @@ class Buffers:
             **{field: self._panels(layer.units) for field in fields},
         )
 
-    def _batch(self, learns: bool, shared: Floats | None) -> Batch:
-        scratch = zeros(LANES + _ROW_SLACK, LANES)
+    def _batch(self, learns: bool, stripes: int, shared: Floats | None) -> Batch:
+        scratch = zeros(2 * LANES + _ROW_SLACK, LANES)
         if not self.sparse:
             return Batch(panels=self._panels(self._inputs) if shared is None else shared, scratch=scratch)
-        by_row, by_pixel = _lists(self.rows, self._inputs), _lists(self._inputs * learns, self.rows)
-        return Batch(lists=[by_row, by_pixel], scratch=scratch)
+        longest = -(-vectors_for(self._inputs) // stripes) * LANES
+        by_row = [_lists(self.rows, longest) for _ in range(stripes)]
+        return Batch(lists=[_lists(self._inputs * learns, self.rows), *by_row], scratch=scratch)
+
+
+def _phases(last: int, stripes: int, learns: bool) -> list[tuple[int, int]]:
+    """Each one's work and layer. The threads meet after each."""
+    forward = [(FIRST_SUMS, 1), *((FORWARD, number) for number in range(1, last))]
+    backward = [*((BACKWARD, number) for number in range(last - 1, 0, -1)), (FIRST_WEIGHTS, 1)]
+    if stripes == 1 and last > 1:  # one thread has all of a panel, and need not wait for another
+        forward[:2], backward[-2:] = [(FIRST_SUMS | FORWARD, 1)], [(BACKWARD | FIRST_WEIGHTS, 1)]
+    return [*forward, (OUTPUT, last), *backward * learns]
 
 
 def _lists(count: int, longest: int) -> Lists:
     room = (longest + 8) // 32 * 32 + 48  # never a power of two, which would crowd a few cache sets
     return Lists(
-        counts=zeros(count, dtype=np.int32),
+        counts=zeros(count, dtype=np.int64),
         positions=zeros(count, room, dtype=np.uint16),
         values=zeros(count, room),
     )

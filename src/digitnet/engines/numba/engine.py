@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from digitnet.arrays import Floats, Rows, Weights
-from digitnet.compiler.records import vectors_for
 from digitnet.compiler.threads import available_threads
 from digitnet.engines.interface import Gradients, Outcome, Steps, Targets
 from digitnet.engines.numba import layout
@@ -21,6 +20,7 @@ from digitnet.engines.numba.packing import (
     running_places,
     unpack,
 )
+from digitnet.engines.numba.sharing import quickest_threads, stripes_for
 from digitnet.language import plural
 from digitnet.network.architecture import Architecture, Preparation
 from digitnet.network.definitions import OPTIMIZERS
@@ -28,7 +28,6 @@ from digitnet.network.locality import first_layer_decays
 from digitnet.recipe import Recipe
 
 _LISTS_BYTES = 2**29  # each thread has its own lists of ink
-_OPERATIONS_PER_THREAD = 300_000  # in a step; with fewer, threads would spend it meeting
 
 
 class NumbaEngine(Forward):
@@ -101,22 +100,14 @@ class NumbaEngine(Forward):
     def _training_buffers(self, images: Rows, rows: int) -> Buffers:
         sparse = is_sparse(images, rows, self._lone_units)
         if self._training is None or self._training.rows < rows or self._training.sparse != sparse:
-            threads = self._threads(rows, sparse)
-            settings = self._settings(self._recipe.loss) | {"training": True, "threads": threads}
-            self._training = self._buffers(rows, sparse, **settings)
+            first, most = self._layers[0], self._most_threads
+            if sparse:
+                most = min(most, _LISTS_BYTES // (4 * rows * first.inputs))
+            stripes = stripes_for(first, self._recipe.batch_size)
+            threads = quickest_threads(self._layers, rows, stripes, most)
+            settings = self._settings(self._recipe.loss) | {"threads": threads, "stripes": stripes}
+            self._training = self._buffers(rows, sparse, training=True, **settings)
         return self._training
-
-    def _threads(self, rows: int, sparse: bool) -> int:
-        """The fewest with which the busiest thread has the least to do. Any more would only wait or steal."""
-        # The optimiser's work on a weight is like that of several rows.
-        most = min(self._most_threads, (rows + 8) * self._size // _OPERATIONS_PER_THREAD)
-        if sparse:
-            most = min(most, _LISTS_BYTES // (4 * rows * self._layers[0].inputs))
-
-        def busiest(threads: int) -> int:
-            return sum(layer.inputs * math.ceil(vectors_for(layer.units) / threads) for layer in self._layers)
-
-        return min(range(1, most + 1), key=busiest, default=1)
 
     def _settings(self, loss: str) -> dict[str, Any]:
         recipe = self._recipe

@@ -22,7 +22,7 @@ BATCH_ROWS = 192
 
 class Forward:
     def __init__(self, architecture: Architecture, preparation: Preparation, weights: Weights) -> None:
-        self._layers, self._size, self._run = architecture.layers, architecture.parameters, kernel(KERNEL)
+        self._layers, self._run = architecture.layers, kernel(KERNEL)
         self._scaling: dict[str, Any] = {"gain": preparation.gain, "offset": preparation.offset}
         self._stores = [
             {

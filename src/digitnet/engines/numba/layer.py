@@ -4,19 +4,17 @@ z = x W + b   ->   BatchNorm   ->   activation   ->   dropout
 """
 
 from digitnet.compiler.language import inline, kernel
-from digitnet.compiler.records import Vector
+from digitnet.compiler.records import Vector, Vectors1
 from digitnet.compiler.target import LANES
 from digitnet.compiler.vector import full, lane_numbers, sqrt, uniform, where
 from digitnet.engines.numba.activation import activate
 from digitnet.engines.numba.layout import (
-    BIAS,
     INVERSE_DEVIATION,
     MEAN,
     RUNNING_MEAN,
     RUNNING_VARIANCE,
     SCALE,
     SHIFT,
-    Batch,
     KernelJob,
     KernelLayer,
     KernelStep,
@@ -24,7 +22,6 @@ from digitnet.engines.numba.layout import (
 from digitnet.engines.numba.products import (
     column_sums,
     learn_block,
-    learn_sparse_weights,
     learn_weights,
     pass_back,
     weighted_sums,
@@ -33,9 +30,9 @@ from digitnet.network.definitions import BATCHNORM_EPSILON, BATCHNORM_MOMENTUM
 
 
 @kernel
-def forward(job: KernelJob, step: KernelStep, batch: Batch, number: int, panel: int) -> None:
+def forward(job: KernelJob, step: KernelStep, number: int, panel: int) -> None:
     layer = job.layers[number]
-    weighted_sums(job, batch, number, panel, 0, step.rows)
+    weighted_sums(job, number, panel, 0, step.rows)
     if layer.batchnorm:
         _measure(job, layer, panel, step.rows)
 
@@ -57,32 +54,20 @@ def forward(job: KernelJob, step: KernelStep, batch: Batch, number: int, panel: 
 
 
 @kernel
-def backward(job: KernelJob, step: KernelStep, batch: Batch, number: int, panel: int) -> None:
-    """Find the panel's deltas. Learn its biases, and the weights that leave it, which no one needs again."""
-    layer = job.layers[number]
-    deltas, scratch, learning = layer.deltas[panel], batch.scratch, step.keeps or step.applies
-    if number + 1 < len(job.layers):  # the last layer has its deltas from the loss
-        above = job.layers[number + 1]
-        pass_back(above, panel, deltas, step.rows, scratch)
-        if number == 0:
-            return
-        for target in range(len(above.parameters) if learning else 0):
-            learn_weights(job, step, above, target, layer.outputs, panel, scratch)
-        for row in range(step.rows):
-            deltas[row] *= layer.slopes[panel, row]
-
-    if layer.batchnorm:
-        scratch[SCALE], scratch[SHIFT] = _back_through_batchnorm(job, layer, panel, step.rows)
-    if not learning:
+def backward(job: KernelJob, step: KernelStep, number: int, panel: int, scratch: Vectors1) -> None:
+    """Find the panel's deltas, and then learn the weights that leave it, which no one needs again."""
+    layer, above = job.layers[number], job.layers[number + 1]
+    deltas, learning = layer.deltas[panel], step.keeps or step.applies
+    pass_back(above, panel, deltas, step.rows, scratch)
+    if number == 0:
         return
-    scratch[BIAS] = column_sums(deltas, step.rows)
-    learn_block(job, step, layer, panel, BIAS, scratch, 3 if layer.batchnorm else 1)
-
-    if number == 1 and job.sparse:  # no layer below will learn the first weights
-        learn_sparse_weights(job, step, layer, panel, batch)
-    elif number == 1:
-        for source in range(len(batch.panels)):
-            learn_weights(job, step, layer, panel, batch.panels, source, scratch)
+    for target in range(len(above.parameters) if learning else 0):
+        learn_weights(job, step, above, target, layer.outputs, panel, scratch)
+    for row in range(step.rows):
+        deltas[row] *= layer.slopes[panel, row]
+    if layer.batchnorm:
+        scratch[0], scratch[1] = _back_through_batchnorm(job, layer, panel, step.rows)
+        learn_block(job, step, layer, panel, SCALE, scratch, 2)
 
 
 @inline

@@ -2,6 +2,9 @@
 
 A layer's units are cut into *panels* of LANES, so one Vector holds a panel's values for one row, or
 its weights from one input. A thread works on a whole panel, which therefore stays in its core's cache.
+
+A narrow first layer has too few panels to share, so its inputs are also cut into *stripes*.
+A thread then loads only its stripe of a batch. Each stripe gives a part of the layer's sums.
 """
 
 from typing import Annotated, Any
@@ -9,11 +12,11 @@ from typing import Annotated, Any
 from digitnet.compiler.records import (
     ArrayOf,
     Bytes2,
-    Counters,
     Floats1,
     Floats2,
     Ints1,
-    Ints2,
+    Longs1,
+    Longs2,
     Record,
     Shorts2,
     Vectors1,
@@ -23,7 +26,7 @@ from digitnet.network.definitions import ACTIVATIONS, LOSSES, OPTIMIZERS
 
 # A kernel knows each activation, loss and optimiser by a number. The loss "output" is the label's raw output.
 CODES = {name: code for code, name in enumerate([*ACTIVATIONS, *LOSSES, "output", *OPTIMIZERS])}
-LOAD, FORWARD, OUTPUT, BACKWARD = range(4)  # kinds of phase
+LOAD, FIRST_SUMS, FORWARD, OUTPUT, BACKWARD, FIRST_WEIGHTS = 1, 2, 4, 8, 16, 32  # a phase's work, as bits
 
 BIAS, SCALE, SHIFT, WEIGHTS = range(4)  # a panel's parameters; WEIGHTS + i are the weights from input i
 RUNNING_MEAN, RUNNING_VARIANCE = range(2)
@@ -55,7 +58,7 @@ class KernelLayer(Record):
 class Lists(Record):
     """The nonzero entries of each row of a matrix."""
 
-    counts: Ints1
+    counts: Longs1
     positions: Shorts2
     values: Floats2
 
@@ -64,11 +67,11 @@ class Batch(Record):
     """One thread's own copy of a batch: reading another core's costs more than making it again."""
 
     panels: Vectors2  # dense input, scaled. If it is too large for a core's cache, there is one for all.
-    lists: Annotated[Any, ArrayOf(Lists, 1)]  # sparse input: BY_ROW and BY_PIXEL
-    scratch: Vectors1  # a block
+    lists: Annotated[Any, ArrayOf(Lists, 1)]  # sparse input: BY_PIXEL, and BY_ROW + each stripe
+    scratch: Vectors1  # two blocks
 
 
-BY_ROW, BY_PIXEL = range(2)
+BY_PIXEL, BY_ROW = range(2)
 
 
 class KernelStep(Record):
@@ -88,9 +91,12 @@ class KernelStep(Record):
 
 class KernelJob(Record):
     layers: Annotated[Any, ArrayOf(KernelLayer, 1)]  # 0 stands for the input
-    phases: Ints2  # (kind, layer), in the order that a step takes them
+    phases: Longs2  # (work, layer), in the order that a step takes them
     batches: Annotated[Any, ArrayOf(Batch, 1)]  # one for each thread
-    counters: Counters
+    threads: int  # of those, how many take part in this call
+    counters: Longs2  # of `compiler/team.py`
+    cuts: Longs1  # stripe n is the inputs from cuts[n], a multiple of LANES, to cuts[n + 1]
+    stripe_sums: Vectors2  # (stripes × panels, rows): each stripe's part of the first layer's sums
 
     sparse: bool
     gain: float  # the input is gain * pixel + offset

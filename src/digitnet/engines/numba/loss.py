@@ -6,18 +6,18 @@ from digitnet.compiler.language import inline, kernel
 from digitnet.compiler.records import Floats1
 from digitnet.compiler.target import LANES
 from digitnet.compiler.vector import exp, lane_numbers, largest, to_floats, total, where
-from digitnet.engines.numba.layout import CODES, Batch, KernelJob, KernelLayer, KernelStep
+from digitnet.engines.numba.layout import CODES, KernelJob, KernelLayer, KernelStep
 from digitnet.engines.numba.products import filled, weighted_sums
 
 CROSS_ENTROPY, SQUARED_ERROR, LABELS_OUTPUT = CODES["cross-entropy"], CODES["mse"], CODES["output"]
 
 
 @kernel
-def output(job: KernelJob, step: KernelStep, batch: Batch, first: int, end: int) -> None:
+def output(job: KernelJob, step: KernelStep, first: int, end: int) -> None:
     number = len(job.layers) - 1
     layer = job.layers[number]
     for panel in range(len(layer.sums)):
-        weighted_sums(job, batch, number, panel, first, end)
+        weighted_sums(job, number, panel, first, end)
     for row in range(first, end):
         place = step.start + row
         if len(job.targets):

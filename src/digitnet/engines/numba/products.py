@@ -22,6 +22,7 @@ from digitnet.engines.numba.layout import (
 )
 from digitnet.engines.numba.optimizer import learn
 
+_NARROW = 3 * LANES // 8  # units
 _DEPTH = 4096 // LANES  # rows of two blocks that fit the first-level cache together
 
 
@@ -53,25 +54,46 @@ def _sparse_product(lists: Lists, index: int, block: Vectors1) -> Vector:
 
 
 @kernel
-def weighted_sums(job: KernelJob, batch: Batch, number: int, panel: int, first: int, end: int) -> None:
-    """z = x W + b, for rows `first` to `end`."""
-    layer = job.layers[number]
-    weights, bias, sums = layer.parameters[panel][WEIGHTS:], layer.parameters[panel, BIAS], layer.sums[panel]
-    if number == 1 and job.sparse:
-        if job.offset != 0:
-            bias += job.offset * column_sums(weights, layer.inputs)
-        for row in range(first, end):
-            sums[row] = job.gain * _sparse_product(batch.lists[BY_ROW], row, weights) + bias
+def first_sums(job: KernelJob, step: KernelStep, batch: Batch, stripe: int, panel: int) -> None:
+    """One stripe's part of x W + b in the first layer."""
+    layer = job.layers[1]
+    weights, sums = layer.parameters[panel][WEIGHTS:], job.stripe_sums[stripe * len(layer.sums) + panel]
+    bias = full(0) if stripe else layer.parameters[panel, BIAS]
+    if not job.sparse:
+        for row in range(step.rows):
+            sums[row] = bias
+        for source in range(job.cuts[stripe] // LANES, -(-job.cuts[stripe + 1] // LANES)):
+            _add_product(sums, batch.panels[source], layer, source, panel, step.rows)
         return
+    if job.offset != 0:
+        bias += job.offset * column_sums(weights[job.cuts[stripe] :], job.cuts[stripe + 1] - job.cuts[stripe])
+    for row in range(step.rows):
+        sums[row] = job.gain * _sparse_product(batch.lists[BY_ROW + stripe], row, weights) + bias
 
-    inputs = batch.panels if number == 1 else job.layers[number - 1].outputs
+
+@kernel
+def weighted_sums(job: KernelJob, number: int, panel: int, first: int, end: int) -> None:
+    """z = x W + b, for rows `first` to `end`."""
+    layer, inputs = job.layers[number], job.layers[number - 1].outputs
+    sums = layer.sums[panel]
+    if number == 1:  # they hold the first stripe's part
+        for other in range(panel + len(layer.sums), len(job.stripe_sums), len(layer.sums)):
+            for row in range(first, end):
+                sums[row] += job.stripe_sums[other, row]
+        return
+    bias = layer.parameters[panel, BIAS]
     for row in range(first, end):
         sums[row] = bias
     for source in range(len(inputs)):
-        depth, width = filled(layer.inputs, source), filled(layer.units, panel)
-        multiply(
-            sums[first:], inputs[source][first:], weights[source * LANES :], end - first, depth, width, True
-        )
+        _add_product(sums[first:], inputs[source][first:], layer, source, panel, end - first)
+
+
+@inline
+def _add_product(
+    sums: Vectors1, inputs: Vectors1, layer: KernelLayer, source: int, panel: int, rows: int
+) -> None:
+    weights = layer.parameters[panel][WEIGHTS + source * LANES :]
+    multiply(sums, inputs, weights, rows, filled(layer.inputs, source), filled(layer.units, panel), True)
 
 
 @kernel
@@ -95,15 +117,21 @@ def learn_weights(
 ) -> None:
     """∂L/∂W = xᵀ ∂L/∂z, for the weights from one panel of inputs to one panel of units."""
     count, width = filled(layer.inputs, source), filled(layer.units, panel)
+    left, right, out, rows, lanes = inputs[source], layer.deltas[panel], scratch, count, width
+    narrow = width <= _NARROW and width < count
+    if narrow:  # so few units would leave most lanes idle, so the gradient's transpose is made
+        left, right, out, rows, lanes = right, left, scratch[LANES:], width, count
     if width < LANES:
-        for lane in range(count):
-            scratch[lane] = 0  # the product leaves unused lanes as they were
+        for lane in range(LANES):
+            out[lane] = 0  # the product leaves unused lanes as they were
     for row in range(0, step.rows, _DEPTH):
-        depth = min(_DEPTH, step.rows - row)
-        multiply_transposed(
-            scratch, inputs[source][row:], layer.deltas[panel][row:], count, depth, width, row > 0
-        )
+        multiply_transposed(out, left[row:], right[row:], rows, min(_DEPTH, step.rows - row), lanes, row > 0)
+    if narrow:
+        transpose(scratch, out, count)
     learn_block(job, step, layer, panel, WEIGHTS + source * LANES, scratch, count)
+    if source == len(inputs) - 1:  # the task with the fewest weights also takes the biases
+        scratch[0] = column_sums(layer.deltas[panel], step.rows)
+        learn_block(job, step, layer, panel, BIAS, scratch, 1)
 
 
 @kernel
@@ -115,12 +143,18 @@ def learn_block(
 
 
 @kernel
-def learn_sparse_weights(
-    job: KernelJob, step: KernelStep, layer: KernelLayer, panel: int, batch: Batch
-) -> None:
-    """The same gradient for the first layer, from the rows where each pixel has ink."""
+def learn_first_weights(job: KernelJob, step: KernelStep, batch: Batch, stripe: int, panel: int) -> None:
+    """The same for one stripe of the first layer. A pixel's gradient needs only the rows where it has ink."""
+    layer = job.layers[1]
+    if not job.sparse:
+        for source in range(job.cuts[stripe] // LANES, -(-job.cuts[stripe + 1] // LANES)):
+            learn_weights(job, step, layer, panel, batch.panels, source, batch.scratch)
+        return
     deltas = layer.deltas[panel]
-    common = job.offset * column_sums(deltas, step.rows)
-    for pixel in range(layer.inputs):
+    batch.scratch[0] = by_bias = column_sums(deltas, step.rows)
+    if stripe == 0:
+        learn_block(job, step, layer, panel, BIAS, batch.scratch, 1)
+    common = job.offset * by_bias
+    for pixel in range(job.cuts[stripe], job.cuts[stripe + 1]):
         gradient = job.gain * _sparse_product(batch.lists[BY_PIXEL], pixel, deltas) + common
         learn(job, step, layer, panel, WEIGHTS + pixel, gradient)

@@ -12,21 +12,34 @@ from digitnet.compiler.team import (
 )
 from digitnet.engines.numba.batch import load_batch
 from digitnet.engines.numba.layer import backward, forward
-from digitnet.engines.numba.layout import FORWARD, LOAD, OUTPUT, TASK_ROWS, KernelJob
+from digitnet.engines.numba.layout import (
+    BACKWARD,
+    FIRST_SUMS,
+    FIRST_WEIGHTS,
+    FORWARD,
+    LOAD,
+    OUTPUT,
+    TASK_ROWS,
+    KernelJob,
+)
 from digitnet.engines.numba.loss import output
+from digitnet.engines.numba.products import first_sums, learn_first_weights
 
 
 @kernel
 def run(job: KernelJob, thread: int) -> None:
     float_mode = swap_float_mode(FLUSH_DENORMALS)
-    batch, threads, counters = job.batches[thread], len(job.batches), job.counters
+    batch, threads, counters = job.batches[thread], job.threads, job.counters
     goal = 0  # tasks that are finished when this phase is
     for index in range(len(job.steps)):
-        step, loaded = job.steps[index], job.phases[0, 0] == LOAD
+        step = job.steps[index]
+        loaded = -1 if job.phases[0, 0] == LOAD else 0  # a bit for each stripe that this thread has
         for phase in range(len(job.phases)):
-            kind, number = job.phases[phase, 0], int(job.phases[phase, 1])
-            by_rows = kind == LOAD or kind == OUTPUT  # Numba would compile `in` as a loop
-            tasks = -(-step.rows // TASK_ROWS) if by_rows else len(job.layers[number].sums)
+            work, number = job.phases[phase, 0], job.phases[phase, 1]
+            reads_batch = work & (LOAD | FIRST_SUMS | FIRST_WEIGHTS)
+            stripes = len(job.cuts) - 1 if reads_batch else 1
+            parts = -(-step.rows // TASK_ROWS) if work & (LOAD | OUTPUT) else len(job.layers[number].sums)
+            tasks = stripes * parts
             first, own = own_tasks(tasks, thread, threads)
             goal, finished = goal + tasks, 0
 
@@ -39,18 +52,25 @@ def run(job: KernelJob, thread: int) -> None:
                 task = first + turn if turn < own else (first + own - 1 - turn) % tasks
                 if threads > 1 and not claim(counters, task, goal):
                     continue
-                if number == 1 and not loaded:
-                    load_batch(job, step, batch, 0, step.rows)
-                    loaded = True
-                row, end = task * TASK_ROWS, min((task + 1) * TASK_ROWS, step.rows)
-                if kind == LOAD:
-                    load_batch(job, step, batch, row, end)
-                elif kind == FORWARD:
-                    forward(job, step, batch, number, task)
-                elif kind == OUTPUT:
-                    output(job, step, batch, row, end)
-                else:
-                    backward(job, step, batch, number, task)
+                # A thread's own tasks share a stripe, whose ink is slow to list, or else a panel.
+                stripe = task // parts if job.sparse else task % stripes
+                part = task % parts if job.sparse else task // stripes
+                row, end = part * TASK_ROWS, min((part + 1) * TASK_ROWS, step.rows)
+                if work & LOAD:
+                    load_batch(job, step, batch, stripe, row, end)
+                elif reads_batch and not loaded >> stripe & 1:
+                    load_batch(job, step, batch, stripe, 0, step.rows)
+                    loaded |= 1 << stripe
+                if work & FIRST_SUMS:
+                    first_sums(job, step, batch, stripe, part)
+                if work & FORWARD:
+                    forward(job, step, number, part)
+                if work & OUTPUT:
+                    output(job, step, row, end)
+                if work & BACKWARD:
+                    backward(job, step, number, part, batch.scratch)
+                if work & FIRST_WEIGHTS and (step.keeps or step.applies):
+                    learn_first_weights(job, step, batch, stripe, part)
                 finished += 1
             if threads > 1:
                 report(counters, finished)
