@@ -230,18 +230,12 @@ def _save(pages: Iterable[tuple[str, "Reading"]], out: Path, all_were_read: Call
             counts["unsure cell"] += sum(c.unsure for t in reading.tables for row in t.cells for c in row)
             if as_grids and reading.tables and reading.loose_numbers:
                 left_out = " ".join(number.text for number in reading.loose_numbers)
-                print_notes(
-                    [
-                        _about(
-                            name,
-                            msg(
-                                "these numbers are outside the tables, so they are not in {path}: {numbers}",
-                                path=out,
-                                numbers=left_out,
-                            ),
-                        )
-                    ]
+                note = msg(
+                    "these numbers are outside the tables, so they are not in {path}: {numbers}",
+                    path=out,
+                    numbers=left_out,
                 )
+                print_notes([_about(name, note)])
             yield name, reading
 
     content = grids_csv(reading for _, reading in counted()) if as_grids else workbook_bytes(counted())

@@ -81,13 +81,8 @@ def find_frames(ink: Ink, mask: Pixels) -> Ink:
             if thickness < _THICKEST_FRAME * min(cv2.boundingRect(contours[cell])[2:]):
                 x, y = contours[cell][:, 0].T
                 darkness = _above(2 * quantile(ink[y, x], 0.5))  # the outline has half its line's darkness
-                cv2.polylines(
-                    rules,
-                    [cv2.convexHull(contours[cell])],
-                    True,
-                    darkness,
-                    round(2 * thickness) + _FRAME_BLUR,
-                )
+                frame = cv2.convexHull(contours[cell])
+                cv2.polylines(rules, [frame], True, darkness, round(2 * thickness) + _FRAME_BLUR)
     return rules
 
 

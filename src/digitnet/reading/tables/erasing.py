@@ -19,12 +19,22 @@ _UNITS = 100  # of density, so that it fits a byte
 _DENSITY = np.round(_UNITS * np.log(271 / (np.arange(256) + 16))).clip(0, 255).astype(np.uint8)  # by grey
 _INK = (1 - np.exp(-np.arange(256) / _UNITS)).astype(np.float32)  # by density
 _GENEROUS = 1.3  # a rule's darkness varies along it, so more is taken out than its least
+_PARTLY_DRAWN = 0.3  # of a side, along which its rule is then taken out
+_USUAL, _USUAL_IF_DOTTED = 0.5, 0.85  # the quantile along a rule that gives its darkness
+_CORE = 0.35  # of that darkness
+
+# Of the pitch, which counts up to so many pixels:
+_LARGEST_PITCH = 120
+_WIDEST_STROKE, _LONGER_THAN_STROKES, _PAPER_LINE = 0.45, 0.85, 0.8
+
+# Light writing stands out from its cell's mean: by more than the darkest does, by a part of it, and in greys.
+_OVER_DARKEST, _OF_MEAN, _LEAST_LIGHTER = 1.3, 0.25, 20
 
 
 def table_ink(grey: Pixels, grid: Grid, paper_lines: float) -> tuple[Ink, Pixels]:
     """Return the ink without the rules and the paper's lines, and a mask of where the rules were."""
-    pitch = min(grid.pitch, 120)
-    widest_stroke = max(11, int(0.45 * pitch)) | 1
+    pitch = min(grid.pitch, _LARGEST_PITCH)
+    widest_stroke = max(11, int(_WIDEST_STROKE * pitch)) | 1
     ink = _density(grey, widest_stroke)
     clean, on_rules = ink.copy(), np.zeros_like(ink)
     turned = _bytes(cv2.transpose(ink))
@@ -42,7 +52,7 @@ def table_ink(grey: Pixels, grid: Grid, paper_lines: float) -> tuple[Ink, Pixels
             np.maximum(view[rows], np.minimum(np.minimum(joined, whole[rows]), rule), out=view[rows])
     if paper_lines:
         most = int(-1.1 * _UNITS * np.log(1 - min(paper_lines, 0.5)))
-        length = int(0.8 * pitch) | 1
+        length = int(_PAPER_LINE * pitch) | 1
         for across, along in (((3, 1), (1, length)), ((1, 3), (length, 1))):
             lines = _morph(_morph(ink, cv2.MORPH_DILATE, *across), cv2.MORPH_OPEN, *along)
             clean = _bytes(cv2.subtract(clean, np.minimum(cv2.convertScaleAbs(lines, alpha=_GENEROUS), most)))
@@ -57,18 +67,18 @@ def _density(grey: Pixels, widest_stroke: float) -> Pixels:
 def _find_rules(ink: Pixels, on_rules: Pixels, grid: Grid, pitch: float) -> list[tuple[slice, Pixels, int]]:
     """Each rule that runs across: the rows around it, its ink there, and its thickness. Marks `on_rules`."""
     rules, found = grid.rows, []
-    reach, length = round(5 + 0.1 * pitch), round(0.85 * pitch) | 1
+    reach, length = round(5 + 0.1 * pitch), round(_LONGER_THAN_STROKES * pitch) | 1
     crossings = grid.columns.levels.astype(int)
     for index in np.flatnonzero(rules.darkness):
         rows = slice(max(0, int(rules.spans[index, 0]) - reach), int(rules.spans[index, 1]) + reach + 2)
         band = ink[rows]
         is_drawn = np.zeros(ink.shape[1], bool)
         for (start, end), drawn in zip(pairwise(crossings), rules.drawn[index], strict=True):
-            is_drawn[max(0, start - 2) : end + 3] |= drawn > 0.3
+            is_drawn[max(0, start - 2) : end + 3] |= drawn > _PARTLY_DRAWN
         if not is_drawn.any():
             continue
         samples = np.sort(band[:, np.flatnonzero(is_drawn)[::3]], kind="stable")
-        profile = samples[:, int(samples.shape[1] * (0.85 if rules.dotted[index] else 0.5))]
+        profile = samples[:, int(samples.shape[1] * (_USUAL_IF_DOTTED if rules.dotted[index] else _USUAL))]
         # The rule is whatever is longer than a stroke can be, once its gaps are closed.
         long = _morph(band, cv2.MORPH_OPEN, 1, length)
         wavering = _morph(_morph(band, cv2.MORPH_DILATE, 3, 1), cv2.MORPH_OPEN, 1, length)
@@ -78,7 +88,7 @@ def _find_rules(ink: Pixels, on_rules: Pixels, grid: Grid, pitch: float) -> list
         rule = cv2.convertScaleAbs(
             _morph(np.maximum(rule, grain) - grain, cv2.MORPH_DILATE, 1, 7), alpha=_GENEROUS
         )
-        is_core = profile > grain + 0.35 * np.ptp(profile)
+        is_core = profile > grain + _CORE * np.ptp(profile)
         on_rules[rows] |= is_core[:, None] & is_drawn
         found.append((rows, _bytes(rule), int(is_core.sum())))
     return found
@@ -97,11 +107,9 @@ def _invert_dark_cells(ink: Pixels, grey: Pixels, grid: Grid, widest_stroke: int
         cell = grey[top:bottom, left:right]
         usual = cv2.mean(cell)[0]
         darkest, lightest, *_ = cv2.minMaxLoc(cell)
-        if lightest - usual < max(1.3 * (usual - darkest), 0.25 * usual, 20):
+        if lightest - usual < max(_OVER_DARKEST * (usual - darkest), _OF_MEAN * usual, _LEAST_LIGHTER):
             continue
-        if (
-            cell[[0, 0, -1, -1], [0, -1, 0, -1]].max() < (usual + lightest) / 2
-        ):  # a shadow leaves a corner lit
+        if cell[[0, 0, -1, -1], [0, -1, 0, -1]].max() < (usual + lightest) / 2:  # a shadow has a lit corner
             ink[top - inset : bottom + inset, left - inset : right + inset] = 0
             ink[top:bottom, left:right] = _density(int(lightest) - cell + int(darkest), widest_stroke)
 

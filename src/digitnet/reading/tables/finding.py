@@ -15,7 +15,7 @@ from digitnet.reading.region import Matrix, turn, warp
 from digitnet.reading.strip import Floats
 from digitnet.reading.tables.fitting import find_grids
 from digitnet.reading.tables.flat import Flat
-from digitnet.reading.tables.grid import Grid, columns_only
+from digitnet.reading.tables.grid import DRAWN, Grid, columns_only
 from digitnet.reading.tables.mesh import Mesh, crossing_groups, fit_lone_columns, fit_mesh, slant
 from digitnet.reading.tables.paper import is_squared_paper, paper_lines
 from digitnet.reading.tables.tracing import Traces, trace
@@ -25,6 +25,9 @@ _SLANT_PIXELS = 150_000
 _STEEPEST = 8  # degrees; tracing copes with 26, and perspective needs the rest
 _LOW_PICTURE = 100  # pixels; it holds a row of boxes at most
 _MARGIN = 24  # pixels around a flat table
+_FEWEST_SIDES = 3  # of such a row
+_MANY_EDGES, _LONG_EDGE = 6, 15  # each way; strips
+_OVERLAP = 0.3  # of the smaller of two grids
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,7 @@ def find_ruled(grey: Pixels, pixels: float = _WORKING_PIXELS) -> list[Found]:
     level, to_small = _levelled(small)
     to_picture = np.diag([grey.shape[1] / small.shape[1], len(grey) / len(small), 1]) @ to_small
     down = trace(level)
-    if len(down) < (3 if len(level) < _LOW_PICTURE else 1):
+    if len(down) < (_FEWEST_SIDES if len(level) < _LOW_PICTURE else 1):
         return []
     across = trace(cast(Pixels, cv2.transpose(level)))
     found = []
@@ -58,9 +61,8 @@ def find_ruled(grey: Pixels, pixels: float = _WORKING_PIXELS) -> list[Found]:
                 found.append(Found(flat, grid, paper))
     if found:
         return _without_overlaps(found)
-    if pixels == _WORKING_PIXELS and all(
-        (one.is_edge & (one.lengths > 15)).sum() > 6 for one in (across, down)
-    ):
+    edges = min((one.is_edge & (one.lengths > _LONG_EDGE)).sum() for one in (across, down))
+    if pixels == _WORKING_PIXELS and edges > _MANY_EDGES:
         return find_ruled(grey, small.size / 6)  # rules so thick that only their edges were traced
     if lone := fit_lone_columns(down, level.shape[1]):
         flat = _window(lone, to_picture)
@@ -91,23 +93,23 @@ def _levelled(grey: Pixels) -> tuple[Pixels, Matrix]:
         return grey, np.eye(3)
     to_level, (width, height) = turn(grey.shape, degrees)
     back = np.linalg.inv(to_level)
-    return warp(
-        grey, back, (round(width), round(height)), cv2.INTER_LINEAR, int(np.median(grey[::8, ::8]))
-    ), back
+    paper = int(np.median(grey[::8, ::8]))
+    return warp(grey, back, (round(width), round(height)), cv2.INTER_LINEAR, paper), back
 
 
 def _without_overlaps(found: list[Found]) -> list[Found]:
     """A frame, or a desk's grain, shows the table inside it a second time. The best drawn view is kept."""
 
     def drawn(one: Found) -> float:
-        return float(sum(((rules.drawn > 0.8) - 0.5).sum() for rules in (one.grid.rows, one.grid.columns)))
+        return float(sum(((rules.drawn > DRAWN) - 0.5).sum() for rules in (one.grid.rows, one.grid.columns)))
 
     kept: list[tuple[Found, Floats]] = []
     for one in sorted(found, key=drawn, reverse=True):
         own = cast(Floats, cv2.convexHull(one.outline))
-        if all(
-            cv2.intersectConvexConvex(own, other)[0] < 0.3 * min(cv2.contourArea(own), cv2.contourArea(other))
+        shared = (
+            cv2.intersectConvexConvex(own, other)[0] >= _OVERLAP * min(map(cv2.contourArea, (own, other)))
             for _, other in kept
-        ):
+        )
+        if not any(shared):
             kept.append((one, own))
     return [one for one, _ in kept]

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from digitnet.imaging.pictures import Pixels
 from digitnet.reading.strip import Floats
-from digitnet.reading.tables.grid import MISSING, Grid, Rules
+from digitnet.reading.tables.grid import DRAWN, MISSING, Grid, Rules
 from digitnet.reading.tables.lines import Levels, Lines, Sides
 from digitnet.reading.tables.mesh import connected
 
@@ -22,9 +22,27 @@ _NARROWEST = 9  # pixels between two rules; nearer ones are one double rule
 _SHORTEST_OPEN_CELL = 14  # pixels; a hand overshoots a corner by less
 _SHORTEST_PARTIAL = 70, 150  # pixels that a rule runs at least, if along several cells, and if along one
 _CLEARLY_DOTTED, _PERHAPS_DOTTED = 0.45, 0.1  # of a level's length
-_DRAWN = 0.8  # of a side; so much joins two crossings
 _ASSUMED = 0.9  # how much of a side counts as drawn where a rule cannot be measured
 _REFITS = 2  # a part of a grid is fitted again by itself, and so are its parts
+_FEWEST_CORNERS = 6  # of such a part: two cells
+_DOUBLE, _OPEN_CELL = (
+    0.25,
+    0.3,
+)  # of the pitch: the most between a double rule's lines, and the least beyond one
+
+# A level as a rule. Each is a fraction of its length, as in `Sides`.
+_MOSTLY_WHOLE = 0.6
+_BROKEN, _EVEN_OF_DARK = 0.55, 0.85  # so much of a broken one is even and meets, and so much of its dark part
+_WEAK = 0.45  # likewise, where a rule is expected
+_FAINTER = 0.4  # of the full rules' darkness
+_SPACING_ERROR, _PLACE_ERROR = 0.15, 0.08  # of the usual gap, by which an expected one may be off
+_USUAL_GAP = 0.3  # a quantile; a low one, as missing rules make gaps wide
+
+# A side of a cell.
+_UNEVEN = 1.6  # writing on a rule makes some of it uneven, so the even part counts so many times
+_NEARLY_WHOLE, _IF_ADRIFT = 0.85, 0.45  # a shorter stretch that meets no crossing counts only so much
+_SPARSE = 0.7  # of a dotted rule at most is dark
+_GAP_DRAWN, _GAP_WIDTH = 0.6, 0.7  # between two boxes: of the side, and of the narrower box
 
 Extents = tuple[tuple[float, float], tuple[float, float]]  # top and bottom; left and right
 
@@ -67,7 +85,7 @@ def _fit(lines: tuple[Lines, Lines], seeds: tuple[Floats, Floats], extents: Exte
             for start, end in ((first, min(first, extents[way][0])), (last, max(last, extents[way][1])))
         )
         spans[way] = _with_open_ends(
-            _doubles(chosen[way], np.clip(0.25 * pitch, _NARROWEST, 2 * _NARROWEST)),
+            _doubles(chosen[way], np.clip(_DOUBLE * pitch, _NARROWEST, 2 * _NARROWEST)),
             (first - before, last + after),
         )
     if len(spans[1]) < 2:
@@ -87,14 +105,14 @@ def _choose(lines: Lines, levels: Levels, crossings: Floats) -> Levels:
         part @ lengths / lengths.sum() for part in (sides.whole, sides.dark, sides.even, sides.alone)
     )
     meets = sides.meets.mean(axis=1)
-    full = (whole > 0.6) | (even > _DRAWN)
-    broken = (even > np.maximum(0.55, 0.85 * dark)) & (meets > 0.55) & (alone > 0.5)
-    like_the_rest = sides.darkness > 0.4 * np.median(sides.darkness[full]) if full.any() else True
+    full = (whole > _MOSTLY_WHOLE) | (even > DRAWN)
+    broken = (even > np.maximum(_BROKEN, _EVEN_OF_DARK * dark)) & (meets > _BROKEN) & (alone > 0.5)
+    like_the_rest = sides.darkness > _FAINTER * np.median(sides.darkness[full]) if full.any() else True
     solid = full | ((broken | _is_partial(sides, lengths)) & like_the_rest)
     dottedness = lines.dottedness(levels, crossings)
     dotted = dottedness > _CLEARLY_DOTTED
     # Where evenly spaced rules leave one out, less evidence will do.
-    weak = np.minimum(even, meets) > 0.45
+    weak = np.minimum(even, meets) > _WEAK
     if (dotted & ~solid).any():
         weak |= dottedness > _PERHAPS_DOTTED
     return cast(Levels, levels[solid | dotted | (weak & _is_expected(levels, levels[solid | dotted]))])
@@ -119,10 +137,12 @@ def _is_expected(levels: Levels, rules: Levels) -> NDArray[np.bool_]:
     if (gaps > _NARROWEST).sum() < 2:
         return np.zeros(len(levels), bool)
     index = (np.searchsorted(rules, levels) - 1).clip(0, len(gaps) - 1)
-    step = np.quantile(gaps[gaps > _NARROWEST], 0.3, method="lower")
+    step = np.quantile(gaps[gaps > _NARROWEST], _USUAL_GAP, method="lower")
     parts = np.maximum(np.round(gaps[index] / step), 1)
     place = (levels - rules[index]) / gaps[index] * parts
-    fits = (abs(gaps[index] / parts / step - 1) < 0.15) & (abs(place - place.round()) < 0.08)
+    fits = (abs(gaps[index] / parts / step - 1) < _SPACING_ERROR) & (
+        abs(place - place.round()) < _PLACE_ERROR
+    )
     return cast("NDArray[np.bool_]", fits & (place > 0.5) & (place < parts - 0.5))
 
 
@@ -134,9 +154,8 @@ def _doubles(levels: Levels, nearest: float) -> Floats:
 def _without_gaps_between_boxes(spans: Floats, crossing: Rules) -> Floats:
     """Boxes in a row may stand a little apart. The two sides at each gap are then one double rule."""
     sizes = spans[1:, 0] - spans[:-1, 1]
-    is_gap = (crossing.drawn.max(axis=0)[1:-1] < 0.6) & (
-        sizes[1:-1] < 0.7 * np.minimum(sizes[:-2], sizes[2:])
-    )
+    is_narrow = sizes[1:-1] < _GAP_WIDTH * np.minimum(sizes[:-2], sizes[2:])
+    is_gap = is_narrow & (crossing.drawn.max(axis=0)[1:-1] < _GAP_DRAWN)
     if is_gap.sum() < 2 or 3 * is_gap.sum() < len(is_gap):
         return spans
     is_cell = np.r_[True, ~is_gap, True]
@@ -145,7 +164,7 @@ def _without_gaps_between_boxes(spans: Floats, crossing: Rules) -> Floats:
 
 def _with_open_ends(spans: Floats, extent: tuple[float, float]) -> Floats:
     """Add a border where the crossing rules run on, far enough for a cell, beyond the outermost rule."""
-    least = max(_SHORTEST_OPEN_CELL, 0.3 * float(np.diff(spans.mean(axis=1)).min(initial=100)))
+    least = max(_SHORTEST_OPEN_CELL, _OPEN_CELL * float(np.diff(spans.mean(axis=1)).min(initial=100)))
     before = [(extent[0],) * 2] if spans[0, 0] - extent[0] > least else []
     after = [(extent[1],) * 2] if extent[1] - spans[-1, 1] > least else []
     return np.array([*before, *spans, *after], np.float32)
@@ -153,9 +172,11 @@ def _with_open_ends(spans: Floats, extent: tuple[float, float]) -> Floats:
 
 def _rules(lines: Lines, levels: Levels, spans: Floats, crossings: Floats) -> Rules:
     dark, even, _, meets, darkness = lines.measure(levels, crossings)
-    drawn = np.minimum(dark, 1.6 * even)  # writing on a rule makes some of it uneven
-    drawn[(meets == 0) & (drawn < 0.85)] *= 0.45  # it is writing, in the middle of a merged cell
-    dotted = (lines.dottedness(levels, crossings) > _PERHAPS_DOTTED) & (drawn.mean(axis=1) < 0.7)
+    drawn = np.minimum(dark, _UNEVEN * even)
+    drawn[(meets == 0) & (drawn < _NEARLY_WHOLE)] *= (
+        _IF_ADRIFT  # it is writing, in the middle of a merged cell
+    )
+    dotted = (lines.dottedness(levels, crossings) > _PERHAPS_DOTTED) & (drawn.mean(axis=1) < _SPARSE)
     drawn[dotted] = drawn[:, lines.is_filled(levels, crossings)] = _ASSUMED
     is_edge = lines.is_edge(levels, crossings)
     members = [(levels >= first) & (levels <= last) for first, last in spans]
@@ -176,7 +197,7 @@ def _joined_parts(grid: Grid) -> list[tuple[Levels, Levels]]:
     ends = np.concatenate([corners[:, 1:][across], corners[1:][down]])
     labels = connected(corners.size, starts, ends).reshape(corners.shape)
     parts = []
-    for label in np.flatnonzero(np.bincount(labels.ravel()) >= 6):
+    for label in np.flatnonzero(np.bincount(labels.ravel()) >= _FEWEST_CORNERS):
         rows, columns = (np.flatnonzero((labels == label).any(axis=axis)) for axis in (1, 0))
         if min(len(rows), len(columns)) > 1:
             parts.append((rows, columns))
@@ -186,7 +207,7 @@ def _joined_parts(grid: Grid) -> list[tuple[Levels, Levels]]:
 def _links(rules: Rules, crossing: Rules) -> NDArray[np.bool_]:
     """Which sides join two crossings of one table."""
     is_ruled = rules.drawn[rules.darkness > 0].mean(axis=0) > MISSING  # then a gap in one is only a break
-    links: NDArray[np.bool_] = rules.drawn > np.where(is_ruled, MISSING, _DRAWN)
+    links: NDArray[np.bool_] = rules.drawn > np.where(is_ruled, MISSING, DRAWN)
     lines = links & ~rules.is_edge[:, None]
     if lines.any():
         # A stray line or a crease may bridge the gap between two tables. A frame or a box is no stray.

@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 from digitnet.reading.strip import Floats
 
 MISSING = 0.4  # a side with less of it drawn is not there
+DRAWN = 0.8  # and so much joins two crossings
+_OPEN_ROOM, _MOST_OPENED = 1.1, 1.4  # of the usual cell; of the open cell's own size
 
 
 @dataclass(frozen=True)
@@ -35,11 +37,11 @@ class Rules:
     def opened(self) -> Rules:
         """Writing goes on beyond the ends of the rules: give each open cell the room that the others have."""
         spans, sizes = self.spans.copy(), np.diff(self.levels)
-        room = 1.1 * np.median(sizes)
+        room = _OPEN_ROOM * np.median(sizes)
         if not self.darkness[0]:
-            spans[0] = spans[1, 0] - np.clip(room, sizes[0], 1.4 * sizes[0])
+            spans[0] = spans[1, 0] - np.clip(room, sizes[0], _MOST_OPENED * sizes[0])
         if not self.darkness[-1]:
-            spans[-1] = spans[-2, 1] + np.clip(room, sizes[-1], 1.4 * sizes[-1])
+            spans[-1] = spans[-2, 1] + np.clip(room, sizes[-1], _MOST_OPENED * sizes[-1])
         return replace(self, spans=spans)
 
     def without(self, dropped: NDArray[np.bool_]) -> Rules:

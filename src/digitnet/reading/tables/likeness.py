@@ -15,6 +15,11 @@ _CLEAR = 0.95  # a reading as likely as this is never changed, though it may be 
 _UNCLEAR = 0.5  # a reading less likely than this may well be a word
 _UNSEEN = 0.25  # how many neighbours a form that none of them has is counted as
 _FEWEST = 4  # neighbours that must agree before another form is doubted
+_RARE = 0.2  # and a form is rare if it has fewer than this fraction of their count
+# Powers of the neighbours' counts. A whole number may well have a digit more, so its decimals count most.
+_PULL_OF_DECIMALS, _PULL_OF_FORM = 0.55, 0.2
+_LABELS, _AMONG_WORDS = 0.7, 0.5  # the fraction of a column's or a header's cells that are words
+_HEADER_ROWS = 2
 
 
 def weigh_by_neighbours(draft: Draft) -> Draft:
@@ -34,15 +39,16 @@ def _without_misread_words(draft: Draft) -> Draft:
     is_word = inked.copy()
     for entry in draft.entries:
         is_word[entry.cell] = False
-    for row, column in zip(
-        *np.nonzero(is_word & (is_word.sum(axis=0) > np.maximum(2, 0.7 * inked.sum(axis=0)))), strict=True
-    ):
+    is_label = is_word & (is_word.sum(axis=0) > np.maximum(2, _LABELS * inked.sum(axis=0)))
+    for row, column in np.argwhere(is_label):
         cells[row][column] = replace(cells[row][column], unsure=False)  # a column of labels needs no checking
     entries = []
     for entry in draft.entries:
         row, column = entry.cell
-        lines = [np.s_[:, column : column + 1], np.s_[row : row + 1, :]][: 2 if row < 2 else 1]
-        among_words = any(is_word[line].sum() > max(1, 0.5 * (inked[line].sum() - 1)) for line in lines)
+        lines = [np.s_[:, column], np.s_[row, :]][: 2 if row < _HEADER_ROWS else 1]
+        among_words = any(
+            is_word[line].sum() > max(1, _AMONG_WORDS * (inked[line].sum() - 1)) for line in lines
+        )
         if among_words and entry.best.probability < _UNCLEAR:
             cells[row][column] = replace(cells[row][column], unsure=True)
         else:
@@ -83,10 +89,11 @@ def _weighed(entry: DraftNumber, lines: list[Counter[str]]) -> DraftNumber:
     if not forms:
         return entry
     if len(rivals) > 1 and rivals[0].probability < _CLEAR:
-        # A whole number may well have a digit more than the others, so only its decimals count much.
         decimals = Counter(_decimals(form) for form in forms.elements())
         weights = [
-            rival.probability * (decimals[_decimals(form)] + _UNSEEN) ** 0.55 * (forms[form] + _UNSEEN) ** 0.2
+            rival.probability
+            * (decimals[_decimals(form)] + _UNSEEN) ** _PULL_OF_DECIMALS
+            * (forms[form] + _UNSEEN) ** _PULL_OF_FORM
             for rival in rivals
             for form in [_form(rival.text)]
         ]
@@ -98,7 +105,7 @@ def _weighed(entry: DraftNumber, lines: list[Counter[str]]) -> DraftNumber:
     own, (usual, count) = _form(rivals[0].text), forms.most_common(1)[0]
     # A point that is missing or extra changes a value tenfold, and a speck is enough for that.
     is_odd = own.count(".") != usual.count(".") and own.count("d") == usual.count("d")
-    doubted = is_odd and count >= _FEWEST and forms[own] < 0.2 * count
+    doubted = is_odd and count >= _FEWEST and forms[own] < _RARE * count
     return replace(
         entry, rivals=rivals, doubted=entry.doubted or doubted or rivals[0].text != entry.best.text
     )

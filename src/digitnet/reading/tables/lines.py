@@ -22,6 +22,16 @@ _FAINTEST = 0.012  # of the paper's light
 _UNITS = 500  # contrasts are kept as bytes, in which this is all of the paper's light
 _UNBROKEN = 11  # pixels along a line, more than the width of a stroke that crosses it
 _CHUNK = 12  # pixels along a line, enough to average out dots and noise
+_FEWEST_CHUNKS = 10
+_BLACK_LEVEL = 24.0  # grey levels; keeps noise in black areas from counting
+_NOISE_QUANTILE, _OVER_NOISE = 0.35, 1.5
+_STILL_THERE = 0.3  # of a line's usual contrast
+_STEADY = 0.55  # of the darkest nearby, which a rule keeps up and a stroke across it does not
+_WHOLLY_DARK, _MOSTLY_EVEN = 0.95, 0.6  # of a side
+_FILLED = 0.55  # of the usual band's brightness
+_COST_OF_A_GAP, _LOST = 4, -25  # a dark pixel counts 1; at this sum, a line has ended
+_DOT_DEPTHS, _OVER_CLUTTER = (0.4, 2), 1.5  # of a dotted line's usual depth; of what varies beside it
+_MOST_BARE = 0.12  # of its chunks
 
 
 class Sides(NamedTuple):
@@ -36,7 +46,7 @@ class Sides(NamedTuple):
     @property
     def whole(self) -> NDArray[np.bool_]:
         """Whether a line runs from end to end."""
-        return (self.dark > 0.95) & (self.even > 0.6)
+        return (self.dark > _WHOLLY_DARK) & (self.even > _MOSTLY_EVEN)
 
 
 class Lines:
@@ -49,11 +59,11 @@ class Lines:
         near, far = (cv2.morphologyEx(fills, cv2.MORPH_GRADIENT, _down(size)) for size in (5, 13))
         self._edges = cv2.addWeighted(near, 2.5, far, -1.5, -6)  # a shadow's edge is softer than a fill's
         self._lines = cv2.subtract(paper, smooth)
-        light = cv2.add(cv2.dilate(paper, _down(5)), np.array(24.0))
+        light = cv2.add(cv2.dilate(paper, _down(5)), np.array(_BLACK_LEVEL))
         self._contrast = cv2.divide(cv2.add(self._lines, self._edges), light, scale=_UNITS)
         self._unbroken = cv2.erode(self._contrast, _along(_UNBROKEN))
-        noise = np.quantile(cv2.dilate(self._contrast[:, ::9], _down(5)), 0.35)
-        self._floor = max(max(_FAINTEST, floor) * _UNITS, 1.5 * float(noise))
+        noise = np.quantile(cv2.dilate(self._contrast[:, ::9], _down(5)), _NOISE_QUANTILE)
+        self._floor = max(max(_FAINTEST, floor) * _UNITS, _OVER_NOISE * float(noise))
         self._faintest = max(0.6 * _FAINTEST, floor)
 
     def candidates(self, along: tuple[float, float], across: tuple[float, float]) -> Levels:
@@ -75,7 +85,7 @@ class Lines:
         ends = np.clip(crossings[1:, 0].astype(np.intp) - 1, starts + 1, contrast.shape[1] - 1)
         inside = np.sort(unbroken[:, starts[0] : ends[-1]], axis=1, kind="stable")
         darkness = inside[np.arange(len(levels)), -1 - (inside > self._floor).sum(axis=1) // 2]
-        clear = contrast > np.maximum(self._floor, 0.3 * darkness)[:, None]
+        clear = contrast > np.maximum(self._floor, _STILL_THERE * darkness)[:, None]
         # Where something crosses it, a line has no contrast with what is above and below, but is no lighter.
         grey = self._grey[rows].min(axis=1)
         lightest_near = cv2.dilate(grey * clear, _along(17))
@@ -84,7 +94,7 @@ class Lines:
         bridged = cv2.morphologyEx(
             np.where(crossed, np.uint8(255), contrast), cv2.MORPH_OPEN, _along(_UNBROKEN)
         )
-        is_steady = np.maximum(unbroken, bridged) > 0.55 * cv2.dilate(contrast, _along(5))
+        is_steady = np.maximum(unbroken, bridged) > _STEADY * cv2.dilate(contrast, _along(5))
         dark, even = crossed | clear, crossed | (clear & is_steady)
         beside = self._grey[self._rows(levels, (-7, -5, 5, 7))]
         alone = beside.min(axis=1) > 0.3 * grey + 0.7 * beside.max(axis=1)
@@ -100,15 +110,12 @@ class Lines:
 
     def overshoot(self, levels: Levels, start: float, end: float) -> float:
         """How far most of these lines run on from `start`, towards `end`."""
-        along = (
-            np.linspace(start, end, int(abs(end - start)) + 1)
-            .astype(np.intp)
-            .clip(0, self._grey.shape[1] - 1)
-        )
+        along = np.linspace(start, end, int(abs(end - start)) + 1).astype(np.intp)
         contrast = self._contrast[self._rows(levels, np.arange(-3, 4))].max(axis=1)
-        dark = contrast[:, along] > np.maximum(self._floor, 0.3 * np.median(contrast, axis=1))[:, None]
-        reaches = np.cumsum(np.where(dark, 1, -4), axis=1)
-        reaches = np.where(np.minimum.accumulate(reaches, axis=1) < -25, 0, reaches).argmax(axis=1)
+        least = np.maximum(self._floor, _STILL_THERE * np.median(contrast, axis=1))
+        dark = contrast.take(along, axis=1, mode="clip") > least[:, None]
+        reaches = np.cumsum(np.where(dark, 1, -_COST_OF_A_GAP), axis=1)
+        reaches = np.where(np.minimum.accumulate(reaches, axis=1) < _LOST, 0, reaches).argmax(axis=1)
         return float(np.sort(reaches)[len(reaches) // 2])
 
     def is_filled(self, levels: Levels, crossings: Floats) -> NDArray[np.bool_]:
@@ -117,15 +124,12 @@ class Lines:
         bands = np.array(
             [np.median(shades[int(start) : int(end) + 1]) for start, end in pairwise(crossings.mean(axis=1))]
         )
-        return np.asarray(bands < 0.55 * np.median(bands))
+        return np.asarray(bands < _FILLED * np.median(bands))
 
     def is_edge(self, levels: Levels, crossings: Floats) -> NDArray[np.bool_]:
         """Whether a level is mostly the edge of a dark area, not a line."""
         part = np.s_[self._rows(levels, np.arange(-2, 3)), int(crossings[0, 1]) : int(crossings[-1, 0]) : 3]
-        return cast(
-            "NDArray[np.bool_]",
-            (self._edges[part].max(axis=1) > self._lines[part].max(axis=1)).mean(axis=1) > 0.5,
-        )
+        return np.asarray((self._edges[part].max(axis=1) > self._lines[part].max(axis=1)).mean(axis=1) > 0.5)
 
     def _rows(self, levels: Levels, offsets: ArrayLike) -> Levels:
         return np.clip(np.add(levels[:, None], offsets), 0, len(self._grey) - 1)
@@ -137,20 +141,20 @@ class Lines:
         """
         start = int(crossings[0, 1])
         count = (int(crossings[-1, 0]) - start) // _CHUNK
-        if count < 10:
+        if count < _FEWEST_CHUNKS:
             return np.zeros(len(levels), np.float32)
         rows = self._rows(levels, (-8, -6, -4, -1, 0, 1, 4, 6, 8))
         around = self._grey[rows, start : start + count * _CHUNK].reshape(*rows.shape, count, _CHUNK)
         above, middle, below = np.split(around.mean(axis=3, dtype=np.float32), 3, axis=1)
         paper = np.minimum(above[:, 1:].max(axis=1), below[:, :2].max(axis=1))
-        depth = (paper - middle.min(axis=1)) / (paper + 24)
-        clutter = np.maximum(np.ptp(above, axis=1), np.ptp(below, axis=1)) / (paper + 24)
+        depth = (paper - middle.min(axis=1)) / (paper + _BLACK_LEVEL)
+        clutter = np.maximum(np.ptp(above, axis=1), np.ptp(below, axis=1)) / (paper + _BLACK_LEVEL)
         usual = np.sort(depth)[:, count // 2, None]
-        is_clear = (depth > 0.4 * usual) & (depth < 2 * usual) & (depth > 1.5 * clutter)
-        is_bare = (depth < 0.3 * usual) & (clutter < usual)
-        return cast(
-            Floats, is_clear.mean(axis=1) * (usual[:, 0] > self._faintest) * (is_bare.mean(axis=1) < 0.12)
-        )
+        least, most = _DOT_DEPTHS
+        is_clear = (depth > least * usual) & (depth < most * usual) & (depth > _OVER_CLUTTER * clutter)
+        is_bare = (depth < _STILL_THERE * usual) & (clutter < usual)
+        is_line = (usual[:, 0] > self._faintest) & (is_bare.mean(axis=1) < _MOST_BARE)
+        return cast(Floats, is_clear.mean(axis=1) * is_line)
 
 
 def _along(size: int) -> Pixels:

@@ -20,6 +20,11 @@ _MOST_LONE_COLUMNS = 14  # more are lined paper on its side
 _MOST_GROUPS = 40
 _LEAST_LENGTH = 40  # strips, in all the curves of a group
 _LONGEST_STROKE = 11  # strips
+_LONG, _FULL_LENGTH = 0.4, 0.7  # of the longest curve
+_TALLEST_HEADER = 3.3  # usual rows
+_EDGE_OVERHANG = 5 * STEP  # pixels, beyond the ends of the lines
+_PARALLEL, _SQUARE = 0.15, 0.06  # differences of slope
+_FEWEST_SQUARE, _MOSTLY_SQUARE = 3, 0.7  # of some short lines: a count, and a fraction
 
 
 @dataclass(frozen=True)
@@ -76,15 +81,14 @@ def crossing_groups(across: Traces, down: Traces) -> list[tuple[Traces, Traces]]
 
 def _with_bands(traces: Traces, members: NDArray[np.bool_]) -> Traces:
     """No rule shows in a dark header. But its edges lie next to the table's rules, and are as long."""
-    lines = members & ~traces.is_edge & (traces.lengths > 0.7 * traces.lengths[members].max())
+    lines = members & ~traces.is_edge & (traces.lengths > _FULL_LENGTH * traces.lengths[members].max())
     if lines.sum() > 1:
         start, end = (np.median(ends[lines]) for ends in traces.ends)
         levels = traces.positions[:, min(int(start + end) // (2 * STEP), traces.positions.shape[1] - 1)]
-        reach = 3.3 * np.median(np.diff(np.sort(levels[lines])))
+        reach = _TALLEST_HEADER * np.median(np.diff(np.sort(levels[lines])))
         is_near = (levels > levels[lines].min() - reach) & (levels < levels[lines].max() + reach)
-        as_long = np.maximum(abs(traces.ends[0] - start), abs(traces.ends[1] - end)) < 3 * STEP + 0.03 * (
-            end - start
-        )
+        misses = np.maximum(abs(traces.ends[0] - start), abs(traces.ends[1] - end))
+        as_long = misses < 3 * STEP + 0.03 * (end - start)
         members = members | traces.is_edge & is_near & as_long
     return traces[members]
 
@@ -100,8 +104,8 @@ def fit_lone_columns(down: Traces, width: int) -> Mesh | None:
     """Rules that run down side by side and that nothing crosses, as in a ledger."""
     down = down[~down.is_edge & (down.lengths > 2 * _LONGEST_STROKE)]
     if len(down) > 1:
-        down = down[down.lengths > 0.7 * down.lengths.max()]
-    if not 2 <= len(down) <= _MOST_LONE_COLUMNS or np.ptp(down.slopes) > 0.15:
+        down = down[down.lengths > _FULL_LENGTH * down.lengths.max()]
+    if not 2 <= len(down) <= _MOST_LONE_COLUMNS or np.ptp(down.slopes) > _PARALLEL:
         return None
     xs, middle = STEP * np.arange(width // STEP + 2), down.range[0].mean()
     ends = np.array(
@@ -147,11 +151,12 @@ def _sample(curves: Floats, which: NDArray[np.intp], along: Floats) -> Floats:
 
 def _long(traces: Traces) -> Traces:
     """The longest curves. A shadow has edges too, so an edge counts only if it ends by where the lines do."""
-    is_long_line = ~traces.is_edge & (traces.lengths > 0.4 * traces.lengths.max())
+    is_long_line = ~traces.is_edge & (traces.lengths > _LONG * traces.lengths.max())
     fits = np.ones(len(traces), bool)
     if is_long_line.sum() > 1:
         starts, ends = traces.ends
-        fits = (starts > starts[is_long_line].min() - 5 * STEP) & (ends < ends[is_long_line].max() + 5 * STEP)
+        first, last = starts[is_long_line].min(), ends[is_long_line].max()
+        fits = (starts > first - _EDGE_OVERHANG) & (ends < last + _EDGE_OVERHANG)
     lengths = traces.lengths * np.where(traces.is_edge, 0.5 * fits, 1)
     order = np.argsort(-lengths, kind="stable")
     return traces[order[lengths[order] >= _SHORTEST_GUIDE * lengths.max()]]
@@ -161,8 +166,8 @@ def _could_be_rules(traces: Traces, others: Traces) -> bool:
     """Lines as short as a digit's strokes must be several, and square to those that they meet."""
     if traces.lengths.max() > _LONGEST_STROKE:
         return True
-    square = abs(traces.slopes + np.median(others.slopes)) < 0.06
-    return bool(square.sum() >= max(3, 0.7 * len(traces)))
+    square = abs(traces.slopes + np.median(others.slopes)) < _SQUARE
+    return bool(square.sum() >= max(_FEWEST_SQUARE, _MOSTLY_SQUARE * len(traces)))
 
 
 def _guides(traces: Traces, others: Traces) -> Guides:

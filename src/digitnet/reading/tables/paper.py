@@ -10,6 +10,12 @@ from digitnet.reading.tables.tracing import Traces
 
 _DARKER = 2.2  # how many times darker than the paper's lines a pen is
 _SHORTEST_LINE = 10  # strips; shorter curves may be writing
+_FEWEST_LINES, _FEWEST_FAINT = 7, 4  # in one direction
+_PAPER_QUANTILE = 0.15  # of the long curves' contrast
+_RUN_ON, _MOST_RUN_ON = 40, 0.55  # pixels beyond the drawing; of the faint lines
+_EVEN_GAP, _MOSTLY_EVEN = 0.15, 0.6  # of a gap, by which the next may differ; of the gaps
+_SQUARE = 1.3  # a cell's longer side over its shorter
+_ROOM_FOR_MORE = 0.4  # of the pitch
 _WIDEST_MARGIN = 0.22  # of a lined sheet
 _MANY_SQUARES = 150
 _MOST_SQUARES = 16  # each way, in a table of equal squares; a sheet of squared paper has more
@@ -21,19 +27,20 @@ def paper_lines(across: Traces, down: Traces) -> float:
     A printed table may have faint rules between dark ones too, but they end where the dark ones do.
     """
     long = [traces[(traces.lengths > _SHORTEST_LINE) & ~traces.is_edge] for traces in (across, down)]
-    if max(map(len, long)) < 7 or not min(map(len, long)):
+    if max(map(len, long)) < _FEWEST_LINES or not min(map(len, long)):
         return 0.0
-    paper = float(np.quantile(np.concatenate([one.contrast[one.seen] for one in long]), 0.15))
+    paper = float(np.quantile(np.concatenate([one.contrast[one.seen] for one in long]), _PAPER_QUANTILE))
     drawn = [one.darker_than(_DARKER * paper) for one in long]
     if not len(drawn[0]) or not len(drawn[1]):
         return 0.0
     run_on = []
     for traces, dark, crossing in zip(long, drawn, drawn[::-1], strict=True):
         faint = traces[(traces.seen & (traces.contrast < _DARKER * paper)).sum(axis=1) > _SHORTEST_LINE]
-        if len(faint) >= 4:
+        if len(faint) >= _FEWEST_FAINT:
             start = min(np.median(dark.ends[0]), np.mean(crossing.range, axis=0).min())
             end = max(np.median(dark.ends[1]), np.mean(crossing.range, axis=0).max())
-            run_on.append(((faint.ends[0] < start - 40) | (faint.ends[1] > end + 40)).mean() > 0.55)
+            beyond = (faint.ends[0] < start - _RUN_ON) | (faint.ends[1] > end + _RUN_ON)
+            run_on.append(beyond.mean() > _MOST_RUN_ON)
     pen = np.median(np.concatenate([one.darkness for one in drawn]))
     return max(_DARKER * paper, float(np.sqrt(1.3 * paper * pen))) if run_on and all(run_on) else 0.0
 
@@ -41,7 +48,7 @@ def paper_lines(across: Traces, down: Traces) -> float:
 def is_squared_paper(flat: Flat, grid: Grid, shape: tuple[int, ...]) -> bool:
     """Equal squares: more than a puzzle has, many with no border, or running off a picture of this shape."""
     steps = _even_step(grid.rows), _even_step(grid.columns)
-    if not 0 < max(steps) < 1.3 * min(steps):
+    if not 0 < max(steps) < _SQUARE * min(steps):
         return False
     many = grid.shape[0] * grid.shape[1] > _MANY_SQUARES
     borders = sum(int(rules.is_line[[0, -1]].sum()) for rules in (grid.rows, grid.columns))
@@ -63,15 +70,16 @@ def _even_step(rules: Rules) -> float:
     gaps = np.diff(rules.levels[rules.darkness > 0])
     if len(gaps) < 3:
         return 0.0
-    even = abs(np.diff(gaps)) < 0.15 * gaps[1:] + 1
-    return float(np.median(gaps)) if even.mean() >= 0.6 else 0.0
+    even = abs(np.diff(gaps)) < _EVEN_GAP * gaps[1:] + 1
+    return float(np.median(gaps)) if even.mean() >= _MOSTLY_EVEN else 0.0
 
 
 def _sides_off_the_picture(flat: Flat, grid: Grid, shape: tuple[int, ...], ruled_too: bool) -> int:
     """On how many sides there is no room in the picture for the grid to go on: open ones, or any."""
+    room = _ROOM_FOR_MORE * grid.pitch
     ys, xs = (
-        np.r_[rules.levels[0] - 0.4 * grid.pitch, rules.levels.mean(), rules.levels[-1] + 0.4 * grid.pitch]
-        for rules in (grid.rows, grid.columns)
+        np.r_[levels[0] - room, levels.mean(), levels[-1] + room]
+        for levels in (grid.rows.levels, grid.columns.levels)
     )
     beyond = flat.locate(xs[[0, 2, 1, 1]], ys[[1, 1, 0, 2]])
     is_open = np.r_[grid.columns.darkness[[0, -1]], grid.rows.darkness[[0, -1]]] == 0

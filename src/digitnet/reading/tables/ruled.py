@@ -27,9 +27,18 @@ from digitnet.reading.tables.strokes import Indices, find_strokes
 from digitnet.reading.tables.writing import Writing, gather
 
 _LARGEST_PITCH = 80  # pixels; more detail is of no use to the networks
+_ALIASES = 0.6  # under this scale, the picture is shrunk before it is straightened
 _MOST_CUT = 0.4  # of the ink may lie across rules
-_FAINT = 0.35  # of the usual contrast; such a mark may be a smudge, so it must read clearly
+_FEW_BANDS = 3  # rows or columns
+_EVEN, _MOSTLY_EVEN, _FEWEST_BOXES = 0.12, 0.6, 3  # so many of the columns are so near their median width
 _PROBES = 16  # cells read to tell which way up a table is
+_CROSSED = 0.4  # of the columns' rules run through a blank row that is part of the table
+_INSETS = 4, 4, -3, -3  # pixels, from a cell's rules to its picture
+
+_FAINT, _NEEDED_IF_FAINT = 0.35, 0.7  # of the usual contrast: it may be a smudge, so it must read clearly
+_BLOT = 0.5  # of the usual writing's size
+_NO_NUMBER = 0.6  # a cell's `other`
+_TWO_NUMBERS = 1.2  # digit heights, in a gap
 
 
 class RuledTable:
@@ -39,7 +48,9 @@ class RuledTable:
         self._shape = grey.shape
         self._flat, self.grid = _close_up(found.flat, found.grid)
         scale = self._flat.zoom / self._flat.picture_scale
-        self._view, self._beyond = self._flat.cut(shrink(grey, scale) if scale < 0.6 else grey, grey.shape[1])
+        self._view, self._beyond = self._flat.cut(
+            shrink(grey, scale) if scale < _ALIASES else grey, grey.shape[1]
+        )
         ink, on_rules = table_ink(self._view, self.grid, found.paper_lines)
         ink[self._beyond] = 0
         self._strokes = find_strokes(ink, on_rules, self.grid)
@@ -57,7 +68,7 @@ class RuledTable:
     @property
     def may_hold_columns(self) -> bool:
         """With so few rules one way, a cell may be a whole column of numbers."""
-        return min(self._as_ruled.shape) <= 3
+        return min(self._as_ruled.shape) <= _FEW_BANDS
 
     @property
     def could_be_one(self) -> bool:
@@ -77,7 +88,8 @@ class RuledTable:
     def has_even_columns(self) -> bool:
         """As boxes for digits have. Upright strokes on lined paper are spaced far less evenly."""
         widths = np.diff((self.grid.rows if self.quarters % 2 else self.grid.columns).levels)
-        return bool((abs(widths / np.median(widths) - 1) < 0.12).sum() >= max(3, 0.6 * len(widths)))
+        even = (abs(widths / np.median(widths) - 1) < _EVEN).sum()
+        return bool(even >= max(_FEWEST_BOXES, _MOSTLY_EVEN * len(widths)))
 
     @cached_property
     def _corners(self) -> Floats:
@@ -115,30 +127,24 @@ class RuledTable:
         writings, quarters = self.contents.writing, self.quarters
         inks, to_flat = zip(*(writing.upright(quarters) for writing in writings.values()), strict=True)
         readings = dict(zip(writings, read_cells(inks, effort), strict=True))
-        centres = (
-            np.array([writing.box for writing in writings.values()], np.float32).reshape(-1, 2, 2).mean(1)
-        )
-        to_picture = self._flat.near(centres) @ np.array(to_flat)
+        boxes = np.array([writing.box for writing in writings.values()], np.float32)
+        to_picture = self._flat.near((boxes[:, :2] + boxes[:, 2:]) / 2) @ np.array(to_flat)
 
         units = np.rot90(self._units_in_use(), quarters)
         owners = self.contents.owners.ravel()[units]
         cells = [[self._cell(unit, unit) for unit in row] for row in units.tolist()]
         places = {}
-        for owner, first, count in zip(
-            *np.unique(owners, return_index=True, return_counts=True), strict=True
-        ):
+        for owner, first in zip(*np.unique(owners, return_index=True), strict=True):
             row, column = places[int(owner)] = divmod(int(first), owners.shape[1])
-            if count > 1:
-                members = owners == owner
+            cell, members = cells[row][column], owners == owner
+            own = units[members]
+            if len(own) > 1:
                 height = int(members.any(axis=1).sum())
-                merged = self._cell(units[members].min(), units[members].max())
-                cells[row][column] = replace(merged, span=(height, int(count) // height))
+                cell = replace(self._cell(own.min(), own.max()), span=(height, len(own) // height))
             if owner in writings:
-                image = self._image(units[owners == owner], writings[owner], quarters)
-                other = readings[owner].other
-                cells[row][column] = replace(
-                    cells[row][column], kind="other", image=image, confidence=other, unsure=other < SURE
-                )
+                image, other = self._image(own, writings[owner]), readings[owner].other
+                cell = replace(cell, kind="other", image=image, confidence=other, unsure=other < SURE)
+            cells[row][column] = cell
         entries = [
             DraftNumber(
                 Region(matrix, *ink.shape[::-1]),
@@ -161,12 +167,9 @@ class RuledTable:
         return writing.contrast < _FAINT * self._strokes.contrast
 
     def _is_number(self, writing: Writing, reading: CellReading) -> bool:
-        is_blot = max(writing.ink.shape) < 0.5 * self._usual_size
-        return (
-            not is_blot
-            and reading.other < 0.6
-            and reading.hypotheses[0].probability > 0.7 * self._is_faint(writing)
-        )
+        if max(writing.ink.shape) < _BLOT * self._usual_size or reading.other >= _NO_NUMBER:
+            return False
+        return not self._is_faint(writing) or reading.hypotheses[0].probability > _NEEDED_IF_FAINT
 
     def _is_doubtful(self, writing: Writing, reading: CellReading) -> bool:
         """Whatever the networks say: faint or cut writing, and a gap that may part two numbers."""
@@ -178,7 +181,7 @@ class RuledTable:
             or writing.is_cut
             or bool(self._beyond[top:bottom, left:right].any())
             or not writing.could_be(best.text, self.quarters)
-            or any(boxes[1:, 0] - boxes[:-1, 2] > 1.2 * reading.height)
+            or any(boxes[1:, 0] - boxes[:-1, 2] > _TWO_NUMBERS * reading.height)
         )
 
     def _units_in_use(self) -> Indices:
@@ -187,7 +190,7 @@ class RuledTable:
         in_use = []
         for grid, has_ink in ((self.grid, inked.any(axis=1)), (self.grid.transposed, inked.any(axis=0))):
             is_line, drawn = grid.rows.is_line, grid.columns.drawn[grid.columns.is_line]
-            is_crossed = (drawn > 0.5).sum(axis=0) > 0.4 * len(drawn)
+            is_crossed = (drawn > 0.5).sum(axis=0) > _CROSSED * len(drawn)
             used = np.flatnonzero(has_ink | is_line[:-1] & is_line[1:] & is_crossed)
             in_use.append(slice(used[0], used[-1] + 1))
         return np.arange(inked.size).reshape(inked.shape)[*in_use]
@@ -199,22 +202,16 @@ class RuledTable:
             "", "empty", Box.of_points(self._corners[top : bottom + 2, left : right + 2], self._shape)
         )
 
-    def _image(self, units: Indices, writing: Writing, quarters: int) -> Pixels:
+    def _image(self, units: Indices, writing: Writing) -> Pixels:
         """The cell inside its rules, and all its writing."""
         (top, left), (bottom, right) = (
             divmod(unit, self.grid.shape[1]) for unit in (units.min(), units.max())
         )
         rows, columns = self.grid.rows.spans, self.grid.columns.spans
-        inside = Box(
-            *map(
-                round,
-                (columns[left, 1] + 4, rows[top, 1] + 4, columns[right + 1, 0] - 3, rows[bottom + 1, 0] - 3),
-            )
-        )
-        box = Box.around([inside, writing.box])
-        return np.rot90(
-            self._view[max(box.top, 0) : box.bottom, max(box.left, 0) : box.right], quarters
-        ).copy()
+        edges = np.array([columns[left, 1], rows[top, 1], columns[right + 1, 0], rows[bottom + 1, 0]])
+        box = Box.around([Box(*map(round, edges + _INSETS)), writing.box])
+        image = self._view[max(box.top, 0) : box.bottom, max(box.left, 0) : box.right]
+        return np.rot90(image, self.quarters).copy()
 
 
 def _close_up(flat: Flat, grid: Grid) -> tuple[Flat, Grid]:
@@ -231,6 +228,5 @@ def _close_up(flat: Flat, grid: Grid) -> tuple[Flat, Grid]:
         replace(rules, spans=(rules.spans - start) * zoom)
         for rules, start in ((grid.rows, top), (grid.columns, left))
     )
-    return Flat(flat.mesh, flat.to_picture, flat.left + left, flat.top + top, *size, zoom), Grid(
-        rows, columns
-    )
+    window = Flat(flat.mesh, flat.to_picture, flat.left + left, flat.top + top, *size, zoom)
+    return window, Grid(rows, columns)

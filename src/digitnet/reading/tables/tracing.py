@@ -26,6 +26,8 @@ _SHORTEST = 4  # strips
 _LONGEST_GAP = 12  # strips
 _MOST_UNLIKE = 4  # the ratio of darkness at which a piece is no longer the same rule
 _MOST_PIECES = 700  # the longest are kept; wood grain gives thousands
+_MISS, _MISS_PER_STRIP = 2, 0.15  # pixels by which two pieces of one rule may be out of line, over a gap
+_FAINTEST_EDGE = 0.04  # of the paper's light
 
 
 @dataclass(frozen=True)
@@ -44,13 +46,10 @@ class Traces:
 
     def darker_than(self, least: float) -> Traces:
         """Only the stretches that are so dark, and longer than a stroke of writing."""
-        dark = (self.contrast > least).view(np.uint8)
-        contrast = self.contrast * cv2.morphologyEx(
-            dark, cv2.MORPH_OPEN, np.ones((1, 7), np.uint8), borderValue=(0,)
-        )
-        return Traces(self.positions, contrast.astype(np.float32), self.is_edge)[
-            contrast.any(axis=1) & ~self.is_edge
-        ]
+        dark, long = (self.contrast > least).view(np.uint8), np.ones((1, 7), np.uint8)
+        contrast = self.contrast * cv2.morphologyEx(dark, cv2.MORPH_OPEN, long, borderValue=(0,))
+        kept = contrast.any(axis=1) & ~self.is_edge
+        return Traces(self.positions, contrast.astype(np.float32), self.is_edge)[kept]
 
     @cached_property
     def seen(self) -> NDArray[np.bool_]:
@@ -105,9 +104,8 @@ def trace(columns: Pixels) -> Traces:
     on_piece = index[labels] >= 0
     # For each piece and strip: its position, contrast, and the part of that which is an edge's.
     pieces = np.zeros((3, len(kept), len(contrast)), np.float32)
-    pieces[:, index[labels][on_piece], strips[on_piece]] = np.array([exact, at, edge[strips, ys]])[
-        :, on_piece
-    ]
+    measures = np.array([exact, at, edge[strips, ys]])
+    pieces[:, index[labels][on_piece], strips[on_piece]] = measures[:, on_piece]
     positions, contrasts, edges = _join(pieces)
     is_edge = (2 * edges > contrasts).sum(axis=1) > (contrasts > 0).sum(axis=1) / 2
     return Traces(_completed(positions, contrasts > 0), contrasts, is_edge)
@@ -131,7 +129,7 @@ def _look_in_strips(columns: Pixels) -> tuple[Floats, Floats, NDArray[np.int8]]:
     line = cv2.subtract(paper, darkest) * per_light
     fills = cv2.morphologyEx(paper, cv2.MORPH_OPEN, np.ones((1, _THICKEST), np.uint8))
     edge = cv2.morphologyEx(fills, cv2.MORPH_GRADIENT, np.ones((1, 3), np.uint8)) * per_light
-    smooth = cv2.blur(line, (3, 1)), cv2.blur(np.maximum(edge - np.float32(0.04), 0), (5, 1))
+    smooth = cv2.blur(line, (3, 1)), cv2.blur(np.maximum(edge - np.float32(_FAINTEST_EDGE), 0), (5, 1))
     return cast(Floats, smooth[0]), cast(Floats, smooth[1]), rises
 
 
@@ -179,7 +177,7 @@ def _join(pieces: Floats) -> Floats:
     gaps = gaps[left, right]
     darkness = pieces[1].sum(axis=1) / lengths
     alike = abs(np.log(darkness[left] / darkness[right])) < np.log(_MOST_UNLIKE)
-    fitting = np.flatnonzero((misses < 2 + 0.15 * gaps) & alike)
+    fitting = np.flatnonzero((misses < _MISS + _MISS_PER_STRIP * gaps) & alike)
     fitting = fitting[np.argsort((gaps + misses)[fitting])]
     following: dict[int, int] = {}
     continued: set[int] = set()

@@ -24,8 +24,21 @@ from digitnet.reading.tables.drafts import Draft, DraftNumber
 from digitnet.reading.tables.likeness import weigh_by_neighbours
 
 _Doubles = NDArray[np.float64]
-_FEWEST_CELLS = 6
-_WIDE_GAP = 0.55  # of the writing's height
+
+# Lengths are in the writing's height.
+_WIDE_GAP, _GAP_AT_A_GUTTER, _NARROWEST_GUTTER = 0.55, 0.45, 0.3
+_FAR, _FAR_OF_USUAL = 2.5, 2.2  # between two tables: more than so much, and so many of the rows' usual gap
+_IN_LINE = 0.7  # from an item's start, middle or end to its column's
+_HALF_ROW = 0.9
+
+# What makes a table.
+_FEWEST_CELLS, _FEWEST_SURE = 6, 3
+_MOST_CROWDED, _LEAST_FILLED = 0.15, 0.5  # of its cells: with several numbers, and with anything
+_SURE_OF_NUMBERS, _SURE_OF_CELLS = 0.4, 0.15  # or it is a paragraph of words
+_MOST_JOINED = 0.25  # of the rows, in which one item runs across a gutter
+_NEARLY_ALL = 0.8  # of the items are in line, and of the wide gaps at gutters
+_LINE_ACROSS, _LINE_DOWN, _LEAST_INK = 0.7, 0.95, 0.4  # of a cell's width or height, in dark pixels
+
 _LEANS = np.linspace(-0.25, 0.25, 21)  # of the columns, which perspective gives
 
 
@@ -65,7 +78,7 @@ def find_unruled(
     height = float(np.median([item.height for item in items if item.entry]))
     rows, to_upright = _rows(items, height)
     gaps = np.diff([_middle(row) for row in rows])
-    far = gaps > max(2.2 * np.median(gaps), 2.5 * height) if len(gaps) else gaps
+    far = gaps > max(_FAR_OF_USUAL * np.median(gaps), _FAR * height) if len(gaps) else gaps
     drafts, used = [], set()
     for start, end in pairwise([0, *(np.flatnonzero(far) + 1).tolist(), len(rows)]):
         if found := _table(rows[start:end], lambda x, y: upright.T @ to_upright(x, y), grey):
@@ -105,10 +118,8 @@ def _rows(items: list[_Item], height: float) -> tuple[list[_Row], _Locate]:
         )
 
     def crowding(way: tuple[float, float, float]) -> float:
-        counts = density(levelled(*way))
-        return float(
-            counts @ counts * (1 - 0.3 * abs(way[0]) - 0.2 * abs(way[1]) - 0.01 * abs(way[2]) / height)
-        )
+        counts, (slope, fan, bow) = density(levelled(*way)), np.abs(way)
+        return float(counts @ counts * (1 - 0.3 * slope - 0.2 * fan - 0.01 * bow / height))  # level wins ties
 
     slopes = np.linspace(-0.2, 0.2, 2 * min(int(0.6 * width / height), 30) + 3)
     slope, fan, bow = max(product(slopes, np.linspace(-0.21, 0.21, 7), [0.0]), key=crowding)
@@ -125,17 +136,9 @@ def _rows(items: list[_Item], height: float) -> tuple[list[_Row], _Locate]:
 
     def to_upright(x: float, y: float) -> Matrix:
         rise = slope + fan * (y - y0) / width
-        return np.array(
-            [
-                [1, 0, x],
-                [
-                    rise + 2 * bow * (x - x0) / width**2,
-                    1,
-                    y + rise * (x - x0) + bow * ((x - x0) / width) ** 2,
-                ],
-                [0, 0, 1],
-            ]
-        )
+        along = (x - x0) / width
+        down = [rise + 2 * bow * along / width, 1, y + rise * (x - x0) + bow * along**2]
+        return np.array([[1, 0, x], down, [0, 0, 1]])
 
     return [[replace(items[index], y=levels[index]) for index in group] for group in groups], to_upright
 
@@ -176,9 +179,8 @@ def _table(rows: list[_Row], locate: _Locate, grey: Pixels) -> tuple[Draft, set[
             for column, entry in _parts(item, cuts, height):
                 held[index, column].append((item, entry))
     crowded = sum(sum(entry is not None for _, entry in own) > 1 for own in held.values())
-    if crowded > 0.15 * len(held) or len(held) < max(_FEWEST_CELLS, 2 + 0.5 * len(rows) * (len(cuts) + 1)):
-        return None
-    if not _are_in_line(held, height):
+    fewest = max(_FEWEST_CELLS, 2 + _LEAST_FILLED * len(rows) * (len(cuts) + 1))
+    if crowded > _MOST_CROWDED * len(held) or len(held) < fewest or not _are_in_line(held, height):
         return None
     # Of several numbers in a cell, the longest stands for it and is doubted. The others stay outside.
     entries, used = [], set()
@@ -188,22 +190,21 @@ def _table(rows: list[_Row], locate: _Locate, grey: Pixels) -> tuple[Draft, set[
             entries.append(replace(entry, cell=place, doubted=len(own) > 1))
             used.add(id(item.entry))
     clear = sum(entry.best.probability > SURE for entry in entries)
-    if clear < max(3, 0.4 * len(entries), 0.15 * len(held)):  # or it is a paragraph of words
+    if clear < max(_FEWEST_SURE, _SURE_OF_NUMBERS * len(entries), _SURE_OF_CELLS * len(held)):
         return None
     leaning = np.array([[1, lean, 0], [0, 1, 0], [0, 0, 1]])
     contrast = float(np.median([entry.ink.max() for entry in entries]))
-    cells = tuple(
-        tuple(
-            _cell(
-                Region(locate(left + lean * top, top) @ leaning, max(right - left, 2), max(bottom - top, 2)),
-                grey,
-                0 if (row, column) in held else contrast,
-            )
-            for column, (left, right) in enumerate(pairwise(xs))
-        )
-        for ys, xs in [_borders(rows, cuts, height)]
-        for row, (top, bottom) in enumerate(pairwise(ys))
-    )
+    ys, xs = _borders(rows, cuts, height)
+
+    def cell(row: int, column: int) -> Cell:
+        (left, right), (top, bottom) = xs[column : column + 2], ys[row : row + 2]
+        region = Region(locate(left + lean * top, top) @ leaning, max(right - left, 2), max(bottom - top, 2))
+        box = region.box(np.array([0, 0, region.width, region.height], np.float32), grey.shape)
+        image = region.cut(grey)
+        is_written = (row, column) in held or _has_ink(image, contrast)
+        return Cell("", "other", box, image=image) if is_written else Cell("", "empty", box)
+
+    cells = tuple(tuple(cell(row, column) for column in range(len(cuts) + 1)) for row in range(len(rows)))
     table = Table(Box.around(cell.box for row in cells for cell in row), cells, ruled=False)
     return weigh_by_neighbours(Draft(table, entries)), used
 
@@ -237,12 +238,12 @@ def _gutters(rows: list[_Row], height: float) -> _Doubles:
     # The gaps between digits may line up too. But then no row was read as two numbers there.
     middles, widths = gutters.mean(axis=1), np.diff(gutters)[:, 0] / height
     joined = sum((item.spans.min() < middles) & (middles < item.spans.max()) for row in rows for item in row)
-    is_gutter = (widths > 0.3) & (joined <= 0.25 * len(rows))
+    is_gutter = (widths > _NARROWEST_GUTTER) & (joined <= _MOST_JOINED * len(rows))
     is_likely = is_gutter | (widths > _WIDE_GAP) & (joined < len(rows))
     # A hand that sets all its digits wide apart leaves wide gaps elsewhere too.
     gaps = np.concatenate([item.wide_gaps for row in rows for item in row])
     explained = ((gaps[:, :1] < middles[is_likely]) & (middles[is_likely] < gaps[:, 1:])).any(axis=1)
-    return np.asarray(gutters[is_likely if explained.sum() >= 0.8 * len(gaps) else is_gutter])
+    return np.asarray(gutters[is_likely if explained.sum() >= _NEARLY_ALL * len(gaps) else is_gutter])
 
 
 def _are_in_line(held: _Held, height: float) -> bool:
@@ -252,10 +253,10 @@ def _are_in_line(held: _Held, height: float) -> bool:
         if not len(item.wide_gaps):
             columns[column].append((item.spans.min(), item.spans.mean(), item.spans.max()))
     in_line = [
-        abs(np.array(places) - np.median(places, axis=0)).min(axis=1) < 0.7 * height
+        abs(np.array(places) - np.median(places, axis=0)).min(axis=1) < _IN_LINE * height
         for places in columns.values()
     ]
-    return sum(map(np.count_nonzero, in_line)) >= 0.8 * sum(map(len, in_line)) - 1
+    return sum(map(np.count_nonzero, in_line)) >= _NEARLY_ALL * sum(map(len, in_line)) - 1
 
 
 def _borders(rows: list[_Row], cuts: _Doubles, height: float) -> tuple[_Doubles, _Doubles]:
@@ -263,26 +264,16 @@ def _borders(rows: list[_Row], cuts: _Doubles, height: float) -> tuple[_Doubles,
     ys = np.array([_middle(row) for row in rows])
     ends = np.concatenate([item.spans.ravel() for row in rows for item in row])
     return (
-        np.r_[ys[0] - 0.9 * height, (ys[1:] + ys[:-1]) / 2, ys[-1] + 0.9 * height],
+        np.r_[ys[0] - _HALF_ROW * height, (ys[1:] + ys[:-1]) / 2, ys[-1] + _HALF_ROW * height],
         np.r_[ends.min() - height / 2, cuts, ends.max() + height / 2],
-    )
-
-
-def _cell(region: Region, grey: Pixels, contrast: float) -> Cell:
-    """`contrast` is that of the table's writing, or 0 if the cell is known to hold some."""
-    box = region.box(np.array([0, 0, region.width, region.height], np.float32), grey.shape)
-    image = region.cut(grey)
-    return (
-        Cell("", "other", box, image=image)
-        if not contrast or _has_ink(image, contrast)
-        else Cell("", "empty", box)
     )
 
 
 def _parts(item: _Item, cuts: _Doubles, height: float) -> list[tuple[int, DraftNumber | None]]:
     """An item's column. A number with a wide gap at a gutter is read again, as one for each column."""
     columns = np.searchsorted(cuts, item.spans.mean(axis=1))
-    breaks = np.flatnonzero((np.diff(columns) > 0) & (item.spans[1:, 0] - item.spans[:-1, 1] > 0.45 * height))
+    is_wide = item.spans[1:, 0] - item.spans[:-1, 1] > _GAP_AT_A_GUTTER * height
+    breaks = np.flatnonzero((np.diff(columns) > 0) & is_wide)
     entry = item.entry if item.entry and item.entry.best.text else None
     if entry is None or not len(breaks):
         return [(int(np.median(columns)), entry)]
@@ -302,4 +293,5 @@ def _has_ink(image: Pixels, contrast: float) -> bool:
     dark = (find_ink(image, 0.4 * len(image)) > 0.5 * contrast)[margin:-margin, margin:-margin]
     if not dark.size:
         return False
-    return bool(dark[dark.mean(axis=1) < 0.7][:, dark.mean(axis=0) < 0.95].sum() > 0.4 * len(image))
+    off_lines = dark[dark.mean(axis=1) < _LINE_ACROSS][:, dark.mean(axis=0) < _LINE_DOWN]
+    return bool(off_lines.sum() > _LEAST_INK * len(image))

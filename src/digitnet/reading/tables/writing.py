@@ -17,7 +17,26 @@ from digitnet.reading.tables.grid import MISSING, Grid
 from digitnet.reading.tables.mesh import connected
 from digitnet.reading.tables.strokes import Indices, Strokes
 
-_DEEP = 0.38  # of a cell; the tail of a 7 or a 9 reaches less far into the next
+# A stroke that reaches into a second cell is two digits if it is deep and large there, or very deep.
+_DEEP, _VERY_DEEP = 0.38, 0.8  # of the pitch; the tail of a 7 or a 9 reaches less far
+_LARGE_PART = 0.25  # of its part in its main cell
+_ON_A_BORDER = 0.1  # of the pitch
+
+# What a cell keeps of its strokes.
+_BORDER = 2  # pixels of paper around them
+_LARGEST_PITCH, _SPECK = 80, 6  # pixels; the writing in a larger cell is seldom larger
+_SMALLEST, _LEAST_INK = 0.14, 0.2  # of the pitch: its longest stroke's length, and its count of dark pixels
+_MAIN_SIZE = 0.3  # of that length
+_DARK, _MAIN_CONTRAST, _VISIBLE = 0.55, 0.4, 0.3  # of the cell's contrast
+_REACH_ACROSS, _REACH_ALONG = 0.25, 0.6  # heights of the main strokes, within which a point or a minus lies
+_PALE = 0.4  # of the table's contrast. So pale a mark is a stain, if
+_BAREST, _STAINED = 0.15, 0.1  # this quantile of its box has so much of its own contrast
+
+# The outline of a number, in its height.
+_WIDEST_DIGIT, _NARROWEST_DIGIT = 1.7, 0.3
+_CROWDING = 0.7  # a power of the count of digits, as a longer number may be written more tightly
+_LINE_GAP, _MAIN_LINE = 0.12, 0.66  # beyond such a gap, ink is dropped if the line has so much of it all
+_PAPER_ABOVE, _PAPER_BESIDE = 0.35, 0.7
 
 
 @dataclass(frozen=True)
@@ -37,27 +56,26 @@ class Writing:
     def could_be(self, text: str, quarters: int) -> bool:
         """The networks find some digit in a word on its side, or in two lines. Its outline gives it away."""
         height, width = np.subtract(self._main_line(quarters)[0].shape, 3)
-        return bool(
-            width < 1.7 * len(text) * height and (text == "1" or width > 0.3 * len(text) ** 0.7 * height)
-        )
+        too_narrow = text != "1" and width <= _NARROWEST_DIGIT * len(text) ** _CROWDING * height
+        return bool(width < _WIDEST_DIGIT * len(text) * height and not too_narrow)
 
     def _main_line(self, quarters: int) -> tuple[Ink, int]:
         """The turned ink without a tick, a speck or an underline well away from it, and its first row."""
         ink = np.rot90(self.ink, quarters)
-        profile = (ink > 0.3 * self.contrast).sum(axis=1)
+        profile = (ink > _VISIBLE * self.contrast).sum(axis=1)
         rows = np.flatnonzero(profile)
-        if len(rows) and len(breaks := np.flatnonzero(np.diff(rows) > 2 + 0.12 * len(rows))):
+        if len(rows) and len(breaks := np.flatnonzero(np.diff(rows) > 2 + _LINE_GAP * len(rows))):
             line = max(np.split(rows, breaks + 1), key=lambda line: profile[line].sum())
-            if profile[line].sum() > 0.66 * profile.sum():
-                first = max(int(line[0]) - 2, 0)
-                return ink[first : line[-1] + 3], first
+            if profile[line].sum() > _MAIN_LINE * profile.sum():
+                first = max(int(line[0]) - _BORDER, 0)
+                return ink[first : line[-1] + 1 + _BORDER], first
         return ink, 0
 
     def upright(self, quarters: int) -> tuple[Ink, Matrix]:
         """The ink turned anticlockwise, with paper around it, and the way from there to the flat table."""
         ink, skipped = self._main_line(quarters)
-        height = max(len(ink) - 4, min(0.3 * ink.shape[1], 30), 8)  # a dash must not be magnified
-        above, beside = round(0.35 * height), round(0.7 * height)
+        height = max(len(ink) - 2 * _BORDER, min(0.3 * ink.shape[1], 30), 8)  # a dash must not be magnified
+        above, beside = round(_PAPER_ABOVE * height), round(_PAPER_BESIDE * height)
         padded = np.zeros((len(ink) + 2 * above, ink.shape[1] + 2 * beside), np.float32)
         padded[above:-above, beside:-beside] = ink
         to_flat = shift(self.left, self.top)
@@ -90,11 +108,9 @@ def gather(strokes: Strokes, grid: Grid) -> Contents:
     order = np.lexsort((strokes.labels, given))
     writing = {}
     for pixels in np.split(order, np.flatnonzero(np.diff(given[order])) + 1):
-        if (
-            len(pixels)
-            and inside[pixels[0]]
-            and (found := _crop(strokes, pixels, grid.pitch, bool(is_cut[pixels].any())))
-        ):
+        if not len(pixels) or not inside[pixels[0]]:
+            continue
+        if found := _crop(strokes, pixels, min(grid.pitch, _LARGEST_PITCH), bool(is_cut[pixels].any())):
             writing[int(given[pixels[0]])] = found
     astray = (given != places) | is_cut
     return Contents(owners, writing, float(astray[inside].mean()) if inside.any() else 0.0)
@@ -122,7 +138,9 @@ def _merges(grid: Grid, strokes: Strokes, places: Indices) -> Indices:
                 strokes.ys[within, None] - grid.rows.levels[rows[1:]],
                 strokes.xs[within, None] - grid.columns.levels[columns[1:]],
             )
-            if not any((abs(gap) < 0.1 * grid.pitch).any() for gap in gaps):  # no writing runs across
+            if not any(
+                (abs(gap) < _ON_A_BORDER * grid.pitch).any() for gap in gaps
+            ):  # no writing runs across
                 owners[members] = own[members]
     return owners
 
@@ -153,7 +171,7 @@ def _share_out(
     main[pair_labels[order]] = order  # the largest is written last
     largest = main[pair_labels]
     depth = np.where(rows[first] == rows[first][largest], extents[1], extents[0])
-    is_own = (depth > _DEEP * pitch) & (sizes > 0.25 * sizes[largest]) | (depth > 0.8 * pitch)
+    is_own = (depth > _DEEP * pitch) & (sizes > _LARGE_PART * sizes[largest]) | (depth > _VERY_DEEP * pitch)
     is_own &= pair_places != pair_places[largest]
     is_cut = np.bincount(pair_labels, is_own) > 0
     return np.where(is_own, pair_places, pair_places[largest])[pair_of], is_cut[strokes.labels]
@@ -165,21 +183,21 @@ def _crop(strokes: Strokes, pixels: Indices, pitch: float, is_cut: bool) -> Writ
     starts = np.flatnonzero(np.diff(strokes.labels[pixels], prepend=-1))
     lows, highs = np.minimum.reduceat(points, starts), np.maximum.reduceat(points, starts) + 1
     sizes, peaks = (highs - lows).max(axis=1), np.maximum.reduceat(strokes.values[pixels], starts)
-    if sizes.max() < max(6, 0.14 * min(pitch, 80)):
+    if sizes.max() < max(_SPECK, _SMALLEST * pitch):
         return None
-    kept = sizes >= max(0.3 * sizes.max(), 6)
+    kept = sizes >= max(_MAIN_SIZE * sizes.max(), _SPECK)
     contrast = float(peaks[kept].max())
-    if np.count_nonzero(strokes.values[pixels] > 0.55 * contrast) < 0.2 * min(pitch, 80):
+    if np.count_nonzero(strokes.values[pixels] > _DARK * contrast) < _LEAST_INK * pitch:
         return None
-    kept &= peaks > 0.4 * contrast
+    kept &= peaks > _MAIN_CONTRAST * contrast
     if not kept.all():  # points and loose pieces count only near the digits
         low, high = lows[kept].min(axis=0), highs[kept].max(axis=0)
-        reach = np.maximum(0.25 * min(high - low), 0.6 * min(high - low) * (high - low == max(high - low)))
-        kept |= ((lows < high + reach) & (highs > low - reach)).all(axis=1) & (peaks > 0.3 * contrast)
-    left, top = np.maximum(lows[kept].min(axis=0) - 2, 0).tolist()
-    right, bottom = (highs[kept].max(axis=0) + 2).tolist()
+        reach = min(high - low) * np.where(high - low == max(high - low), _REACH_ALONG, _REACH_ACROSS)
+        kept |= ((lows < high + reach) & (highs > low - reach)).all(axis=1) & (peaks > _VISIBLE * contrast)
+    left, top = np.maximum(lows[kept].min(axis=0) - _BORDER, 0).tolist()
+    right, bottom = (highs[kept].max(axis=0) + _BORDER).tolist()
     ink = strokes.ink[top:bottom, left:right]
-    if contrast < 0.4 * strokes.contrast and quantile(ink, 0.15) - strokes.grain > 0.1 * contrast:
+    if contrast < _PALE * strokes.contrast and quantile(ink, _BAREST) - strokes.grain > _STAINED * contrast:
         return None  # a mottled shadow or a stain, with no bare paper in it
     own = np.zeros(ink.shape, np.uint8)
     xs, ys = points[((points >= (left, top)) & (points < (right, bottom))).all(axis=1)].T
