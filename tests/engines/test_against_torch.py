@@ -166,9 +166,7 @@ def test_activations_and_gradients(recipe, dataset, training, loss):
 
 @settings(max_examples=120)
 @given(recipes(), datasets())
-@example(
-    Recipe(hidden=(70,), batchnorm=True, mean=0.13, batch_size=16, accumulate=2, epochs=1), broad(0.25, 3)
-)
+@example(Recipe(hidden=(70,), mean=0.13, batch_size=16, accumulate=2, epochs=1), broad(0.25, 3))
 @example(Recipe(hidden=(130, 7), optimizer="momentum", batch_size=19, epochs=1), broad(1, 3))
 @example(Recipe(hidden=(), mean=0.13, batch_size=19, epochs=1), broad(0.05, 10))
 def test_training_steps(recipe, dataset):

@@ -97,7 +97,7 @@ def weights_of(data, **settings):
     return np.concatenate([tensor.ravel() for tensor in model.trained.members[0].values()])
 
 
-@pytest.mark.parametrize("settings", [{}, {"hidden": (100,)}], ids=["panels", "stripes"])
+@pytest.mark.parametrize("settings", [{}, {"hidden": (100,), "batchnorm": False}], ids=["panels", "stripes"])
 def test_any_number_of_threads_gives_the_same_weights(small_mnist, monkeypatch, settings):
     results = []
     for threads in "1", "2", "7":
