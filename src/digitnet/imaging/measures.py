@@ -35,7 +35,7 @@ def typical_appearance(stacks: Sequence[Array]) -> Appearance:
 def are_blank(rows: Array) -> Mask:
     """Whether each of (n, pixels) shows nothing but its paper's grain."""
     middle = rows[:, rows.shape[1] // 2 :][:, : math.isqrt(rows.shape[1])]  # nearly all have ink in this line
-    blank = np.asarray(np.ptp(middle, axis=1) <= _GRAIN)
+    blank = np.asarray(np.ptp(middle.copy().T.copy(), axis=0) <= _GRAIN)  # NumPy is slow along short axes
     blank[blank] = np.ptp(rows[blank], axis=1) <= _GRAIN
     return blank
 

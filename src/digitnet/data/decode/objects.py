@@ -26,7 +26,7 @@ _SPLITS_IN_A_TUPLE = {2: ("train", "test"), 3: ("train", "validation", "test")} 
 
 def decode_object(source: Any, name: str = "", *, from_file: bool = False) -> Decoders:
     """What a file held may be arrays and text, but never the paths of other files."""
-    read: Callable[..., DecodedSplit] = partial(_read, name, from_file)
+    read = partial(_read, name, from_file)
     if type(source).__module__.startswith("h5py") and isinstance(source, Mapping):
         from digitnet.data.decode.hdf5 import read_hdf5
 
@@ -60,7 +60,7 @@ def _from_mapping(source: Mapping[Any, Any], name: str, read: Callable[[Any, Any
     if ("images",) in arrays:  # scikit-learn's digits hold the same again as rows
         arrays.pop(("data",), None)
     if len(arrays) == 1:
-        return {"train": partial(read, *arrays.values(), None)}
+        return {"train": partial(read, arrays.popitem()[1], None)}
     splits = likeliest_set(name, list(arrays))
     if not splits:
         raise DigitnetError(
@@ -79,7 +79,7 @@ def _from_mapping(source: Mapping[Any, Any], name: str, read: Callable[[Any, Any
         decoded = read(samples, labels)
         return replace(decoded, notes=notes + decoded.notes)
 
-    return {split: partial(decode, *map(arrays.get, names)) for split, names in keys.items()}
+    return {split: partial(decode, *(arrays[key] for key in names)) for split, names in keys.items()}
 
 
 def _leaves(source: Mapping[Any, Any], above: Name = ()) -> Iterator[tuple[Name, Any]]:
