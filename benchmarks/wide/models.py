@@ -83,7 +83,7 @@ def works(case: Case) -> Iterator[Work]:
     yield Work(
         "`gradcheck`, also by PyTorch's",
         lambda: digitnet.gradcheck(recipe, data),
-        peer.gradcheck,
+        peer.gradcheck,  # which makes only the first of the two checks
         "gradcheck recipe.toml --data data.npz",
         "torch.fx.experimental.symbolic_shapes",  # torch.autograd.gradcheck imports it
     )

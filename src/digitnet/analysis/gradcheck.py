@@ -173,11 +173,11 @@ def probe_tensor(
     reference: Differenced, name: str, gradient: Array, samples: int, random: np.random.Generator
 ) -> Probe:
     flat = gradient.astype(np.float64).ravel()
-    values = reference.tensors[name].flat
-    step = reference.step * (math.sqrt(np.mean(reference.tensors[name] ** 2)) or 1)
+    values = reference.tensors[name]
+    step = reference.step * (math.sqrt(np.mean(values**2)) or 1)
 
     def slope(where: Any, direction: float | Array = 1) -> float:
-        original, losses = values[where], []
+        original, losses = values[where].copy(), []
         for sign in (1, -1):
             values[where] = original + sign * step * direction
             losses.append(reference.loss(name))
@@ -188,9 +188,14 @@ def probe_tensor(
     count = min(samples, flat.size)
     largest = np.argpartition(-np.abs(flat), count // 2)[: count // 2]
     entries = np.union1d(largest, random.choice(flat.size, count - count // 2, replace=False))
-    numerical, signs = np.array([slope(entry) for entry in entries]), _signs(flat.shape, random)
+    numerical = np.array([slope(np.unravel_index(entry, values.shape)) for entry in entries])
+    signs = _signs(flat.shape, random)
     return Probe(
-        name, gradient, flat[entries], numerical, abs(slope(slice(None), signs) - float(flat @ signs))
+        name,
+        gradient,
+        flat[entries],
+        numerical,
+        abs(slope(..., signs.reshape(values.shape)) - float(flat @ signs)),
     )
 
 
