@@ -11,7 +11,8 @@ from digitnet.analysis.evidence import pixel_evidence
 from digitnet.api.estimates import Estimates, Unlabelled
 from digitnet.api.predictions import Predictions
 from digitnet.arrays import Floats, Rows
-from digitnet.data.loading import Samples, load_samples
+from digitnet.data.dataset import Samples
+from digitnet.data.loading import load_samples
 from digitnet.engines.interface import Activations
 from digitnet.engines.predictor import Predictor
 from digitnet.errors import DigitnetError, require

@@ -60,6 +60,18 @@ def _taken(images: Rows, rows: slice | list[int] | NDArray[np.integer] | Mask) -
     return taken
 
 
+@dataclass(frozen=True, eq=False)
+class Samples:
+    """One split, and where it came from."""
+
+    split: Split
+    names: tuple[str, ...] | None = None  # each sample's file
+    ids: tuple[str, ...] | None = None  # each sample's key in its table
+    notes: tuple[str, ...] = ()
+    name: str = ""  # the source's
+    why_unlabelled: str = ""
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Dataset:
     name: str

@@ -3,10 +3,10 @@
 The pipeline is imported only when it is needed, so that MNIST loads without it.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, Protocol, cast
 
-from digitnet.data.dataset import Dataset, Split
+from digitnet.data.dataset import Dataset, Samples, Split
 from digitnet.data.mnist import DIGITS, load_mnist
 from digitnet.data.options import LOADING_OPTIONS as LOADING_OPTIONS
 from digitnet.data.options import Options
@@ -23,14 +23,6 @@ class DataModel(Protocol):
     def input_format(self) -> InputFormat: ...
     @property
     def classes(self) -> tuple[str, ...]: ...
-
-
-@dataclass(frozen=True, eq=False)
-class Samples:
-    split: Split  # its labels are positions in the model's classes, or None
-    names: tuple[str, ...] | None = None  # each sample's file
-    ids: tuple[str, ...] | None = None  # each sample's key in its table
-    notes: tuple[str, ...] = ()
 
 
 def load_data(source: Any = "mnist", *, model: DataModel | None = None, **options: Any) -> Dataset:
@@ -63,8 +55,7 @@ def load_samples(source: Any, model: DataModel, **options: Any) -> Samples:
     from digitnet.data.pipeline import Expected, load_for_scoring
 
     expected = Expected(model.input_format, model.classes, learning=False)
-    part = load_for_scoring(source, Options.parse(options), expected)
-    return Samples(part.split, part.files, part.ids, part.notes)
+    return load_for_scoring(source, Options.parse(options), expected)
 
 
 def load_as_format_1(source: Any, model: DataModel, options: dict[str, Any]) -> Dataset:

@@ -1,7 +1,7 @@
 """The five stages of loading, in their order: find, decode, label, convert, split."""
 
 import os
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from digitnet.data.convert.samples import convert
-from digitnet.data.dataset import Dataset, Split
+from digitnet.data.dataset import Dataset, Samples, Split
 from digitnet.data.decode.decoded import DecodedSplit, Decoders
 from digitnet.data.decode.files import decode_files, decode_labels
 from digitnet.data.decode.objects import as_labels, check_same_order, decode_object
@@ -26,21 +26,7 @@ from digitnet.data.split import held_out
 from digitnet.errors import DigitnetError
 from digitnet.files import mark_input
 from digitnet.language import msg, sentences
-from digitnet.network.input_format import FeatureFormat, InputFormat
-
-
-@dataclass(frozen=True, eq=False)
-class Part:
-    """One split, loaded."""
-
-    name: str
-    split: Split
-    classes: tuple[str, ...]  # those expected, then any new ones
-    input_format: InputFormat
-    files: tuple[str, ...] | None
-    ids: tuple[str, ...] | None
-    notes: tuple[str, ...]
-    why_unlabelled: str
+from digitnet.network.input_format import FeatureFormat
 
 
 def load_for_training(source: Any, options: Options, expected: Expected) -> Dataset:
@@ -78,14 +64,15 @@ def load_as_found(
     train = _load(decoders.pop(first)(), options, expected)
     if for_training:
         _check_trainable(train)
-    notes, classes, test = list(train.notes), train.classes, None
+    notes, form, classes, test = list(train.notes), train.split.input_format, train.split.classes, None
+    assert form is not None
     if options.test_data is not None:
         if decoders:
             notes.append(msg("Its own test split is not used."))
         decoders = {"test": scored_split(_open(options.test_data, options, siblings=False))}
     # The test split has the training split's format and its column of labels, but not a file of them.
     options = replace(options, labels=options.labels if isinstance(options.labels, str) else None)
-    like_training = Expected(train.input_format, classes, learning=not for_training)
+    like_training = Expected(form, classes, learning=not for_training)
     if decoders:
         part = _load(scored_split(decoders)(), options, like_training)
         if len(decoders) > 1 and part.split.labels is not None:
@@ -94,12 +81,11 @@ def load_as_found(
             notes.append(msg("The test split has no labels, so the validation split takes its place."))
             part = _load(decoders["validation"](), options, like_training)
         notes += [msg("Test split: {note}", note=note) for note in part.notes if note not in notes]
-        classes, test = part.classes, part.split
-    name, form = _name(source) or train.name, train.input_format
-    return Dataset(name, form.shape, classes, train.split, test, form, tuple(notes))
+        classes, test = part.split.classes, part.split
+    return Dataset(_name(source) or train.name, form.shape, classes, train.split, test, form, tuple(notes))
 
 
-def load_for_scoring(source: Any, options: Options, expected: Expected) -> Part:
+def load_for_scoring(source: Any, options: Options, expected: Expected) -> Samples:
     """The test split if there is one, and otherwise all of the source."""
     if options.test_data is not None:
         raise DigitnetError(msg("test_data is for training. Here, give the test data itself."))
@@ -134,7 +120,7 @@ def _open(source: Any, options: Options, *, siblings: bool) -> Decoders:
     return decode_files(splits, options.encoding)
 
 
-def _load(decoded: DecodedSplit, options: Options, expected: Expected) -> Part:
+def _load(decoded: DecodedSplit, options: Options, expected: Expected) -> Samples:
     """Stages 3 and 4."""
     given = None
     if isinstance(options.labels, Path):
@@ -152,30 +138,23 @@ def _load(decoded: DecodedSplit, options: Options, expected: Expected) -> Part:
         classes += new_names(labelled.classes, classes) if expected.learning else ()
         labels = positions_among(labelled.name, labelled.classes, classes)[labelled.labels]
     what_it_is, *changes = converted.notes
-    return Part(
-        name=labelled.name,
-        split=Split(converted.rows, labels),
-        classes=classes,
-        input_format=converted.input_format,
-        files=labelled.files,
-        ids=labelled.ids,
-        notes=tuple(filter(None, (what_it_is, *labelled.notes, *changes, labelled.why_unlabelled))),
-        why_unlabelled=labelled.why_unlabelled,
-    )
+    notes = tuple(filter(None, (what_it_is, *labelled.notes, *changes, labelled.why_unlabelled)))
+    split = Split(converted.rows, labels, input_format=converted.input_format, classes=classes)
+    return Samples(split, labelled.files, labelled.ids, notes, labelled.name, labelled.why_unlabelled)
 
 
-def _check_trainable(part: Part) -> None:
+def _check_trainable(part: Samples) -> None:
     if part.split.labels is None:
         advice = part.why_unlabelled or msg(
             "Name a file or a column with --labels, or put each class's pictures in a folder named for it."
         )
         raise DigitnetError(sentences(msg("No labels were found for {name}.", name=part.name), advice))
-    if len(part.classes) < 2:
+    if len(part.split.classes) < 2:
         raise DigitnetError(
             msg(
                 "Every label in {name} is {label}. Training needs two classes or more.",
                 name=part.name,
-                label=part.classes[0],
+                label=part.split.classes[0],
             )
         )
 

@@ -1,6 +1,7 @@
 """Bringing images from 0 to 255 to a format's polarity and frame. Each is judged alone."""
 
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -22,22 +23,14 @@ class Fitted:
     resized: int = 0
 
     def notes(self) -> tuple[str, ...]:
-        total, shape = len(self.images), size_text(self.images.shape[1:])
-        notes = []
-        if count := self.inverted:
-            notes.append(msg("Dark on light, so inverted: {count:,} of {total:,}.", count=count, total=total))
-        counts = {"shape": shape, "total": total}
-        if count := self.cropped:
-            notes.append(
-                msg(
-                    "Cropped to the ink and centred in {shape}: {count:,} of {total:,}.",
-                    count=count,
-                    **counts,
-                )
-            )
-        if count := self.resized:
-            notes.append(msg("Resized to {shape}: {count:,} of {total:,}.", count=count, **counts))
-        return tuple(notes)
+        inverted, cropped, resized = counts = self.inverted, self.cropped, self.resized
+        size = {"total": len(self.images), "shape": size_text(self.images.shape[1:])}
+        changes = (
+            msg("Dark on light, so inverted: {count:,} of {total:,}.", count=inverted, **size),
+            msg("Cropped to the ink and centred in {shape}: {count:,} of {total:,}.", count=cropped, **size),
+            msg("Resized to {shape}: {count:,} of {total:,}.", count=resized, **size),
+        )
+        return tuple(compress(changes, counts))
 
 
 def fit_images(name: str, images: Array | list[Any], target: ImageFormat, style: str | None) -> Fitted:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -57,9 +58,8 @@ def _with_labels(decoded: DecodedSplit, found: SplitFiles, encoding: str | None)
     decoded = replace(decoded, name=found.name, notes=found.notes + decoded.notes)
     if decoded.labels is not None or len(found.labels) != (1 if found.pictures else len(found.files)):
         return decoded
-    labels = _join(
-        [DecodedSplit(str(entry), decode_labels(entry, encoding)) for entry in found.labels]
-    ).samples
+    shards = [DecodedSplit(str(entry), decode_labels(entry, encoding)) for entry in found.labels]
+    labels = _join(shards).samples
     assert not isinstance(labels, list)
     first = found.labels[0]
     return replace(decoded, labels=labels, labels_file="" if first.root.endswith(".npz") else first.name)
@@ -177,6 +177,4 @@ def _concatenate(parts: list[Any]) -> Any:
         columns = list(map(joined, zip(*(part.columns for part in parts), strict=True)))
         images = None if first.images is None else _concatenate([part.images for part in parts])
         return DataTable(first.name, first.titles, columns, images=images)
-    return (
-        [picture for part in parts for picture in part] if isinstance(first, list) else np.concatenate(parts)
-    )
+    return [*chain(*parts)] if isinstance(first, list) else np.concatenate(parts)
