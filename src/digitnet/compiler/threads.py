@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import math
 import os
 import sys
 import threading
@@ -37,7 +38,8 @@ def threads_for(operations: int) -> int:
 
 def in_pieces(count: int, largest: int, threads: int, work: Callable[[slice], None]) -> None:
     """Call `work` on each piece of range(count). Threads take them in turn, and never wait for each other."""
-    size = max(min(-(-count // threads), largest), 1)
+    pieces = threads * math.ceil(count / (threads * largest)) if count else 1  # as many for each thread
+    size = math.ceil(count / pieces) or 1
     starts = iter(range(0, count, size))
 
     def take_pieces(thread: int) -> None:

@@ -17,7 +17,8 @@ from digitnet.network.trained import Trained
 if TYPE_CHECKING:
     from digitnet.engines.torch.own.module import OwnForward
 
-_PIECE_ROWS = 384  # deskewed rows go through the networks while they are in the cache
+# Deskewed rows go through the networks while they are in the cache.
+_PIECE_ROWS, _PIECE_VALUES = 384, 2**17  # whichever is more
 
 
 @functools.cache
@@ -57,14 +58,15 @@ class Predictor:
         if len(rows) == 1:
             return self._piece(rows)
         threads = threads_for(len(rows) * self._size)
-        if threads == 1 and len(rows) <= _PIECE_ROWS:
+        piece_rows = max(_PIECE_ROWS, _PIECE_VALUES // rows.shape[1])
+        if threads == 1 and len(rows) <= piece_rows:
             return self._piece(rows)
         results = np.empty((len(rows), self._classes), np.float32)
 
         def work(piece: slice) -> None:
             results[piece] = self._piece(rows[piece])
 
-        in_pieces(len(rows), _PIECE_ROWS, threads, work)
+        in_pieces(len(rows), piece_rows, threads, work)
         return results
 
     def _piece(self, rows: Rows) -> Floats:

@@ -1,6 +1,8 @@
-"""A network with fixed weights, run on the calling thread. Any number of threads may call at once."""
+"""A network with fixed weights. Any number of threads may call at once."""
 
+import contextlib
 import functools
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -10,11 +12,12 @@ from digitnet.arrays import Floats, Labels, Rows, Weights
 from digitnet.compiler.library import kernel
 from digitnet.compiler.records import vectors_for, zeros
 from digitnet.compiler.target import LANES
-from digitnet.compiler.threads import take_spare
+from digitnet.compiler.threads import in_pieces, take_spare, threads_for
 from digitnet.engines.interface import Activations
 from digitnet.engines.numba import layout
 from digitnet.engines.numba.buffers import KERNEL, LIST_LIMIT, STEP, Buffers, is_sparse
 from digitnet.engines.numba.packing import blank_parameters, pack, parameter_places, running_places
+from digitnet.engines.numba.sharing import step_operations
 from digitnet.network.architecture import Architecture, Preparation
 
 BATCH_ROWS = 192
@@ -31,40 +34,46 @@ class Forward:
             }
             for layer in self._layers
         ]
-        self._idle: dict[bool, list[Buffers]] = {True: [], False: []}  # by sparseness
-        self._idle_backward: dict[bool, list[Buffers]] = {True: [], False: []}
+        self._idle: dict[tuple[bool, bool], list[Buffers]] = {}  # by whether they are sparse, and learn
         self._idle_singles: list[tuple[layout.KernelJob, Floats, Floats]] = []
 
     def outputs(self, images: Rows) -> Floats:
+        """It uses the calling thread alone."""
         if len(images) == 1:
             return self._single(images)
-        results, sparse = self._results(len(images)), is_sparse(images, BATCH_ROWS)
-        buffers = take_spare(self._idle[sparse], lambda: self._buffers(BATCH_ROWS, sparse))
-        buffers.run(images, consecutive_steps(len(images), BATCH_ROWS), results=results)
-        self._idle[sparse].append(buffers)
+        results = self._results(len(images))
+        with self._borrowed(is_sparse(images, BATCH_ROWS)) as buffers:
+            buffers.run(images, consecutive_steps(len(images), BATCH_ROWS), results=results)
         return results
 
     def activations(self, images: Rows) -> list[Activations]:
-        count, results = len(images), self._results(len(images))
-        buffers = self._buffers(count, is_sparse(images, count))
-        buffers.run(images, consecutive_steps(count, count), results=results)
-        hidden = range(1, len(self._layers))
-        read = [
-            Activations(buffers.read(n, "sums", count), buffers.read(n, "outputs", count)) for n in hidden
-        ]
-        return [*read, Activations(results, results)]
+        count, sparse, results = len(images), is_sparse(images, BATCH_ROWS), self._results(len(images))
+        hidden = [Activations(*np.empty((2, count, layer.units), np.float32)) for layer in self._layers[:-1]]
+
+        def work(piece: slice) -> None:
+            rows = len(images[piece])
+            with self._borrowed(sparse) as buffers:
+                buffers.run(images[piece], consecutive_steps(rows, rows), results=results[piece])
+                for number, layer in enumerate(hidden, 1):
+                    layer.sums[piece] = buffers.read(number, "sums", rows)
+                    layer.outputs[piece] = buffers.read(number, "outputs", rows)
+
+        in_pieces(count, BATCH_ROWS, threads_for(step_operations(self._layers, count)), work)
+        return [*hidden, Activations(results, results)]
 
     def output_gradients(self, images: Rows, labels: Labels) -> Floats:
         """The gradient of each row's output for its label, by the first layer's sums. Up to BATCH_ROWS."""
-        sparse, settings = is_sparse(images, BATCH_ROWS), {"learns": True, "loss": layout.CODES["output"]}
-        buffers = take_spare(
-            self._idle_backward[sparse], lambda: self._buffers(BATCH_ROWS, sparse, **settings)
-        )
         count, steps = len(images), consecutive_steps(len(images), len(images))
-        buffers.learn(images, steps, np.arange(count, dtype=np.int32), labels, np.ones(count, np.float32))
-        gradients = buffers.read(1, "deltas", count)
-        self._idle_backward[sparse].append(buffers)
-        return gradients
+        with self._borrowed(is_sparse(images, BATCH_ROWS), learns=True) as buffers:
+            buffers.learn(images, steps, np.arange(count, dtype=np.int32), labels, np.ones(count, np.float32))
+            return buffers.read(1, "deltas", count)
+
+    @contextlib.contextmanager
+    def _borrowed(self, sparse: bool, learns: bool = False) -> Iterator[Buffers]:
+        idle, settings = self._idle.setdefault((sparse, learns), []), {"loss": layout.CODES["output"]}
+        buffers = take_spare(idle, lambda: self._buffers(BATCH_ROWS, sparse, learns=learns, **settings))
+        yield buffers
+        idle.append(buffers)
 
     def _single(self, image: Rows) -> Floats:
         """Describing arrays to the kernel takes longer than one row does, so this job keeps its own."""

@@ -17,7 +17,7 @@ _MEETING_OPERATIONS = 300_000  # what each thread adds to a step: others wait fo
 def stripes_for(first: Layer, batch_size: int) -> int:
     """A power of two. It decides the order of the sums, so neither threads nor data may have a say in it."""
     if first.batchnorm:
-        return 1  # Adam moves its biases by rounding alone, so older checkpoints would end differently
+        return 1  # some gradients are then only rounding, on which an older checkpoint's ending depends
     most = min(first.inputs // _STRIPE_INPUTS, _ENOUGH_UNITS // first.units, _MOST_STRIPES)
     return 1 if most < 2 or 0 < batch_size < _STRIPE_ROWS else 1 << int(math.log2(most))
 
