@@ -4,6 +4,7 @@ import os
 import platform
 import subprocess
 import sys
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -11,7 +12,7 @@ import numpy as np
 import pytest
 
 import digitnet
-from digitnet.compiler import library
+from digitnet.compiler import library, threads
 from digitnet.engines.numba.buffers import KERNEL
 
 HERE = Path(__file__).parent
@@ -100,8 +101,8 @@ def weights_of(data, **settings):
 @pytest.mark.parametrize("settings", [{}, {"hidden": (100,), "batchnorm": False}], ids=["panels", "stripes"])
 def test_any_number_of_threads_gives_the_same_weights(small_mnist, monkeypatch, settings):
     results = []
-    for threads in "1", "2", "7":
-        monkeypatch.setenv("NUMBA_NUM_THREADS", threads)
+    for count in "1", "2", "7":
+        monkeypatch.setenv("NUMBA_NUM_THREADS", count)
         results.append(weights_of(small_mnist, **settings))
     assert all(np.array_equal(results[0], other) for other in results[1:])
     assert not np.array_equal(results[0], weights_of(small_mnist, seed=1, **settings))
@@ -110,11 +111,27 @@ def test_any_number_of_threads_gives_the_same_weights(small_mnist, monkeypatch, 
 def test_threads_that_share_a_large_dense_batch_give_the_same_weights(monkeypatch):
     random, results = np.random.default_rng(0), []
     data = random.integers(1, 256, (900, 40, 40), np.uint8), random.integers(3, size=900)
-    for threads in "1", "3":
-        monkeypatch.setenv("NUMBA_NUM_THREADS", threads)
+    for count in "1", "3":
+        monkeypatch.setenv("NUMBA_NUM_THREADS", count)
         model = digitnet.train("batchnorm", data, hidden=(150,), batch_size=700, epochs=2, verbose=False)
         results.append(model.trained.members[0]["fc1.weight"])
     assert np.array_equal(*results)
+
+
+@pytest.mark.parametrize(("quota", "most"), [("150000 100000\n", 2), ("max 100000\n", 16)])
+def test_a_container_gets_no_more_threads_than_it_has_time_for(quota, most, tmp_path):
+    (tmp_path / "cpu.max").write_text(quota)
+    assert threads._most_threads(tmp_path / "cpu.max") == most
+
+
+@pytest.mark.parametrize("deskew", [False, True])
+def test_a_model_does_not_keep_what_it_predicted(small_mnist, deskew):
+    model = digitnet.train("basic", small_mnist, epochs=1, deskew=deskew, verbose=False)
+    images = small_mnist.test.images.copy()
+    model.predict(images)
+    alive = weakref.ref(images)
+    del images
+    assert alive() is None
 
 
 def test_threads_train_and_predict_at_once(small_mnist):

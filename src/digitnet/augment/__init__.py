@@ -1,1 +1,1 @@
-"""Deskew and distortion (augmentation): each kernel, and its twin in PyTorch."""
+"""Deskew and distortion (augmentation)."""

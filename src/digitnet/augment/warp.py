@@ -85,6 +85,7 @@ class Warper:
         job = take_spare(idle, lambda: self._new_job(images.dtype))
         job.update(images=images, **arrays)
         kernel(WARP_KERNEL, "warp_bytes" if of_bytes else "warp_floats")(job, 0)
+        del job.arrays["images"]  # or a spare job would keep the caller's data alive
         idle.append(job)
 
     def _new_job(self, dtype: np.dtype[Any]) -> Warp:

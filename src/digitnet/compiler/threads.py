@@ -2,17 +2,20 @@
 
 import contextlib
 import ctypes
+import functools
 import math
 import os
 import sys
 import threading
 from collections.abc import Callable
+from pathlib import Path
 from typing import TypeVar
 
 T = TypeVar("T")
 
-MAX_THREADS = 16
-_OPERATIONS_PER_THREAD = 10_000_000  # less is done before a thread has started
+_MOST_THREADS = 16
+_CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")
+_STARTING_OPERATIONS = 5_000_000  # take as long as starting a thread
 _current_core = ctypes.PyDLL(None).sched_getcpu if sys.platform == "linux" else lambda: 0
 
 
@@ -28,11 +31,22 @@ def available_threads() -> int:
     """This process's cores, or fewer if the usual variables say so, as joblib's workers' do."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     asked = os.environ.get("NUMBA_NUM_THREADS") or os.environ.get("OMP_NUM_THREADS") or ""
-    return max(1, int(asked)) if asked.isdecimal() else min(cores, MAX_THREADS)
+    return max(1, int(asked)) if asked.isdecimal() else min(cores, _most_threads(_CPU_QUOTA))
+
+
+@functools.cache
+def _most_threads(quota_file: Path) -> int:
+    """A container may see all of its host's cores, but have the time of a few. Waiting would use that up."""
+    try:
+        quota, period = map(int, quota_file.read_text("ascii").split())
+    except (OSError, ValueError):  # there is no such file, or it says "max"
+        return _MOST_THREADS
+    return min(math.ceil(quota / period), _MOST_THREADS)
 
 
 def threads_for(operations: int) -> int:
-    worthwhile = operations // _OPERATIONS_PER_THREAD
+    """Threads start one after another, so operations / threads + threads × start is least at this root."""
+    worthwhile = math.isqrt(max(operations, 0) // _STARTING_OPERATIONS)
     return min(worthwhile, available_threads()) if worthwhile > 1 else 1
 
 

@@ -100,11 +100,14 @@ class Buffers:
             raise ValueError(f"Expected rows of {self._inputs}; got {images.shape}.")
         source = "pixels" if images.dtype == np.uint8 else "features"
         threads = min(self.threads, threads_for(len(steps) * self._step_operations))
-        self.job.update(steps=steps, threads=threads, **_NO_IMAGES | {source: images}, **arrays)
-        if threads == 1:
-            return self._run(self.job, 0)
-        self._counters.fill(0)
-        on_threads(threads, self._run_in_team)
+        self.job.update(steps=steps, threads=threads, **{source: images}, **arrays)
+        try:
+            if threads == 1:
+                return self._run(self.job, 0)
+            self._counters.fill(0)
+            on_threads(threads, self._run_in_team)
+        finally:  # or spare buffers would keep the caller's data alive
+            self.job.update(**{source: _NO_IMAGES[source]})
 
     def learn(
         self,
