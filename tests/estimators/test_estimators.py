@@ -10,6 +10,7 @@ from joblib import parallel_config
 from scipy.sparse import csr_array
 from sklearn.base import clone
 from sklearn.datasets import load_wine, make_classification, make_regression
+from sklearn.exceptions import NotFittedError
 from sklearn.impute import SimpleImputer
 from sklearn.metrics import log_loss, mean_squared_error, recall_score
 from sklearn.model_selection import GridSearchCV
@@ -103,6 +104,29 @@ def test_to_model_takes_the_same_features(table, tmp_path):
 def test_a_wrong_setting_is_named(table):
     with pytest.raises(ValueError, match="dropout must be"):
         DenseClassifier(dropout=1.5).fit(*table)
+
+
+def test_no_answer_comes_from_a_failed_fit_or_an_overflow(table):
+    X, y = table
+    classifier = DenseClassifier(epochs=1).fit(X, y)
+    with np.errstate(over="ignore"), pytest.raises(digitnet.DigitnetError, match=r"X\[1\]"):
+        classifier.predict(X[:2] * [[1], [1e300]])
+    with pytest.raises(digitnet.DigitnetError, match="NaN"):
+        classifier.fit(X * np.nan, y)
+    with pytest.raises(NotFittedError):
+        classifier.predict(X)
+
+
+def test_partial_fit_checks_the_names_of_classes_and_targets(table):
+    X, y = table
+    with pytest.raises(ValueError, match="class_weight"):
+        DenseClassifier(class_weight={"1": 5}).partial_fit(X, y, classes=[0, 1, 2])
+    targets = pd.DataFrame({"a": X[:, 0], "b": -X[:, 1]})
+    same, swapped = (
+        DenseRegressor(random_state=0).partial_fit(X, targets).partial_fit(X, targets[order]).predict(X)
+        for order in (["a", "b"], ["b", "a"])
+    )
+    np.testing.assert_array_equal(same, swapped)
 
 
 def test_a_year_beside_one_hot_columns():

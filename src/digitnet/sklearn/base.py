@@ -3,6 +3,7 @@
 import dataclasses
 import math
 import numbers
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,6 +31,8 @@ from digitnet.training.observer import Observer
 _INPUT = {"accept_sparse": "csr", "dtype": [np.float64, np.float32, np.uint8]}
 _MOST_DENSE_VALUES = 2_000_000_000  # training holds a sparse matrix as dense float32
 _UPDATES, _FEWEST_EPOCHS, _MOST_EPOCHS = 2000, 20, 300  # where `epochs` is left open
+_MOST_VALUES_TO_SORT = 100_000
+_PREDICTED_VALUES = 2**24  # at a time, so that a sparse matrix is never dense as a whole
 _ENOUGH_TO_SCALE = 100  # different samples
 _FARTHEST_IN_FLOAT32 = 100  # a column's centre, in deviations from 0
 
@@ -40,7 +43,31 @@ class _Scaling(NamedTuple):
     few_samples: Array | None = None  # of X beside y, while partial_fit has seen too few to scale by
 
 
+@dataclasses.dataclass(eq=False, repr=False)  # it writes the plain __init__ that scikit-learn asks for
 class DenseEstimator(BaseEstimator):  # type: ignore[misc]
+    hidden: Sequence[int] = (128,)
+    _: dataclasses.KW_ONLY
+    activation: str | Sequence[str] = "relu"
+    batchnorm: bool = False
+    dropout: float = 0.0
+    optimizer: str = "adam"
+    learning_rate: float = 0.001
+    momentum: float = 0.9
+    beta2: float = 0.999
+    weight_decay: float = 0.0
+    l1: float = 0.0
+    schedule: str = "constant"
+    epochs: int | None = None
+    batch_size: int = 200
+    validation: float = 0.0
+    patience: int = 0
+    rescale: bool = True
+    warm_start: bool = False
+    device: str = "auto"
+    engine: str = "auto"
+    random_state: int | np.random.RandomState | None = None
+    verbose: bool = False
+
     @property
     def coefs_(self) -> list[Array]:
         return [weights for weights, _ in self._layers()]
@@ -63,6 +90,8 @@ class DenseEstimator(BaseEstimator):  # type: ignore[misc]
         return tags
 
     def _validated(self, X: Any, y: Any, goes_on: bool, **checks: bool) -> tuple[Any, Array]:
+        if not goes_on:  # should this fit fail, the old network must not answer for the new columns
+            self.__dict__.pop("_model", None)
         # In a first call, choosing the scaling finds NaN and names its column.
         X, y = validate_data(self, X, y, reset=not goes_on, ensure_all_finite=goes_on, **_INPUT, **checks)
         return X, y
@@ -142,7 +171,12 @@ class DenseEstimator(BaseEstimator):  # type: ignore[misc]
     def _outputs(self, X: Any) -> Floats:
         check_is_fitted(self)
         X = validate_data(self, X, reset=False, **_INPUT)
-        return np.concatenate([self._model.predictor.outputs(dense(X[rows])) for rows in chunks(X, 2**24)])
+        parts = (dense(X[rows]) for rows in chunks(X, _PREDICTED_VALUES))
+        outputs = np.concatenate([self._model.predictor.outputs(part) for part in parts])
+        if not np.isfinite(outputs).all():
+            row = int(np.isfinite(outputs).all(axis=1).argmin())
+            raise DigitnetError(msg("X[{row}] has a value that is too large for this network.", row=row))
+        return outputs
 
     def _layers(self) -> list[tuple[Array, Array]]:
         check_is_fitted(self)
@@ -195,7 +229,8 @@ class DenseEstimator(BaseEstimator):  # type: ignore[misc]
 
 def _result_type(given: np.dtype[Any], scaling: _Scaling) -> type:
     """float32 for float32, as in scikit-learn, unless it would round away a timestamp's differences."""
-    pairs = [pair for part in scaling[:2] if part for pair in zip(part.centres, part.scales, strict=True)]
+    parts: list[FeatureFormat | TargetScaling] = [scaling.features, *filter(None, [scaling.targets])]
+    pairs = [pair for part in parts for pair in zip(part.centres, part.scales, strict=True)]
     is_near = all(abs(centre) < _FARTHEST_IN_FLOAT32 * scale for centre, scale in pairs)
     return np.float32 if given == np.float32 and is_near else np.float64
 
@@ -203,7 +238,7 @@ def _result_type(given: np.dtype[Any], scaling: _Scaling) -> type:
 def _rows_commute(recipe: Recipe, X: Any) -> bool:
     """Whether the data is one small batch, in which a row's only effect is its term in the loss."""
     rows_matter = recipe.batchnorm or recipe.dropout or recipe.validation or recipe.patience
-    return not rows_matter and X.shape[0] <= recipe.batch_size and math.prod(X.shape) <= 100_000
+    return not rows_matter and X.shape[0] <= recipe.batch_size and math.prod(X.shape) <= _MOST_VALUES_TO_SORT
 
 
 def _merge_copies(X: Any, y: Array, weights: Array | None) -> tuple[Array, Array, Array]:

@@ -1,12 +1,13 @@
 """The classifier."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 from scipy.special import log_softmax
 from sklearn.base import ClassifierMixin
-from sklearn.utils import compute_sample_weight
+from sklearn.utils import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets, unique_labels
 
 from digitnet.arrays import Array, Labels
@@ -15,6 +16,7 @@ from digitnet.language import msg
 from digitnet.sklearn.base import DenseEstimator
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class DenseClassifier(ClassifierMixin, DenseEstimator):  # type: ignore[misc]
     """A fully connected network, trained with cross-entropy.
 
@@ -48,56 +50,8 @@ weight_decay, l1, schedule, batch_size, validation, patience
         One value an epoch. The last two are empty unless `validation` or `patience` is set.
     """
 
-    def __init__(
-        self,
-        hidden: Sequence[int] = (128,),
-        *,
-        activation: str | Sequence[str] = "relu",
-        batchnorm: bool = False,
-        dropout: float = 0.0,
-        label_smoothing: float = 0.0,
-        optimizer: str = "adam",
-        learning_rate: float = 0.001,
-        momentum: float = 0.9,
-        beta2: float = 0.999,
-        weight_decay: float = 0.0,
-        l1: float = 0.0,
-        schedule: str = "constant",
-        epochs: int | None = None,
-        batch_size: int = 200,
-        validation: float = 0.0,
-        patience: int = 0,
-        class_weight: str | Mapping[Any, float] | None = None,
-        rescale: bool = True,
-        warm_start: bool = False,
-        device: str = "auto",
-        engine: str = "auto",
-        random_state: int | np.random.RandomState | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self.hidden = hidden
-        self.activation = activation
-        self.batchnorm = batchnorm
-        self.dropout = dropout
-        self.label_smoothing = label_smoothing
-        self.optimizer = optimizer
-        self.learning_rate = learning_rate
-        self.momentum = momentum
-        self.beta2 = beta2
-        self.weight_decay = weight_decay
-        self.l1 = l1
-        self.schedule = schedule
-        self.epochs = epochs
-        self.batch_size = batch_size
-        self.validation = validation
-        self.patience = patience
-        self.class_weight = class_weight
-        self.rescale = rescale
-        self.warm_start = warm_start
-        self.device = device
-        self.engine = engine
-        self.random_state = random_state
-        self.verbose = verbose
+    label_smoothing: float = 0.0
+    class_weight: str | Mapping[Any, float] | None = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """A sample of weight 2 counts in its batch as two samples would."""
@@ -158,10 +112,8 @@ weight_decay, l1, schedule, batch_size, validation, patience
         self, X: Any, classes: Array, labels: Labels, sample_weight: Any, goes_on: bool, partial: bool
     ) -> Self:
         by_class = None
-        if isinstance(self.class_weight, Mapping) and partial:  # a part may lack some of the classes
-            by_class = np.array([self.class_weight.get(name, 1) for name in classes])[labels]
-        elif self.class_weight is not None:
-            by_class = compute_sample_weight(self.class_weight, classes[labels])
+        if self.class_weight is not None:
+            by_class = compute_class_weight(self.class_weight, classes=classes, y=classes[labels])[labels]
         weights = self._weights(len(labels), sample_weight, by_class)
         self._train(X, labels, tuple(map(str, classes)), weights, goes_on=goes_on, partial=partial)
         self.classes_: Array = classes

@@ -4,7 +4,7 @@ import numpy as np
 
 from digitnet.arrays import Array
 from digitnet.network.input_format import FeatureFormat
-from digitnet.network.mathematics import BatchNorm
+from digitnet.network.mathematics import BatchNorm, Linear, Network
 from digitnet.network.trained import Trained
 
 
@@ -13,26 +13,20 @@ def plain_layers(model: Trained, dtype: type) -> list[tuple[Array, Array]]:
 
     The scalings, BatchNorm and the temperature are folded in. Two classes have one logistic output.
     """
-    tensors, features = (
-        {name: t.astype(np.float64) for name, t in model.members[0].items()},
-        model.input_format,
-    )
+    features, parts = model.input_format, Network.from_weights(model.architecture, model.members[0]).parts
     assert isinstance(features, FeatureFormat)
-    layers = []
-    for layer in model.architecture.layers:
-        weight, bias = tensors[f"{layer.name}.weight"].T, tensors[f"{layer.name}.bias"]
-        if layer.number == 1:
-            weight = weight / features.common_scale
-            if features.scales:
-                weight = weight / np.array(features.scales)[:, None]
-                bias = bias - np.array(features.centres) @ weight
-        if layer.batchnorm:
-            parts = ("weight", "bias", "running_mean", "running_var")
-            norm = BatchNorm(*(tensors[f"{layer.norm_name}.{part}"] for part in parts))
-            bias = norm.forward(bias[None])[0]
-            weight = weight * tensors[f"{layer.norm_name}.weight"] / norm.deviation
-        layers.append((weight, bias))
-    weight, bias = (part / model.temperature for part in layers.pop())
+    layers: list[tuple[Array, Array]] = []
+    for part in parts.values():
+        if isinstance(part, Linear):
+            layers.append((part.W.value.T, part.b.value))
+        elif isinstance(part, BatchNorm):
+            weight, bias = layers.pop()
+            bias = part.forward(bias[None])[0]
+            layers.append((weight * part.scale.value / part.deviation, bias))
+    weight, bias = layers[0]
+    weight = weight / (features.common_scale * np.array(features.scales or 1, ndmin=1)[:, None])
+    layers[0] = weight, bias - features.centres @ weight if features.centres else bias
+    weight, bias = (array / model.temperature for array in layers.pop())
     if model.targets:
         weight, bias = weight * model.targets.scales, bias * model.targets.scales + model.targets.centres
     elif len(model.classes) == 2:

@@ -1,6 +1,5 @@
 """The regressor."""
 
-from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -21,53 +20,6 @@ class DenseRegressor(RegressorMixin, DenseEstimator):  # type: ignore[misc]
     `rescale` also standardises each target, and the curves show the mean squared error in those units.
     Predictions, `coefs_` and `intercepts_` are in the targets' own units. `validation_scores_` are R².
     """
-
-    def __init__(
-        self,
-        hidden: Sequence[int] = (128,),
-        *,
-        activation: str | Sequence[str] = "relu",
-        batchnorm: bool = False,
-        dropout: float = 0.0,
-        optimizer: str = "adam",
-        learning_rate: float = 0.001,
-        momentum: float = 0.9,
-        beta2: float = 0.999,
-        weight_decay: float = 0.0,
-        l1: float = 0.0,
-        schedule: str = "constant",
-        epochs: int | None = None,
-        batch_size: int = 200,
-        validation: float = 0.0,
-        patience: int = 0,
-        rescale: bool = True,
-        warm_start: bool = False,
-        device: str = "auto",
-        engine: str = "auto",
-        random_state: int | np.random.RandomState | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self.hidden = hidden
-        self.activation = activation
-        self.batchnorm = batchnorm
-        self.dropout = dropout
-        self.optimizer = optimizer
-        self.learning_rate = learning_rate
-        self.momentum = momentum
-        self.beta2 = beta2
-        self.weight_decay = weight_decay
-        self.l1 = l1
-        self.schedule = schedule
-        self.epochs = epochs
-        self.batch_size = batch_size
-        self.validation = validation
-        self.patience = patience
-        self.rescale = rescale
-        self.warm_start = warm_start
-        self.device = device
-        self.engine = engine
-        self.random_state = random_state
-        self.verbose = verbose
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """A sample of weight 2 counts in its batch as two samples would."""
@@ -101,5 +53,7 @@ class DenseRegressor(RegressorMixin, DenseEstimator):  # type: ignore[misc]
             raise DigitnetError(
                 msg("y must have {before} targets, as before; it has {now}.", before=len(names), now=count)
             )
+        if set(titles) == set(names):  # a later table's columns are matched by name
+            y = y[:, [titles.index(name) for name in names]]
         self._train(X, y, names, self._weights(len(y), sample_weight), goes_on=goes_on, partial=partial)
         return self
