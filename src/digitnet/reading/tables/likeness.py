@@ -45,7 +45,7 @@ def _without_misread_words(draft: Draft) -> Draft:
     entries = []
     for entry in draft.entries:
         row, column = entry.cell
-        lines = [np.s_[:, column], np.s_[row, :]][: 2 if row < _HEADER_ROWS else 1]
+        lines = [np.s_[:, column : column + 1], np.s_[row : row + 1, :]][: 2 if row < _HEADER_ROWS else 1]
         among_words = any(
             is_word[line].sum() > max(1, _AMONG_WORDS * (inked[line].sum() - 1)) for line in lines
         )
