@@ -52,7 +52,7 @@ _LONGEST_OUTLINE = 8  # of one digit, over its longer side; a grid's is longer
 _SHEET_REACH, _TABLE_BRIGHTNESS = 0.05, 0.65  # within this part of the page lies paper that much brighter
 _OFF_THE_SHEET = 0.8  # the part of a mark that must be on such a table
 _DIGIT_LENGTHS, _DIGIT_BREADTH = (0.7, 2), 0.45  # in writing sizes, of a mark that may be a digit
-_BESIDE = 0.6  # writing sizes, from one digit to the next
+_BESIDE = 0.8  # writing sizes, from one digit to the next
 
 _SPECK = 7  # pixels; so short a mark says nothing of the writing's size
 _BARE_STROKE = 4  # a mark's longer side over its shorter; it may be a 1, or a piece of a line
@@ -138,7 +138,7 @@ def _strong(ink: Ink, strokes: NDArray[np.bool_], nearby: Ink, clear: NDArray[np
     kept = marks.count(clear & (ink > _FAINTEST_MARK * dark)) > 0
     faint = ~kept & (marks.count(clear) > 0) & (marks.short > _SPECK)
     if faint.any() and (size := _usual_size(marks.only(kept))):  # the pen may have run dry within a number
-        kept |= faint & _is_next_digit(marks, kept, size)
+        kept = _with_next_digits(marks, kept, faint, size)
     return marks.only(kept)
 
 
@@ -159,8 +159,7 @@ def _on_the_sheet(mask: Pixels, paper: Pixels) -> Pixels:
     on_table = marks.count(paper < np.float32(_TABLE_BRIGHTNESS) * _widen(paper, reach))
     kept = on_table < _OFF_THE_SHEET * marks.areas
     if not kept.all() and (size := _usual_size(marks.only(kept))):
-        kept |= _is_like_writing(marks, size)
-        kept |= _is_next_digit(marks, kept, size)
+        kept = _with_next_digits(marks, kept | _is_like_writing(marks, size), ~kept, size)
     return marks.only(kept)
 
 
@@ -180,9 +179,16 @@ def _is_like_writing(marks: Components, size: float) -> NDArray[np.bool_]:
     return np.asarray(_is_as_long_as_a_digit(marks, size) & (marks.short > _DIGIT_BREADTH * size) & ~is_blot)
 
 
-def _is_next_digit(marks: Components, writing: NDArray[np.bool_], size: float) -> NDArray[np.bool_]:
-    beside = _widen(marks.only(writing), round(2 * _BESIDE * size) | 1) > 0
-    return np.asarray(_is_as_long_as_a_digit(marks, size) & (marks.count(beside) > 0))
+def _with_next_digits(
+    marks: Components, writing: NDArray[np.bool_], others: NDArray[np.bool_], size: float
+) -> NDArray[np.bool_]:
+    """Add those of the `others` that carry the writing on, digit by digit."""
+    others, latest = others & _is_as_long_as_a_digit(marks, size), writing
+    while latest.any() and (others & ~writing).any():
+        beside = _widen(marks.only(latest), round(2 * _BESIDE * size) | 1) > 0
+        latest = others & ~writing & (marks.count(beside) > 0)
+        writing = writing | latest
+    return writing
 
 
 def _usual_size(mask: Pixels) -> float:
