@@ -39,6 +39,13 @@ class Choice:
             from digitnet.engines.numba.engine import NumbaEngine
 
             return NumbaEngine(architecture, preparation, weights, recipe)
+        from digitnet.engines.torch import fused
+
+        one_gpu = self.device.startswith("cuda") and process_count() == 1
+        if one_gpu and fused.suits(architecture, recipe) and fused.runs_on(self.device):
+            from digitnet.engines.torch.fused.engine import FusedEngine
+
+            return FusedEngine(architecture, preparation, weights, recipe, self.device)
         from digitnet.engines.torch.engine import TorchEngine
 
         return TorchEngine(architecture, preparation, weights, recipe, self.device)
@@ -99,7 +106,7 @@ def gpu_is_sooner(architecture: Architecture, recipe: Recipe, rows: int) -> bool
     first, *rest = architecture.layers
     passes = rows * recipe.epochs * recipe.members
     multiplications = passes * (first.parameters + 3 * sum(layer.parameters for layer in rest))
-    cpu: float = multiplications / (_CPU_MULTIPLICATIONS * available_threads() ** 0.75)
+    cpu: float = multiplications / (_CPU_MULTIPLICATIONS * math.sqrt(available_threads()))
     batches = passes / (recipe.batch_size or rows)
     return _GPU_START_SECONDS + batches * len(architecture.layers) * _GPU_SECONDS_PER_LAYER < cpu
 

@@ -1,10 +1,10 @@
-"""The activations of `network/definitions.py`, for a Vector of units."""
+"""The activations of `network/definitions.py`, for a Vector of units. The GPU's kernels compile it too."""
 
 import math
 
 from digitnet.compiler.language import inline
 from digitnet.compiler.records import Vector
-from digitnet.compiler.vector import exp, full, normal, where
+from digitnet.compiler.vector import exp, normal, where
 from digitnet.engines.numba.layout import CODES
 from digitnet.network.definitions import LEAKY_SLOPE
 
@@ -18,7 +18,7 @@ def activate(activation: int, z: Vector) -> tuple[Vector, Vector]:
     if activation == RELU:
         return where(z < 0, 0, z), where(z > 0, 1, 0)
     if activation == NONE:
-        return z, full(1)
+        return z, 0 * z + 1
     if activation == LEAKY_RELU:
         slope = where(z > 0, 1, LEAKY_SLOPE)
         return slope * z, slope
@@ -38,4 +38,4 @@ def activate(activation: int, z: Vector) -> tuple[Vector, Vector]:
         return sigmoid, sigmoid * (1 - sigmoid)
     if activation == SILU:
         return z * sigmoid, sigmoid * (1 + z * (1 - sigmoid))
-    return full(math.nan), full(math.nan)  # it has a record, but no formula here yet
+    return z * math.nan, z * math.nan  # it has a record, but no formula here yet

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from digitnet.arrays import Floats, Rows, Weights
 from digitnet.compiler.threads import available_threads
+from digitnet.engines.coefficients import STEP_COEFFICIENTS, run_coefficients, step_coefficients
 from digitnet.engines.interface import Gradients, Outcome, Steps, Targets
 from digitnet.engines.numba import layout
 from digitnet.engines.numba.buffers import STEP, Buffers, is_sparse
@@ -111,35 +112,21 @@ class NumbaEngine(Forward):
 
     def _settings(self, loss: str) -> dict[str, Any]:
         recipe = self._recipe
-        # The second moment keeps beta2 of itself, and gains rest2 of the squared gradient.
-        beta2 = {"rmsprop": recipe.rmsprop_alpha, "adagrad": 1.0}.get(recipe.optimizer, recipe.beta2)
         return {
             "learns": True,
             "loss": layout.CODES[loss],
             "smoothing": recipe.label_smoothing,
             "optimizer": layout.CODES[recipe.optimizer],
-            "beta1": recipe.momentum,
-            "beta2": beta2,
-            "rest1": 1 - recipe.momentum,
-            "rest2": 1.0 if recipe.optimizer == "adagrad" else 1 - beta2,
-            "l2": 0.0 if self._optimizer.decoupled else recipe.weight_decay,
-            "l1": recipe.l1,
+            **run_coefficients(recipe)._asdict(),
         }
 
     def _step_table(self, batches: NDArray[np.void]) -> NDArray[np.void]:
-        recipe, table = self._recipe, np.zeros(len(batches), STEP)
+        table = np.zeros(len(batches), STEP)
         for field in ("start", "seed", "adds", "applies"):
             table[field] = batches[field]
         table["rows"], table["keeps"] = batches["stop"] - batches["start"], ~batches["applies"]
-        rate = batches["learning_rate"]
-        with np.errstate(over="ignore"):  # an absurd rate is reported as divergence
-            table["rate"] = rate
-            table["shrink"] = 1 - rate * recipe.weight_decay * self._optimizer.decoupled
-            table["step_size"], table["epsilon"] = rate, self._optimizer.epsilon
-            if "betas" in self._optimizer.arguments:  # Adam's bias corrections
-                root = np.sqrt(1 - recipe.beta2 ** batches["update"])
-                table["step_size"] = rate * root / (1 - recipe.momentum ** batches["update"])
-                table["epsilon"] = self._optimizer.epsilon * root
+        for field, column in zip(STEP_COEFFICIENTS, step_coefficients(self._recipe, batches).T, strict=True):
+            table[field] = column
         return table
 
     def _gradient_sizes(self) -> list[float]:

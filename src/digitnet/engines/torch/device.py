@@ -13,7 +13,12 @@ from digitnet.engines.launch import process_count
 from digitnet.language import msg
 from digitnet.recipe import Recipe
 
-FUSED = ("sgd", "momentum", "adam", "adamw")  # on CUDA, only these are replayed as graphs
+FUSED = (
+    "sgd",
+    "momentum",
+    "adam",
+    "adamw",
+)  # on CUDA, autograd's steps are replayed as graphs only with these
 
 
 class DeviceEngine:
@@ -34,7 +39,7 @@ class DeviceEngine:
     def _images(self, steps: Steps) -> Tensor:
         if self._resident is None or self._resident[0] is not steps.images:
             self._resident = steps.images, self._tensor(steps.images)
-        return self._resident[1][self._tensor(steps.rows)]
+        return self._resident[1].index_select(0, self._tensor(steps.rows))
 
     def _own_randomness(self) -> AbstractContextManager[None]:
         on_cpu = self._device.type == "cpu"

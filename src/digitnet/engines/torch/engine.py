@@ -87,7 +87,13 @@ class TorchEngine(DeviceEngine):
     def train(self, steps: Steps, *, measure: bool = False) -> Outcome:
         images = self._images(steps)
         targets = self._tensor(np.column_stack([steps.labels.astype(np.float32), steps.loss_weights]))
-        results, regression = targets.new_zeros(len(targets), 2), is_regression(steps.labels)
+        results = targets.new_zeros(len(targets), 2)
+        self._learn(steps, images, targets, results)
+        losses, guesses = results.cpu().numpy().T
+        return Outcome(losses, guesses.astype(np.int32), self._gradient_sizes() if measure else [])
+
+    def _learn(self, steps: Steps, images: Tensor, targets: Tensor, results: Tensor) -> None:
+        regression = is_regression(steps.labels)
         self.network.train()
         with self._own_randomness():
             for start, stop, adds, applies, _, rate, seed in steps.batches.tolist():
@@ -104,8 +110,6 @@ class TorchEngine(DeviceEngine):
                     )
         if self._shared:
             ranks.pool(self.network, results)
-        losses, guesses = results.cpu().numpy().T
-        return Outcome(losses, guesses.astype(np.int32), self._gradient_sizes() if measure else [])
 
     @torch.no_grad()
     def outputs(self, images: Rows) -> Floats:
@@ -151,9 +155,9 @@ class TorchEngine(DeviceEngine):
         for name, parameter in self.network.named_parameters():
             state = self._optimizer.state[parameter]
             for moment, key in OPTIMIZERS[self._recipe.optimizer].moments.items():
-                state[key] = (
-                    self._tensor(moments[f"{moment}.{name}"]) if moments else torch.zeros_like(parameter)
-                )
+                kept = state.setdefault(key, torch.zeros_like(parameter))  # a graph holds its address
+                if moments:
+                    kept.copy_(self._tensor(moments[f"{moment}.{name}"]))
             state["step"] = torch.tensor(float(updates), device=self._device if fused else "cpu")
 
     def _set_rate(self, rate: float) -> None:
@@ -164,7 +168,8 @@ class TorchEngine(DeviceEngine):
 
     def _gradient_sizes(self) -> list[float]:
         gradients = [part.weight.grad for part in self.network if isinstance(part, nn.Linear)]
-        return [float(gradient.square().mean().sqrt()) for gradient in gradients if gradient is not None]
+        squares = torch.stack([gradient.square().mean() for gradient in gradients if gradient is not None])
+        return squares.sqrt().tolist()
 
 
 def _array(tensor: Tensor) -> NDArray[Any]:

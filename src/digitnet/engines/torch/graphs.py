@@ -1,7 +1,7 @@
-"""Replaying a training step as a CUDA graph: one launch in place of dozens of tiny ones."""
+"""Replaying training steps as a CUDA graph: one launch in place of many tiny ones."""
 
 import gc
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import torch
@@ -19,7 +19,7 @@ class Replayed:
         self._seen: set[Any] = set()
         self._graphs: dict[Any, tuple[torch.cuda.CUDAGraph, list[Tensor], Tensor]] = {}
 
-    def __call__(self, *tensors: Tensor, **flags: bool) -> Tensor:
+    def __call__(self, *tensors: Tensor, **flags: Hashable) -> Tensor:
         key = (tensors[0].shape, *flags.values())
         if key not in self._seen:  # the first call is a real step, and also the warm-up that capture needs
             self._seen.add(key)
