@@ -4,6 +4,7 @@ The contenders take turns, and the median counts. Times are also given as ratios
 """
 
 import argparse
+import compileall
 import json
 import os
 import statistics
@@ -14,6 +15,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+import digitnet
 from benchmarks.peers import NAMES
 
 TUTORIAL = f"{NAMES['torch_tutorial']}, `basic`"
@@ -71,6 +73,7 @@ def main() -> None:
     parser.add_argument("--long", nargs="*", default=[], help="recipes to run once, after the first round")
     parser.add_argument("--plot", type=Path, help="draw accuracy against time")
     arguments = parser.parse_args()
+    compileall.compile_dir(digitnet.__path__[0], quiet=1)  # as installing has done for the peers
 
     with tempfile.TemporaryDirectory() as folder:
 

@@ -12,7 +12,7 @@ from digitnet.language import msg, plural
 
 NO_ANSWER = -1  # the guess for a blank image, which is never right
 
-_FEW = 300  # samples: a score on fewer is given with its margin
+FEW_SAMPLES = 300  # a score on fewer is given with its margin
 
 
 def softmax(outputs: Floats, temperature: float = 1.0) -> Floats:
@@ -107,7 +107,7 @@ class Evaluation:
                 ),
             ),
             (
-                self.count - self.copies < _FEW and not self.learnt,
+                self.count - self.copies < FEW_SAMPLES and not self.learnt,
                 msg(
                     "With so few samples, the true accuracy may be from {low:.0%} to {high:.0%}.",
                     low=low,

@@ -109,8 +109,9 @@ def test_a_wrong_setting_is_named(table):
 def test_no_answer_comes_from_a_failed_fit_or_an_overflow(table):
     X, y = table
     classifier = DenseClassifier(epochs=1).fit(X, y)
-    with np.errstate(over="ignore"), pytest.raises(digitnet.DigitnetError, match=r"X\[1\]"):
-        classifier.predict(X[:2] * [[1], [1e300]])
+    for model in (classifier, classifier.to_model()):
+        with np.errstate(over="ignore"), pytest.raises(digitnet.DigitnetError, match="too large"):
+            model.predict(np.stack([X[0], np.full_like(X[0], 3e38)]))
     with pytest.raises(digitnet.DigitnetError, match="NaN"):
         classifier.fit(X * np.nan, y)
     with pytest.raises(NotFittedError):

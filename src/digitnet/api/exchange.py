@@ -1,7 +1,6 @@
 """Moving models to and from other programs."""
 
 import os
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,11 +9,11 @@ from digitnet.api.export import export_model
 from digitnet.api.model import Model
 from digitnet.errors import DigitnetError
 from digitnet.files import PathLike, protecting_inputs
-from digitnet.language import msg, translate
+from digitnet.language import msg
 from digitnet.network.modelfile import read_model
 from digitnet.network.trained import Trained
 from digitnet.recipe import RECIPES, Recipe, find_recipe
-from digitnet.shell import printable
+from digitnet.shell import tell
 
 if TYPE_CHECKING:
     import torch
@@ -78,5 +77,5 @@ def import_model(
             )
         )
     for note in notes if verbose else ():
-        print(printable(translate(note)), file=sys.stderr)
+        tell(note)
     return Model(trained)

@@ -12,6 +12,9 @@ from digitnet.compiler.library import kernel
 from digitnet.compiler.threads import in_pieces, on_threads, threads_for
 from digitnet.engines.numba.buffers import KERNEL
 from digitnet.engines.numba.forward import Forward
+from digitnet.errors import DigitnetError
+from digitnet.language import msg
+from digitnet.network.input_format import FeatureFormat
 from digitnet.network.trained import Trained
 
 if TYPE_CHECKING:
@@ -38,7 +41,7 @@ class Predictor:
         self._warper, self._scaled = None, model.input_format.scaled
         if preparation.deskew:
             self._warper = Warper(preparation.shape, deskew=True, even_width=preparation.even_width)
-        self._classes = len(model.classes)
+        self._classes, self._unbounded = len(model.classes), isinstance(model.input_format, FeatureFormat)
         # PyTorch has threads of its own.
         self._size = 0 if model.own else model.architecture.parameters * len(model.members)
 
@@ -70,12 +73,17 @@ class Predictor:
         return results
 
     def _piece(self, rows: Rows) -> Floats:
-        rows = self.deskewed(rows)
+        given, rows = rows, self.deskewed(rows)
         total = self._networks[0].outputs(rows)
         if len(self._networks) > 1:
             for network in self._networks[1:]:
                 total += network.outputs(rows)
             total /= len(self._networks)
+        if self._unbounded and not np.isfinite(total).all():
+            value = max(given[np.isfinite(total).all(axis=1).argmin()], key=abs)
+            raise DigitnetError(
+                msg("A sample has a value that is too large for this network: {value:g}.", value=value)
+            )
         return total
 
 

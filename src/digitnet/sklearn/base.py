@@ -172,11 +172,7 @@ class DenseEstimator(BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         X = validate_data(self, X, reset=False, **_INPUT)
         parts = (dense(X[rows]) for rows in chunks(X, _PREDICTED_VALUES))
-        outputs = np.concatenate([self._model.predictor.outputs(part) for part in parts])
-        if not np.isfinite(outputs).all():
-            row = int(np.isfinite(outputs).all(axis=1).argmin())
-            raise DigitnetError(msg("X[{row}] has a value that is too large for this network.", row=row))
-        return outputs
+        return np.concatenate([self._model.predictor.outputs(part) for part in parts])
 
     def _layers(self) -> list[tuple[Array, Array]]:
         check_is_fitted(self)

@@ -15,6 +15,7 @@ from digitnet.arrays import Labels
 from digitnet.data.dataset import Split
 from digitnet.errors import DigitnetError
 from digitnet.language import listing, msg, plural, translate
+from digitnet.metrics import FEW_SAMPLES
 from digitnet.network.architecture import Architecture, Preparation
 from digitnet.network.history import Epoch, History, best_epoch
 from digitnet.network.input_format import InputFormat
@@ -22,8 +23,6 @@ from digitnet.network.own import LAYER_SETTINGS, OwnArchitecture
 from digitnet.network.trained import Trained
 from digitnet.recipe import SETTINGS, Recipe
 from digitnet.shell import shown, table_lines
-
-_FEW_SAMPLES = 300
 
 
 class Outline(NamedTuple):
@@ -171,7 +170,7 @@ class Results:
             "several times that may be luck.",
             worth=100 / len(self.test),
         )
-        notes = (self.left_out, left_out), (learnt, training), (len(self.test) < _FEW_SAMPLES, few)
+        notes = (self.left_out, left_out), (learnt, training), (len(self.test) < FEW_SAMPLES, few)
         return tuple(note for applies, note in notes if applies)
 
     def __getitem__(self, name: str) -> Variant:

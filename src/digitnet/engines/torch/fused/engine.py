@@ -15,7 +15,7 @@ from digitnet.engines.interface import Steps, is_regression
 from digitnet.engines.numba.layout import CODES
 from digitnet.engines.torch.engine import TorchEngine
 from digitnet.engines.torch.fused import kernels
-from digitnet.engines.torch.fused.formulas import Parameter
+from digitnet.engines.torch.fused.formulas import Learnable
 from digitnet.engines.torch.graphs import Replayed
 from digitnet.network.architecture import Architecture, Layer, Preparation
 from digitnet.network.definitions import OPTIMIZERS
@@ -80,11 +80,11 @@ class FusedEngine(TorchEngine):
         self._run_updates = Replayed(self._updates) if on_cuda else self._updates
         self._side = torch.cuda.Stream() if on_cuda else None  # type: ignore[no-untyped-call]
 
-    def _with_state(self, name: str, parameter: torch.nn.Parameter) -> Parameter:
+    def _with_state(self, name: str, parameter: torch.nn.Parameter) -> Learnable:
         state, keys = self._optimizer.state[parameter], OPTIMIZERS[self._recipe.optimizer].moments
         first, second = (state[keys[moment]] if moment in keys else None for moment in ("first", "second"))
         decays = self._decays if name == "fc1.weight" else None
-        return Parameter(parameter.detach(), parameter.grad, first, second, decays)
+        return Learnable(parameter.detach(), parameter.grad, first, second, decays)
 
     def _learn(self, steps: Steps, images: Tensor, targets: Tensor, results: Tensor) -> None:
         batches = steps.batches
@@ -188,5 +188,5 @@ class FusedEngine(TorchEngine):
         values = self._values[layer.number - 2]
         return (values.slopes, values.deltas) if layer.number > 1 else (None, None)
 
-    def _pair(self, part: str) -> tuple[Parameter, Parameter]:
+    def _pair(self, part: str) -> tuple[Learnable, Learnable]:
         return self._parameters[f"{part}.weight"], self._parameters[f"{part}.bias"]

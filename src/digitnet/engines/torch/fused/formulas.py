@@ -15,7 +15,7 @@ Pointer: TypeAlias = tl.tensor
 EXACT = tl.constexpr("tf32x3")  # three TF32 products give the accuracy of float32
 
 
-class Parameter(NamedTuple):
+class Learnable(NamedTuple):
     """Tensors of one shape. A moment that the optimiser does not keep is None."""
 
     value: Pointer
@@ -82,7 +82,7 @@ def store_activation(z: Tile, places: Tile, exists: Tile, to: tl.tuple, code: tl
 
 
 @triton.jit
-def learn(parameter: Parameter, places: Tile, exists: Tile, gradient: Tile, rule: tl.tuple) -> None:
+def learn(parameter: Learnable, places: Tile, exists: Tile, gradient: Tile, rule: tl.tuple) -> None:
     """`rule` is (the run's coefficients, a pointer to the step's, whether momentum is Nesterov's).
 
     `engines/coefficients.py` has the formulas.

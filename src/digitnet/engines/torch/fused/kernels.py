@@ -10,7 +10,7 @@ import triton.language as tl
 
 from digitnet.engines.torch.fused.formulas import (
     EXACT,
-    Parameter,
+    Learnable,
     Pointer,
     Tile,
     learn,
@@ -150,7 +150,7 @@ def backward(
 @kernel
 def normalise_backward(
     normalised: Pointer, gains: Pointer, rows: int, batches: int, size: int, units: int, deltas: Pointer,
-    scale: Parameter, shift: Parameter, rule: tl.tuple, height: tl.constexpr, width: tl.constexpr,
+    scale: Learnable, shift: Learnable, rule: tl.tuple, height: tl.constexpr, width: tl.constexpr,
 ) -> None:  # fmt: skip
     """Take `deltas` back through BatchNorm, and update its scale and shift."""
     unit = _lines(1, width)
@@ -170,7 +170,7 @@ def normalise_backward(
 @kernel
 def update(
     deltas: Pointer, before: Pointer, rows: int, inputs: int, units: int,
-    weights: Parameter, biases: Parameter, rule: tl.tuple,
+    weights: Learnable, biases: Learnable, rule: tl.tuple,
     height: tl.constexpr, width: tl.constexpr, warps: tl.constexpr, slab: tl.constexpr,
 ) -> None:  # fmt: skip
     """A tile of the weights' gradient, applied at once. One more column of programs does the biases."""
