@@ -1,10 +1,10 @@
 """Train the reader's weights on synthetic writing, made from MNIST's training images, extra digits and fonts.
 
-    python scripts/reader/train.py EXTRA_DIGITS --seconds 480
+    python scripts/reader/train.py EXTRA_DIGITS --out FOLDER
 
 EXTRA_DIGITS is an .npz file with `images` and `labels`, or a folder of <digit>/<picture>.
 Processor cores write the examples, and a GPU, if there is one, learns from each several times.
-docs/model-card.md has the commands that made the shipped weights.
+docs/model-card.md says how the shipped weights were made.
 """
 
 from __future__ import annotations
@@ -22,7 +22,6 @@ from torch import Tensor
 from torch.nn import functional
 from writing import Sources
 
-import digitnet.reading
 from digitnet.reading.strip import PAPER, ROWS
 from examples import STRIP_SHAPE, Examples
 
@@ -122,8 +121,8 @@ def train(reader: Reader, sources: Sources, options: argparse.Namespace) -> None
 def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("extra", type=Path, help="more handwritten digits: an .npz file or a folder")
-    parser.add_argument("--out", type=Path, default=Path(digitnet.reading.__file__).with_name("weights"))
-    parser.add_argument("--seconds", type=float, default=480, help="how long to train")
+    parser.add_argument("--out", type=Path, required=True, help="a folder for the four networks")
+    parser.add_argument("--seconds", type=float, default=370, help="how long to train")
     parser.add_argument("--steps", type=int, help="train for so many steps, however long they take")
     parser.add_argument("--fonts", type=Path, help="a folder with fonts in print/, hand/ and chinese/")
     parser.add_argument("--reuse", type=int, default=24, help="how often a line is learnt, distorted anew")

@@ -50,9 +50,10 @@ def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--fonts", type=Path, help="a folder with fonts in print/, hand/ and chinese/")
     parser.add_argument("--count", type=int, default=500, help="scenes of each kind")
-    parser.add_argument("--weights", type=Path, default=networks.WEIGHTS, help="a folder of them")
+    parser.add_argument("--weights", type=Path, help="a folder of them, to score for both looks")
     options = parser.parse_args(arguments)
-    networks.WEIGHTS = options.weights
+    if options.weights:
+        networks.WEIGHTS = networks.SECOND_WEIGHTS = options.weights
     sources = Sources([mnist_bank(VALIDATION)] * 2, Fonts.find(options.fonts))
     for name, scenes in sorted(make_scenes(sources, options.count).items()):
         print(f"{name:13} {len(scenes):5} scenes {accuracy(scenes):7.1%}")

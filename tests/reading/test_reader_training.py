@@ -36,7 +36,7 @@ def test_a_few_steps_of_training_save_networks_like_the_shipped_ones(script, tmp
     )
     options = "--steps 3 --batch-size 8 --reuse 2 --workers 0 --limit 100".split()  # noqa: SIM905
     script("train").main([str(tmp_path / "extra.npz"), "--out", str(tmp_path), *options])
-    for shipped in networks.WEIGHTS.iterdir():
+    for shipped in networks.WEIGHTS.glob("*.safetensors"):
         before, after = read_model(shipped), read_model(tmp_path / shipped.name)
         assert (after.architecture, after.classes) == (before.architecture, before.classes)
         assert 0 < abs(after.members[0]["bn1.bias"]).max() < 0.01  # it starts at 0
@@ -62,4 +62,5 @@ def test_the_shipped_weights_read_hard_synthetic_scenes(script):
     bank = glyphs.mnist_bank(slice(glyphs.VALIDATION.start, glyphs.VALIDATION.start + 200))
     groups = validate.make_scenes(validate.Sources([bank, bank], glyphs.Fonts.find(None)), 40)
     assert validate.accuracy(groups.pop("digit")) >= 0.9
+    assert validate.accuracy(groups["date or time"]) >= 0.7
     assert validate.accuracy([scene for scenes in groups.values() for scene in scenes]) >= 0.7

@@ -15,7 +15,7 @@ from digitnet.reading.region import Region
 
 _SHORT = 2  # digits; creases and edges seldom read as more
 # The probability that a short number on plain paper needs. The straighter it is, the more.
-_NEEDED_IF_CURVED, _NEEDED_IF_MINOR, _NEEDED_IF_ODD_SIZE = 0.1, 0.4, 0.95
+_NEEDED_IF_CURVED, _NEEDED_IF_MINOR = 0.1, 0.4
 _NEEDED_BY_ONES = {"1": 0.7, "11": 0.4}
 _USUAL_HEIGHTS = 0.6, 1.7  # of a 1, over the least and the greatest height of the page's other digits
 _FAR = 4  # of its own heights, from a 1 to the nearest other writing
@@ -55,7 +55,7 @@ def without_clutter(line: Line, piece: Pixels, *, minor: bool) -> Line:
 def without_stray_strokes(lines: list[tuple[Region, Line]]) -> list[tuple[Region, Line]]:
     """Drop a 1 or an 11 that stands alone and is of quite another size than the writing.
 
-    One that the networks have no doubt of is kept, and marked unsure. So is one that is far from all
+    One that the networks are sure of is kept, and marked unsure. So is one that is far from all
     other writing, as a staple is.
     """
     heights = [line.height_in(region) for region, line in lines if line.digits.strip("1")]
@@ -68,7 +68,7 @@ def without_stray_strokes(lines: list[tuple[Region, Line]]) -> list[tuple[Region
         if line.digits in _NEEDED_BY_ONES:
             height = line.height_in(region)
             is_usual = least < height < most
-            if not is_usual and line.confidence <= _NEEDED_IF_ODD_SIZE:
+            if not is_usual and line.confidence <= SURE:
                 continue
             gap = region.gap_to([other for other in written if other is not region])
             if not is_usual or gap > _FAR * height:

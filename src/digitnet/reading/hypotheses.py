@@ -89,7 +89,8 @@ def read_regions(
         for index, result in enumerate(results)
         if result.confidence <= effort.enough
     }
-    others = iter(sweep([_varied(view, *change) for view in refitted.values() for change in effort.views]))
+    varied = [_varied(view, *change) for view in refitted.values() for change in effort.views]
+    others = iter(sweep(varied, second=True))
     for index, view in refitted.items():
         results[index] = weigh(index, view, [firsts[index], *(next(others) for _ in effort.views)])
     return results

@@ -1,7 +1,9 @@
-"""Run the four fully connected networks that ship in `weights/`.
+"""Run the fully connected networks that ship in `weights/`.
 
 `band` says where a line runs. `strokes` describes narrow windows of the straightened line,
 `shapes` combines neighbouring descriptions, and `symbols` combines those into an answer.
+The last three come twice. A doubtful line gets a second look from a set that was trained apart,
+and so makes other mistakes.
 """
 
 from __future__ import annotations
@@ -38,6 +40,8 @@ from digitnet.reading.strip import (
 )
 
 WEIGHTS = Path(__file__).with_name("weights")
+SECOND_WEIGHTS = WEIGHTS / "second"
+_SECOND_TEMPERATURE = 1.1  # divides that set's scores, as it is too sure on real handwriting
 _STAGES = (("strokes", STRIP_WINDOW, STRIP_STEP), *((name, count, 1) for name, count in NEIGHBOURS.items()))
 _BATCH_COLUMNS = 4096  # of pictures that go through a network together, which bounds the memory
 
@@ -83,7 +87,7 @@ class StripSweep:
 def find_views(inks: Sequence[Ink]) -> list[View]:
     """Return where the writing runs in each region."""
     overviews = [overview(ink) for ink in inks]
-    outputs = _slide(overviews, [("band", OVERVIEW_WINDOW, OVERVIEW_STEP)])
+    outputs = _slide(overviews, [("band", OVERVIEW_WINDOW, OVERVIEW_STEP)], WEIGHTS)
     return [_view(*parts) for parts in zip(inks, overviews, outputs, strict=True)]
 
 
@@ -100,14 +104,16 @@ def _view(ink: Ink, small: Pixels, outputs: Floats) -> View:
     return View(ink, band, (max(0, int(possible[0] - size)), min(width, int(possible[-1] + size / 2) + 1)))
 
 
-def sweep(views: Sequence[View]) -> list[StripSweep]:
-    """Read along each view."""
+def sweep(views: Sequence[View], *, second: bool = False) -> list[StripSweep]:
+    """Read along each view, with the first set of networks or the `second`."""
     strips = [view.strip() for view in views]
-    return [_sweep(*parts) for parts in zip(views, strips, _slide(strips, _STAGES), strict=True)]
+    outputs = _slide(strips, _STAGES, SECOND_WEIGHTS if second else WEIGHTS)
+    temperature = _SECOND_TEMPERATURE if second else 1.0
+    return [_sweep(*parts, temperature) for parts in zip(views, strips, outputs, strict=True)]
 
 
-def _sweep(view: View, strip: Pixels, outputs: Floats) -> StripSweep:
-    scores, boxes = outputs[:, : len(SYMBOLS)], outputs[:, len(SYMBOLS) :].copy()
+def _sweep(view: View, strip: Pixels, outputs: Floats, temperature: float) -> StripSweep:
+    scores, boxes = outputs[:, : len(SYMBOLS)] / temperature, outputs[:, len(SYMBOLS) :].copy()
     odds = np.exp(scores - scores.max(axis=1, keepdims=True))
     start, end = view.span
     across = (end - start) / strip.shape[1]
@@ -123,18 +129,18 @@ def seen_at(sweep: StripSweep, step: int) -> Pixels:
     return cast(Pixels, cv2.warpAffine(sweep.strip, shift, (ROWS, ROWS), flags=cv2.INTER_NEAREST))
 
 
-def _slide(pictures: list[Pixels], stages: Sequence[tuple[str, int, int]]) -> Iterator[Floats]:
+def _slide(pictures: list[Pixels], stages: Sequence[tuple[str, int, int]], folder: Path) -> Iterator[Floats]:
     """Slide each (network, window, step) over the outputs of the one before; yield (steps, outputs)."""
     ends = accumulate(picture.shape[1] for picture in pictures)
     for _, batch in groupby(zip(ends, pictures, strict=True), lambda pair: pair[0] // _BATCH_COLUMNS):
         values = [picture.T.astype(np.float32) for _, picture in batch]
         for name, width, step in stages:
             rows = [windows(part, width, step) for part in values]
-            outputs = _network(name).outputs(np.concatenate(rows))
+            outputs = _network(folder, name).outputs(np.concatenate(rows))
             values = [outputs[first:end] for first, end in pairwise(accumulate(map(len, rows), initial=0))]
         yield from values
 
 
 @cache
-def _network(name: str) -> Predictor:
-    return Predictor(read_model(WEIGHTS / f"{name}.safetensors"))
+def _network(folder: Path, name: str) -> Predictor:
+    return Predictor(read_model(folder / f"{name}.safetensors"))
