@@ -18,9 +18,10 @@ PathLike = str | os.PathLike[str]
 
 # A number that is shown as it is written; or a truth value as JSON spells it, which scripts read.
 _PLAIN_VALUE = re.compile(r"(?=.{1,15}$)-?(0|[1-9][0-9]*)(\.[0-9]*[1-9])?|true|false")
-# A formula; a number, date, time, price or percentage; a truth value.
+_FORMULA = re.compile(r'\s*[=+\-@"]|[\t\r]')  # pasted, a quotation mark can hide one
+# A number, date, time, price or percentage; a truth value.
 _NOT_SHOWN_AS_WRITTEN = re.compile(
-    r"\s*[=+\-@].*|[\t\r].*|(?=.*\d)[\d\s.,/:%$€£¥()e+\-年月日]+|\s*(true|false)\s*"
+    r"(?=.*\d)[\d\s.,/:%$€£¥()e+\-年月日]+|\s*(true|false)\s*"
     r"|(\d+[ -]?)?(?=.*\d|(?<=[\d -]))(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*([ -]?\d+)?",
     re.DOTALL | re.IGNORECASE,
 )
@@ -87,7 +88,10 @@ def csv_of_columns(header: Sequence[str], columns: Iterable[Sequence[object]]) -
     writer = csv.writer(table := io.StringIO())
     writer.writerow(map(_as_text, header))
     writer.writerows(zip(*map(_with_text_kept, columns), strict=True))
-    text = table.getvalue()
+    return csv_encoded(table.getvalue())
+
+
+def csv_encoded(text: str) -> bytes:
     return text.encode("ascii" if text.isascii() else "utf-8-sig", "backslashreplace")  # Excel needs the mark
 
 
@@ -98,10 +102,15 @@ def _with_text_kept(column: Sequence[object]) -> Iterable[object]:
     return map(shown.get, column, column)
 
 
+def never_a_formula(cell: str) -> str:
+    """An apostrophe keeps a spreadsheet from running the text. A signed number needs none."""
+    return f"'{cell}" if _FORMULA.match(cell) and not re.fullmatch(r"[-+][0-9.,]*", cell) else cell
+
+
 def _as_text(cell: str) -> str:
-    """An apostrophe keeps a spreadsheet from running a formula, or showing 007 as 7 and 1/2 as a date."""
-    at_risk = _NOT_SHOWN_AS_WRITTEN.fullmatch(cell) and not _PLAIN_VALUE.fullmatch(cell)
-    return f"'{cell}" if at_risk else cell
+    """It also keeps a spreadsheet from showing 007 as 7, and 1/2 as a date."""
+    changes = _NOT_SHOWN_AS_WRITTEN.fullmatch(cell) and not _PLAIN_VALUE.fullmatch(cell)
+    return f"'{cell}" if changes else never_a_formula(cell)
 
 
 @contextmanager

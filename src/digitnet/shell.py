@@ -1,4 +1,4 @@
-"""Users' text, made safe to show in a terminal, or to paste into one or into a spreadsheet."""
+"""Users' text, made safe to show in a terminal, or to paste into one."""
 
 import os
 import re
@@ -31,12 +31,6 @@ def in_notebook() -> bool:
 def tell(text: str) -> None:
     """A note for the user: on standard error, except in a notebook, which paints that red like a warning."""
     print(shown(text), file=sys.stdout if in_notebook() else sys.stderr, flush=True)
-
-
-def never_a_formula(cell: str) -> str:
-    """An apostrophe keeps a spreadsheet from running the text. A signed number needs none."""
-    at_risk = re.match(r'\s*[=+\-@"]', cell) and not re.fullmatch(r"[-+][0-9.,]*", cell)
-    return f"'{cell}" if at_risk else cell
 
 
 def shell_words(*words: object) -> str:

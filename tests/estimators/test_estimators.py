@@ -108,10 +108,10 @@ def test_a_wrong_setting_is_named(table):
 
 def test_no_answer_comes_from_a_failed_fit_or_an_overflow(table):
     X, y = table
-    classifier = DenseClassifier(epochs=1).fit(X / 1e6, y)
+    classifier = DenseClassifier(epochs=1).fit(X / 1e12, y)
     for model in (classifier, classifier.to_model()):
         with np.errstate(over="ignore"), pytest.raises(digitnet.DigitnetError, match="too large"):
-            model.predict(X[:2] * [[1], [1e35]])
+            model.predict(X[:2] * [[1e-12], [1e28]])
     with pytest.raises(digitnet.DigitnetError, match="NaN"):
         classifier.fit(X * np.nan, y)
     with pytest.raises(NotFittedError):

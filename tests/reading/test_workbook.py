@@ -23,7 +23,9 @@ def page(rows=ROWS, loose=(), number=1):
 
 def sheets(content):
     book = CalamineWorkbook.from_filelike(io.BytesIO(content))
-    return {name: book.get_sheet_by_name(name).to_python() for name in book.sheet_names}
+    return {
+        name: book.get_sheet_by_name(name, load_merged_cells=False).to_python() for name in book.sheet_names
+    }
 
 
 def test_values_are_numbers_and_never_formulas():

@@ -10,7 +10,7 @@ from PIL import Image
 import digitnet
 from digitnet import DigitnetError
 from digitnet.draw import draw_page
-from digitnet.shell import never_a_formula
+from digitnet.files import never_a_formula
 
 
 def enlarged(row):

@@ -127,7 +127,7 @@ def _file(source: str | os.PathLike[str] | bytes) -> Iterator[tuple[IO[bytes], s
             msg("{name} is not a picture. Use PNG, JPEG, HEIC, WebP, TIFF, BMP or GIF.", name=name)
         ) from error
     except Image.DecompressionBombError as error:
-        raise _too_large(name) from error
+        raise too_large(name) from error
     except (OSError, ValueError, SyntaxError, EOFError, RuntimeError, TypeError, struct.error) as error:
         if reason := getattr(error, "strerror", None):
             raise DigitnetError(
@@ -138,7 +138,7 @@ def _file(source: str | os.PathLike[str] | bytes) -> Iterator[tuple[IO[bytes], s
         ) from error
 
 
-def _too_large(name: str) -> DigitnetError:
+def too_large(name: str) -> DigitnetError:
     return DigitnetError(
         msg(
             "{name} has more than {limit} megapixels. Scale it down or crop it.",
@@ -179,7 +179,7 @@ def _bare_png(content: bytes) -> Pixels | None:
 
 def _from_image(image: Image.Image, name: str) -> Pixels:
     if image.width * image.height > MAX_PIXELS:
-        raise _too_large(name)
+        raise too_large(name)
     image.load()
     white_is_zero = getattr(image, "tag_v2", {}).get(Base.PhotometricInterpretation) == 0
     with suppress(SyntaxError, ValueError, struct.error):  # damaged EXIF says nothing
@@ -210,7 +210,7 @@ def _from_array(array: NDArray[Any]) -> Pixels:
             )
         )
     if array.shape[0] * array.shape[1] > MAX_PIXELS:
-        raise _too_large(msg("The picture"))
+        raise too_large(msg("The picture"))
     pixels = np.ascontiguousarray(_to_bytes(array))
     return _fill_transparency(pixels) if pixels.ndim == 3 and pixels.shape[2] != 3 else pixels
 

@@ -23,6 +23,7 @@ from digitnet.imaging.pictures import (
     count_frames,
     open_frame,
     open_picture,
+    too_large,
 )
 from digitnet.language import msg
 
@@ -132,16 +133,6 @@ def _draw(page: Any, name: str) -> Pixels:
         )
     for image in page.get_objects([pypdfium2.raw.FPDF_PAGEOBJ_IMAGE]):
         if math.prod(image.get_px_size()) > MAX_PIXELS:
-            raise _too_large(name)
+            raise too_large(name)
     bitmap = page.render(scale=math.sqrt(_PDF_PIXELS / (width * height)), rev_byteorder=True)
     return np.array(bitmap.to_numpy()[..., :3])
-
-
-def _too_large(name: str) -> DigitnetError:
-    return DigitnetError(
-        msg(
-            "{name} has more than {limit} megapixels. Scale it down or crop it.",
-            name=name,
-            limit=MAX_PIXELS // 10**6,
-        )
-    )

@@ -15,11 +15,12 @@ from typing import Any
 
 import cv2
 
+from digitnet.files import csv_encoded, never_a_formula
 from digitnet.imaging.ink import resize
 from digitnet.language import msg, translate
 from digitnet.reading.result import Cell, Number, Reading, Table
 from digitnet.reading.values import Value, column_values
-from digitnet.shell import never_a_formula, printable
+from digitnet.shell import printable
 
 _UNSURE = "#FFE08A"
 _ROW_HEIGHT, _NARROWEST, _WIDEST, _DIGIT_WIDTH, _PADDING = 32, 48, 320, 9, 2  # pixels on the screen
@@ -56,8 +57,7 @@ def grids_csv(readings: Iterable[Reading]) -> bytes:
             if file.tell():
                 writer.writerow([])
             writer.writerows(map(never_a_formula, row) for row in rows)
-    text = file.getvalue()
-    return text.encode("ascii" if text.isascii() else "utf-8-sig", "backslashreplace")
+    return csv_encoded(file.getvalue())
 
 
 def _loose_lines(reading: Reading) -> list[list[Number]]:

@@ -13,10 +13,10 @@ import numpy as np
 from PIL import Image, ImageOps
 from pydantic import BaseModel, Field, PositiveInt, RootModel, model_validator
 
+from digitnet.files import never_a_formula
 from digitnet.imaging.pictures import Pixels
 from digitnet.reading.result import Box, Cell, Digit, Number, Reading, Table
 from digitnet.reading.values import column_values
-from digitnet.shell import never_a_formula
 from digitnet.studio.storage import Translations
 
 _PREVIEW_SIDE = 3000  # at most
