@@ -62,6 +62,17 @@ def test_specks_among_large_writing_are_not_small_numbers(sheet):
     assert digitnet.read(page.photo()).text == "35"
 
 
+@pytest.mark.parametrize("gap", [0.7, 0.85, 1.0])
+def test_a_minus_that_stands_apart_is_read_or_its_number_is_doubted(sheet, gap):
+    page = sheet(700, 600).write("35\n72\n48", 300, 200, 40)
+    for left, top, _, bottom in page.boxes[::2]:
+        end, middle = round(left - gap * (bottom - top)), (top + bottom) // 2
+        cv2.line(page.ink, (end - 24, middle), (end, middle), 1, 3)
+    numbers = digitnet.read(page.photo()).numbers
+    assert [number.text.lstrip("-") for number in numbers] == ["35", "72", "48"]
+    assert all(number.text.startswith("-") or number.unsure for number in numbers)
+
+
 def test_a_staple_is_not_a_sure_one(sheet):
     page = sheet(700, 600).write("357\n21", 300, 260, 36)
     cv2.line(page.ink, (40, 30), (42, 66), 1, 3)

@@ -39,6 +39,7 @@ _PULL = 0.7  # how far a phrase's level follows its latest mark
 _ROW_OVERLAP = 0.3  # as `_OVERLAP`, for phrases, which stand further apart
 _END_MARKS = 3  # that give the level of a phrase's end
 _SIDE_MARGIN, _TOP_MARGIN = 0.8, 0.4  # of paper around a phrase; its minus, point and commas lie in that
+_DASH_SHAPE, _DASH_LENGTHS, _DASH_LEVEL = 2, (0.3, 1.2), 0.3  # width over height; width; off the middle
 _OVERHANG = 0.15  # how far into the margin the networks may place a digit of the phrase
 
 # Slant. Turning blurs the strokes, so it is done only for more than each estimate's usual error.
@@ -54,22 +55,25 @@ def find_regions(mask: Pixels, shape: tuple[int, ...], degrees: float) -> list[R
 
     `shape` is the picture's, of which the mask may be a smaller copy.
     """
-    major, minor = _phrases(mask, shape, degrees)
+    major, minor, dashes = _phrases(mask, shape, degrees)
     for estimate, error in ((_slant_of_neighbours, _ROUGH_ERROR), (_slant_of_phrases, _FINE_ERROR)):
         if major and abs(slant := estimate(major)) > error:
             degrees += slant
-            major, minor = _phrases(mask, shape, degrees)
+            major, minor, dashes = _phrases(mask, shape, degrees)
     scale, to_picture = shape[0] / mask.shape[0], np.linalg.inv(turn(shape, degrees)[0])
     phrases = major + minor
+    signed = [_with_dash(phrase, dashes) for phrase in major] + minor
     return [
-        replace(_region(phrases[index] * scale, to_picture, shape), row=row, is_minor=index >= len(major))
+        replace(_region(signed[index] * scale, to_picture, shape), row=row, is_minor=index >= len(major))
         for row, members in enumerate(_rows(phrases))
         for index in members
     ]
 
 
-def _phrases(mask: Pixels, shape: tuple[int, ...], degrees: float) -> tuple[list[Floats], list[Floats]]:
-    """Each phrase's (n, 4) boxes in the turned mask: those of the page's writing, and much smaller ones."""
+def _phrases(
+    mask: Pixels, shape: tuple[int, ...], degrees: float
+) -> tuple[list[Floats], list[Floats], Floats]:
+    """(n, 4) boxes in the turned mask: of each phrase of writing, of each much smaller one, and of dashes."""
     to_turned, (width, height) = turn(mask.shape, degrees)
     turned = warp(mask, np.linalg.inv(to_turned), (round(width), round(height)), cv2.INTER_NEAREST, beyond=0)
     marks = Components(turned)
@@ -84,7 +88,18 @@ def _phrases(mask: Pixels, shape: tuple[int, ...], degrees: float) -> tuple[list
         is_major = (phrase[:, 3] - phrase[:, 1]).max() >= max(_MINOR * usual, _SMALLEST_DIGIT)
         (major if is_major else minor).append(phrase)
     writing = np.concatenate([boxes[:0], *major])
-    return major, [phrase for phrase in minor if _may_be_a_number(phrase, writing)]
+    minor = [phrase for phrase in minor if _may_be_a_number(phrase, writing)]
+    return major, minor, boxes[widths > _DASH_SHAPE * heights]
+
+
+def _with_dash(phrase: Floats, dashes: Floats) -> Floats:
+    """Add what may be its minus, if that stands too far ahead to lie in its margin."""
+    left, top, _, bottom = phrase[0]
+    from_middle = dashes - (left, (top + bottom) / 2) * 2
+    lefts, tops, rights, bottoms = from_middle.T / (bottom - top)
+    is_ahead = (-rights > _CLOSE_GAP) & (-rights < _WIDEST_GAP) & (abs(tops + bottoms) / 2 < _DASH_LEVEL)
+    is_sized = (rights - lefts > _DASH_LENGTHS[0]) & (rights - lefts < _DASH_LENGTHS[1])
+    return np.concatenate([dashes[is_ahead & is_sized], phrase])
 
 
 def _may_be_a_number(phrase: Floats, writing: Floats) -> bool:
