@@ -18,7 +18,7 @@ PathLike = str | os.PathLike[str]
 
 # A number that is shown as it is written; or a truth value as JSON spells it, which scripts read.
 _PLAIN_VALUE = re.compile(r"(?=.{1,15}$)-?(0|[1-9][0-9]*)(\.[0-9]*[1-9])?|true|false")
-_FORMULA = re.compile(r'\s*[=+\-@"]|[\t\r]')  # pasted, a quotation mark can hide one
+_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 # A number, date, time, price or percentage; a truth value.
 _NOT_SHOWN_AS_WRITTEN = re.compile(
     r"(?=.*\d)[\d\s.,/:%$€£¥()e+\-年月日]+|\s*(true|false)\s*"
@@ -104,13 +104,14 @@ def _with_text_kept(column: Sequence[object]) -> Iterable[object]:
 
 def never_a_formula(cell: str) -> str:
     """An apostrophe keeps a spreadsheet from running the text. A signed number needs none."""
-    return f"'{cell}" if _FORMULA.match(cell) and not re.fullmatch(r"[-+][0-9.,]*", cell) else cell
+    at_risk = _FORMULA.match(cell) or cell.lstrip().startswith('"')  # pasted, a quotation mark can hide one
+    return f"'{cell}" if at_risk and not re.fullmatch(r"[-+][0-9.,]*", cell) else cell
 
 
 def _as_text(cell: str) -> str:
-    """It also keeps a spreadsheet from showing 007 as 7, and 1/2 as a date."""
-    changes = _NOT_SHOWN_AS_WRITTEN.fullmatch(cell) and not _PLAIN_VALUE.fullmatch(cell)
-    return f"'{cell}" if changes else never_a_formula(cell)
+    """An apostrophe keeps a spreadsheet from running a formula, or showing 007 as 7 and 1/2 as a date."""
+    at_risk = _FORMULA.match(cell) or _NOT_SHOWN_AS_WRITTEN.fullmatch(cell)
+    return f"'{cell}" if at_risk and not _PLAIN_VALUE.fullmatch(cell) else cell
 
 
 @contextmanager

@@ -141,3 +141,4 @@ def test_a_taken_name_gets_a_number(tmp_path):
 def test_csv_text_stays_text():
     cells = ["=1+1", "@x", "007", "-3.5", "12", "a,b", "七", -1]
     assert csv_bytes(["h"], [cells]).decode() == "\ufeffh\r\n'=1+1,'@x,'007,-3.5,12,\"a,b\",七,-1\r\n"
+    assert csv_bytes(["h"], [["+", "-", '"a"']]).decode() == 'h\r\n\'+,\'-,"""a"""\r\n'
