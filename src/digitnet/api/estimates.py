@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from digitnet.arrays import Array
-from digitnet.files import PathLike, csv_bytes, protecting_inputs, write_atomically
+from digitnet.files import PathLike, csv_of_columns, protecting_inputs, write_atomically
 from digitnet.network.input_format import InputFormat
 
 
@@ -35,4 +35,4 @@ class Estimates:
     def save(self, path: PathLike) -> Path:
         table = self.columns()
         with protecting_inputs(*self.inputs):
-            return write_atomically(path, csv_bytes(list(table), zip(*table.values(), strict=True)))
+            return write_atomically(path, csv_of_columns(list(table), table.values()))

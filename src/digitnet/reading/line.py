@@ -85,8 +85,9 @@ def _weigh(view: View, sweeps: list[StripSweep], margin: float, effort: Effort) 
     cuts = sorted([-np.inf, *_find_spaces(sweeps[0], height), *(word[0] for word in words), np.inf])
     numbers = [hypotheses_between(sweeps, left, right, effort) for left, right in pairwise(cuts)]
     # A dash, a space and a number may be a minus, or an item of a list.
-    is_dash = [_is_a_dash(sweeps[0], left, right) for left, right in pairwise(cuts)]
-    numbers = [doubted(one) if after else one for one, after in zip(numbers, [False, *is_dash], strict=False)]
+    for index, (left, right) in enumerate(pairwise(cuts[:-1]), 1):
+        if _is_a_dash(sweeps[0], left, right):
+            numbers[index] = doubted(numbers[index])
     numbers = [_doubted_beside(words, rivals, height) for rivals in numbers if rivals[0].text or rivals[1:]]
     return Line(view.ink, height, numbers, words)
 

@@ -21,6 +21,7 @@ import numpy as np
 from digitnet.engines.predictor import Predictor
 from digitnet.imaging.ink import Ink
 from digitnet.imaging.pictures import Pixels
+from digitnet.metrics import softmax
 from digitnet.network.modelfile import read_model
 from digitnet.reading.strip import (
     DIGIT_HEIGHT,
@@ -113,14 +114,13 @@ def sweep(views: Sequence[View], *, second: bool = False) -> list[StripSweep]:
 
 
 def _sweep(view: View, strip: Pixels, outputs: Floats, temperature: float) -> StripSweep:
-    scores, boxes = outputs[:, : len(SYMBOLS)] / temperature, outputs[:, len(SYMBOLS) :].copy()
-    odds = np.exp(scores - scores.max(axis=1, keepdims=True))
+    scores, boxes = outputs[:, : len(SYMBOLS)], outputs[:, len(SYMBOLS) :].copy()
     start, end = view.span
     across = (end - start) / strip.shape[1]
     columns = start + (np.arange(len(outputs), dtype=np.float32) + 0.5) * (STRIP_STEP * across)
     boxes[:, ::2] = boxes[:, ::2] * (DIGIT_HEIGHT * across) + columns[:, None]
     boxes[:, 1::2] = boxes[:, 1::2] * view.band.height + view.band.middle_at(columns)[:, None]
-    return StripSweep(strip, columns, odds / odds.sum(axis=1, keepdims=True), boxes)
+    return StripSweep(strip, columns, softmax(scores, temperature), boxes)
 
 
 def seen_at(sweep: StripSweep, step: int) -> Pixels:

@@ -116,10 +116,7 @@ def open_report(path: Path) -> Any:
             )
         file = docx.Document(str(path))
         for style in file.styles:
-            if style.name in (
-                "Heading 1",
-                "Heading 2",
-            ):  # LibreOffice saves these with a capital, unlike Word
+            if style.name in _HEADINGS[1:]:  # LibreOffice saves these with a capital, unlike Word
                 style.name = style.name.lower()
         if all(name in file.styles for name in (*_LOOKS, *_HEADINGS, "Normal", "Report Table")):
             return file

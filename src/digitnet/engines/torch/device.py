@@ -13,12 +13,8 @@ from digitnet.engines.launch import process_count
 from digitnet.language import msg
 from digitnet.recipe import Recipe
 
-FUSED = (
-    "sgd",
-    "momentum",
-    "adam",
-    "adamw",
-)  # on CUDA, autograd's steps are replayed as graphs only with these
+# PyTorch fuses these optimisers. On CUDA, autograd's steps are replayed as graphs only with them.
+FUSED = ("sgd", "momentum", "adam", "adamw")
 
 
 class DeviceEngine:

@@ -25,10 +25,8 @@ _CLEARLY_DOTTED, _PERHAPS_DOTTED = 0.45, 0.1  # of a level's length
 _ASSUMED = 0.9  # how much of a side counts as drawn where a rule cannot be measured
 _REFITS = 2  # a part of a grid is fitted again by itself, and so are its parts
 _FEWEST_CORNERS = 6  # of such a part: two cells
-_DOUBLE, _OPEN_CELL = (
-    0.25,
-    0.3,
-)  # of the pitch: the most between a double rule's lines, and the least beyond one
+_DOUBLE = 0.25  # of the pitch: the most between a double rule's lines
+_OPEN_CELL = 0.3  # and the least beyond a rule
 
 # A level as a rule. Each is a fraction of its length, as in `Sides`.
 _MOSTLY_WHOLE = 0.6
@@ -173,9 +171,7 @@ def _with_open_ends(spans: Floats, extent: tuple[float, float]) -> Floats:
 def _rules(lines: Lines, levels: Levels, spans: Floats, crossings: Floats) -> Rules:
     dark, even, _, meets, darkness = lines.measure(levels, crossings)
     drawn = np.minimum(dark, _UNEVEN * even)
-    drawn[(meets == 0) & (drawn < _NEARLY_WHOLE)] *= (
-        _IF_ADRIFT  # it is writing, in the middle of a merged cell
-    )
+    drawn[(meets == 0) & (drawn < _NEARLY_WHOLE)] *= _IF_ADRIFT  # writing, in the middle of a merged cell
     dotted = (lines.dottedness(levels, crossings) > _PERHAPS_DOTTED) & (drawn.mean(axis=1) < _SPARSE)
     drawn[dotted] = drawn[:, lines.is_filled(levels, crossings)] = _ASSUMED
     is_edge = lines.is_edge(levels, crossings)

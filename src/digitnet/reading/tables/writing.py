@@ -138,9 +138,8 @@ def _merges(grid: Grid, strokes: Strokes, places: Indices) -> Indices:
                 strokes.ys[within, None] - grid.rows.levels[rows[1:]],
                 strokes.xs[within, None] - grid.columns.levels[columns[1:]],
             )
-            if not any(
-                (abs(gap) < _ON_A_BORDER * grid.pitch).any() for gap in gaps
-            ):  # no writing runs across
+            runs_across = any((abs(gap) < _ON_A_BORDER * grid.pitch).any() for gap in gaps)
+            if not runs_across:
                 owners[members] = own[members]
     return owners
 
