@@ -5,6 +5,8 @@ from PIL import Image, ImageDraw, ImageFont
 
 import digitnet
 from digitnet.data.mnist import load_mnist
+from digitnet.reading.hypotheses import SURE, USUAL
+from digitnet.reading.line import read_lines
 
 PAGE = "0472 958\n3610 27\n8154"
 
@@ -62,7 +64,7 @@ def test_specks_among_large_writing_are_not_small_numbers(sheet):
     assert digitnet.read(page.photo()).text == "35"
 
 
-@pytest.mark.parametrize("gap", [0.7, 0.85, 1.0])
+@pytest.mark.parametrize("gap", [0.7, 1.0, 1.4, 1.8])
 def test_a_minus_that_stands_apart_is_read_or_its_number_is_doubted(sheet, gap):
     page = sheet(700, 600).write("35\n72\n48", 300, 200, 40)
     for left, top, _, bottom in page.boxes[::2]:
@@ -71,6 +73,40 @@ def test_a_minus_that_stands_apart_is_read_or_its_number_is_doubted(sheet, gap):
     numbers = digitnet.read(page.photo()).numbers
     assert [number.text.lstrip("-") for number in numbers] == ["35", "72", "48"]
     assert all(number.text.startswith("-") or number.unsure for number in numbers)
+
+
+@pytest.mark.parametrize("gap", [0.3, 0.8, 1.3, 1.8])
+def test_so_is_one_in_a_picture_of_one_number(sheet, gap):
+    page = sheet(300, 80).write("35", 140, 20, 40)
+    assert not digitnet.read(page.photo()).unsure
+    end = round(140 - gap * 40)
+    cv2.line(page.ink, (end - 20, 40), (end, 40), 1, 3)
+    (number,) = digitnet.read(page.photo()).numbers
+    assert number.text == "-35" or (number.text, number.unsure) == ("35", True)
+
+
+def test_two_sides_of_the_sheets_outline_do_not_outweigh_a_few_digits(sheet):
+    page = sheet(600, 480).write("70\n28\n5", 140, 100, 36)
+    cv2.polylines(page.ink, [np.int32([(40, 440), (560, 436), (556, 40)])], False, 0.5, 3)
+    assert [number.text for number in digitnet.read(page.photo()).numbers if not number.unsure] == [
+        "70",
+        "28",
+        "5",
+    ]
+
+
+def test_a_lone_bold_digit_is_not_dropped_as_a_blot(sheet):
+    page = sheet(600, 480).write("2", 140, 300, 40)
+    page.ink = cv2.dilate(page.ink, np.ones((10, 10), np.uint8))
+    assert digitnet.read(page.write("357\n48", 140, 100, 44).photo()).text == "357\n48\n2"
+
+
+def test_a_digit_that_the_layout_missed_does_not_vanish_from_a_sure_number(sheet):
+    """Taken for part of a ruled line, it lies in the margin of its number's region."""
+    page = sheet(320, 72).write("7846", 40, 16, 40)
+    whole, cut = read_lines([page.ink] * 2, [0, page.boxes[0][2]], USUAL)
+    assert (whole.digits, cut.digits) == ("7846", "846")
+    assert cut.confidence < SURE < whole.confidence
 
 
 def test_a_staple_is_not_a_sure_one(sheet):

@@ -117,6 +117,34 @@ def test_paper_alone_is_not_a_table(squared):
     assert (reading.text, reading.tables) == ("3570\n28\n964", ())
 
 
+@pytest.mark.parametrize("step", [7, 30, 44, 58])
+@pytest.mark.parametrize("view", ["scan", "photo"])
+def test_the_lines_of_a_few_squares_do_not_cut_numbers_apart(view, step):
+    """The scan is a close-up, whose squares run off the picture. The photo is of a scrap on a desk."""
+    form, texts = Form(step, 520, 420).lined(step, squared=True, top=11), ["3570", "28.4", "964", "7205"]
+    for line, text in enumerate(texts):
+        form.write(text, 190, 110 + 62 * line, 34)
+    reading = digitnet.read(getattr(form, view)())
+    assert (reading.text.replace(",", ".").split(), reading.tables) == (texts, ())
+
+
+def test_a_framed_grid_of_squares_is_a_table_however_little_is_filled_in():
+    form = Form(2, 480, 480).table(6, 6, left=60, top=60, cell=(60, 60), words=False, blanks=1)
+    for text, row, column in (("3", 1, 1), ("5", 1, 2), ("7", 2, 1), ("2", 2, 2), ("4", 3, 2)):
+        form.write(text, 90 + 60 * column, 90 + 60 * row)
+    assert [row[1:3] for row in only_table(form.scan()).to_rows()[1:4]] == [["3", "5"], ["7", "2"], ["", "4"]]
+
+
+def test_a_minus_at_the_far_side_of_its_cell_is_read_or_its_number_is_doubted():
+    form = Form(3, 480, 340).table(4, 2, top=40, cell=(170, 60), words=False, blanks=1)
+    for row, text in enumerate(["35", "72", "48", "20"]):
+        form.write(text, 200, 70 + 60 * row).write(text, 370, 70 + 60 * row)
+        form.light[69 + 60 * row : 72 + 60 * row, 128:144] = 0.2
+    for signed, plain in only_table(form.scan()).cells:
+        assert signed.text.lstrip("-") == plain.text and not plain.unsure
+        assert signed.text.startswith("-") or signed.unsure
+
+
 def test_a_small_sheet_of_squared_paper_is_not_a_table_of_squares():
     photo, truth = random_form(1129, "none", "squared")
     assert {number.text for number in digitnet.read(photo).numbers} == set(np.ravel(truth)) - {""}

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from digitnet.imaging.ink import Ink
+from digitnet.reading.dashes import doubted_after_dash
 from digitnet.reading.hypotheses import USUAL, Effort, Hypothesis, hypotheses_between, read_regions
 from digitnet.reading.networks import StripSweep, View
 from digitnet.reading.strip import OTHER_INDEX
@@ -44,6 +45,8 @@ def read_cells(inks: Sequence[Ink], effort: Effort = USUAL) -> list[CellReading]
         found = hypotheses_between([one.without_words() for one in sweeps], -np.inf, np.inf, effort)
         nothing = sum(hypothesis.probability for hypothesis in found if not hypothesis.text)
         numbers = [hypothesis for hypothesis in found if hypothesis.text]
-        return CellReading(numbers, min(word + nothing, 1.0) if numbers else 1.0, view.band.height)
+        if not numbers:
+            return CellReading([], 1.0, view.band.height)
+        return CellReading(doubted_after_dash(numbers, view), min(word + nothing, 1.0), view.band.height)
 
     return read_regions(inks, effort, weigh)

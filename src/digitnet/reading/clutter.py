@@ -34,21 +34,23 @@ def without_clutter(line: Line, piece: Pixels, *, minor: bool) -> Line:
     """Drop short, weak numbers: creases, and off plain paper also wood grain, edges and the room.
 
     A `minor` region's marks are as small as specks beside the page's writing, and must read better.
+    A blot of the writing's size that reads clearly may be a bold digit, so it is kept, and marked unsure.
     """
     plain = is_plain(piece)
+    is_blot = len(line.digits) <= _SHORT and _thickness(line.ink) > (_BLOT_IF_MINOR if minor else _BLOT)
 
     def stands(best: Hypothesis) -> bool:
         curved = bool(best.digits.strip("1"))
         if not best.text or len(best.digits) > _SHORT:
             return plain or curved
-        if _thickness(line.ink) > (_BLOT_IF_MINOR if minor else _BLOT):
+        if is_blot and minor:
             return False
-        if not plain:
+        if is_blot or not plain:
             return curved and best.probability > SURE
         needed = _NEEDED_BY_ONES.get(best.digits, _NEEDED_IF_MINOR if minor else _NEEDED_IF_CURVED)
         return best.probability > needed
 
-    numbers = [rivals for rivals in line.numbers if stands(rivals[0])]
+    numbers = [doubted(rivals) if is_blot else rivals for rivals in line.numbers if stands(rivals[0])]
     return replace(line, numbers=numbers, words=line.words if plain and not minor else [])
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from digitnet.imaging.pictures import Pixels
 from digitnet.reading.components import Components
+from digitnet.reading.dashes import are_dashes_ahead
 from digitnet.reading.marks import weighty_median
 from digitnet.reading.region import Matrix, Region, rotation, shift, turn, warp
 from digitnet.reading.strip import Floats
@@ -39,7 +40,6 @@ _PULL = 0.7  # how far a phrase's level follows its latest mark
 _ROW_OVERLAP = 0.3  # as `_OVERLAP`, for phrases, which stand further apart
 _END_MARKS = 3  # that give the level of a phrase's end
 _SIDE_MARGIN, _TOP_MARGIN = 0.8, 0.4  # of paper around a phrase; its minus, point and commas lie in that
-_DASH_SHAPE, _DASH_LENGTHS, _DASH_LEVEL = 2, (0.3, 1.2), 0.3  # width over height; width; off the middle
 _OVERHANG = 0.15  # how far into the margin the networks may place a digit of the phrase
 
 # Slant. Turning blurs the strokes, so it is done only for more than each estimate's usual error.
@@ -55,14 +55,14 @@ def find_regions(mask: Pixels, shape: tuple[int, ...], degrees: float) -> list[R
 
     `shape` is the picture's, of which the mask may be a smaller copy.
     """
-    major, minor, dashes = _phrases(mask, shape, degrees)
+    major, minor, marks = _phrases(mask, shape, degrees)
     for estimate, error in ((_slant_of_neighbours, _ROUGH_ERROR), (_slant_of_phrases, _FINE_ERROR)):
         if major and abs(slant := estimate(major)) > error:
             degrees += slant
-            major, minor, dashes = _phrases(mask, shape, degrees)
+            major, minor, marks = _phrases(mask, shape, degrees)
     scale, to_picture = shape[0] / mask.shape[0], np.linalg.inv(turn(shape, degrees)[0])
     phrases = major + minor
-    signed = [_with_dash(phrase, dashes) for phrase in major] + minor
+    signed = [_with_dash(phrase, marks) for phrase in major] + minor
     return [
         replace(_region(signed[index] * scale, to_picture, shape), row=row, is_minor=index >= len(major))
         for row, members in enumerate(_rows(phrases))
@@ -73,7 +73,7 @@ def find_regions(mask: Pixels, shape: tuple[int, ...], degrees: float) -> list[R
 def _phrases(
     mask: Pixels, shape: tuple[int, ...], degrees: float
 ) -> tuple[list[Floats], list[Floats], Floats]:
-    """(n, 4) boxes in the turned mask: of each phrase of writing, of each much smaller one, and of dashes."""
+    """(n, 4) boxes in the turned mask: of each phrase of writing, of each much smaller one, and all."""
     to_turned, (width, height) = turn(mask.shape, degrees)
     turned = warp(mask, np.linalg.inv(to_turned), (round(width), round(height)), cv2.INTER_NEAREST, beyond=0)
     marks = Components(turned)
@@ -89,17 +89,15 @@ def _phrases(
         (major if is_major else minor).append(phrase)
     writing = np.concatenate([boxes[:0], *major])
     minor = [phrase for phrase in minor if _may_be_a_number(phrase, writing)]
-    return major, minor, boxes[widths > _DASH_SHAPE * heights]
+    return major, minor, boxes
 
 
-def _with_dash(phrase: Floats, dashes: Floats) -> Floats:
+def _with_dash(phrase: Floats, marks: Floats) -> Floats:
     """Add what may be its minus, if that stands too far ahead to lie in its margin."""
-    left, top, _, bottom = phrase[0]
-    from_middle = dashes - (left, (top + bottom) / 2) * 2
-    lefts, tops, rights, bottoms = from_middle.T / (bottom - top)
-    is_ahead = (-rights > _CLOSE_GAP) & (-rights < _WIDEST_GAP) & (abs(tops + bottoms) / 2 < _DASH_LEVEL)
-    is_sized = (rights - lefts > _DASH_LENGTHS[0]) & (rights - lefts < _DASH_LENGTHS[1])
-    return np.concatenate([dashes[is_ahead & is_sized], phrase])
+    top, bottom = phrase[:_END_MARKS, 1::2].mean(axis=0)
+    left, height = phrase[0, 0], bottom - top
+    is_dash = are_dashes_ahead(marks, left, (top + bottom) / 2, height)
+    return np.concatenate([marks[is_dash & (marks[:, 0] < left - _SIDE_MARGIN * height)], phrase])
 
 
 def _may_be_a_number(phrase: Floats, writing: Floats) -> bool:

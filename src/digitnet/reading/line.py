@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import math
 import statistics
+import string
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
+from numpy.typing import NDArray
 
 from digitnet.imaging.ink import FAINTEST_INK, Ink
-from digitnet.reading.hypotheses import Effort, Hypothesis, doubted, hypotheses_between, read_regions
+from digitnet.reading.dashes import doubted_after_dash
+from digitnet.reading.hypotheses import SURE, Effort, Hypothesis, doubted, hypotheses_between, read_regions
 from digitnet.reading.networks import StripSweep, View
 from digitnet.reading.region import Region
 from digitnet.reading.strip import MARKS, OTHER_INDEX, SYMBOLS, Band, Floats
@@ -29,7 +32,7 @@ _NARROWEST_DIGIT = 0.5  # a 1 or a point is given this much room, as a writer gi
 _NEVER_A_SPACE, _ALWAYS_A_SPACE = 0.75, 1.15
 _SPACE_OVER_USUAL = 0.55, 1.5  # between those, a space is wider than this + this * the line's usual gap
 
-_MARK_INDICES = [SYMBOLS.index(mark) for mark in MARKS]
+_DIGIT_INDICES, _MARK_INDICES = ([*map(SYMBOLS.index, symbols)] for symbols in (string.digits, MARKS))
 _POSSIBLE_MARK = 0.1  # a probability; a margin is kept where it may hold the number's sign or point
 
 
@@ -79,22 +82,26 @@ def read_lines(inks: Sequence[Ink], margins: Sequence[float], effort: Effort) ->
 
 
 def _weigh(view: View, sweeps: list[StripSweep], margin: float, effort: Effort) -> Line:
-    height = view.band.height
+    height, width = view.band.height, view.ink.shape[1]
     words = _find_words(sweeps, view.band)
-    sweeps = [_only_numbers(sweep, words, height, margin, view.ink.shape[1]) for sweep in sweeps]
+    cut_off = _digits_in_margins(sweeps[0], margin, width)
+    sweeps = [_only_numbers(sweep, words, height, margin, width) for sweep in sweeps]
     cuts = sorted([-np.inf, *_find_spaces(sweeps[0], height), *(word[0] for word in words), np.inf])
     numbers = [hypotheses_between(sweeps, left, right, effort) for left, right in pairwise(cuts)]
-    # A dash, a space and a number may be a minus, or an item of a list.
-    for index, (left, right) in enumerate(pairwise(cuts[:-1]), 1):
-        if _is_a_dash(sweeps[0], left, right):
-            numbers[index] = doubted(numbers[index])
-    numbers = [_doubted_beside(words, rivals, height) for rivals in numbers if rivals[0].text or rivals[1:]]
-    return Line(view.ink, height, numbers, words)
+    numbers = [doubted_after_dash(rivals, view) for rivals in numbers if rivals[0].text or rivals[1:]]
+    for end in {0 if column < width / 2 else len(numbers) - 1 for column in cut_off} if numbers else ():
+        numbers[end] = doubted(numbers[end])
+    return Line(view.ink, height, [_doubted_beside(words, rivals, height) for rivals in numbers], words)
 
 
-def _is_a_dash(sweep: StripSweep, left: float, right: float) -> bool:
-    start, end = np.searchsorted(sweep.columns, (left, right))
-    return {*sweep.probabilities[start:end].argmax(axis=1).tolist()} - {0} == {SYMBOLS.index("-")}
+def _in_margins(sweep: StripSweep, margin: float, width: int) -> NDArray[np.bool_]:
+    return np.asarray((abs(sweep.columns - width / 2) > width / 2 - margin) & (margin > 0))
+
+
+def _digits_in_margins(sweep: StripSweep, margin: float, width: int) -> Floats:
+    """Their columns. They are not read, but may be the number's own, taken for part of a ruled line."""
+    is_digit = sweep.probabilities[:, _DIGIT_INDICES].max(axis=1) > SURE
+    return np.asarray(sweep.columns[is_digit & _in_margins(sweep, margin, width)])
 
 
 def _doubted_beside(words: list[Floats], rivals: list[Hypothesis], height: float) -> list[Hypothesis]:
@@ -115,10 +122,9 @@ def _only_numbers(
 ) -> StripSweep:
     """Blank out the words, and the digits in the margins."""
     columns, probabilities = sweep.columns, sweep.probabilities.copy()
-    ignored = np.zeros(len(columns), bool)
-    if margin > 0:
-        in_margin = abs(columns - width / 2) > width / 2 - margin
-        ignored = in_margin & (probabilities[:, _MARK_INDICES].sum(axis=1) < _POSSIBLE_MARK)
+    ignored = _in_margins(sweep, margin, width) & (
+        probabilities[:, _MARK_INDICES].sum(axis=1) < _POSSIBLE_MARK
+    )
     for left, _, right, _ in words:
         ignored |= (columns > left) & (columns < right)
         beside = (columns > left - height / 2) & (columns < right + height / 2)

@@ -56,6 +56,7 @@ _BESIDE = 0.8  # writing sizes, from one digit to the next
 
 _SPECK = 7  # pixels; so short a mark says nothing of the writing's size
 _BARE_STROKE = 4  # a mark's longer side over its shorter; it may be a 1, or a piece of a line
+_AROUND = 4  # an outline's shorter side, over the longer side of a mark within it
 
 
 @dataclass(frozen=True)
@@ -91,13 +92,12 @@ def _separate(grey: Pixels) -> tuple[Pixels, Pixels, Pixels]:
     # Frames and long lines go first. Then the writing's size shows, and with it the shorter lines.
     long = _RULE_OF_PAGE * grey.shape[::-1]
     mask = outside(np.zeros_like(ink))
-    rules = find_frames(ink, mask)
-    rules = np.maximum(rules, find_lines(ink, _sprawling(strokes & (rules == 0)), *long))
+    rules = np.maximum(find_frames(ink, mask), find_lines(ink, _sprawling(strokes), *long))
     if rules.any():
         mask = outside(rules)
     short = _RULE_OF_WRITING * _usual_size(mask)
     if short.any() and (short < long).any():
-        shorter = find_lines(ink, strokes & (rules == 0), *np.maximum(short, _SHORTEST_RULE))
+        shorter = find_lines(ink, strokes, *np.maximum(short, _SHORTEST_RULE))
         if shorter.any():
             rules = np.maximum(rules, shorter)
             mask = outside(rules)
@@ -197,7 +197,18 @@ def _usual_size(mask: Pixels) -> float:
     plump = (marks.long > _SPECK) & (marks.long < _BARE_STROKE * marks.short)
     if not plump.any():
         return weighty_median(marks.heights[marks.long > _SPECK].astype(np.float32))
+    plump &= ~_runs_around(marks, plump)
     return weighty_median(np.minimum(marks.long, _DRAWN_OUT * marks.short)[plump].astype(np.float32))
+
+
+def _runs_around(marks: Components, others: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Two sides of the sheet's outline are shaped like a huge digit, but a digit does not hold others."""
+    starts, ends, lengths = *np.hsplit(marks.boxes[others], 2), marks.long[others]
+    around = np.zeros(len(others), bool)
+    for index in np.flatnonzero(marks.short > _AROUND * lengths.min()):
+        inside = ((starts > marks.boxes[index, :2]) & (ends < marks.boxes[index, 2:])).all(axis=1)
+        around[index] = (_AROUND * lengths[inside] < marks.short[index]).any()
+    return around
 
 
 def weighty_median(sizes: NDArray[np.float32]) -> float:

@@ -57,10 +57,12 @@ def find_ruled(grey: Pixels, pixels: float = _WORKING_PIXELS) -> list[Found]:
         seeds = mesh.rows.levels - flat.top, mesh.columns.levels - flat.left
         extents = (_MARGIN, flat.height - _MARGIN), (_MARGIN, flat.width - _MARGIN)
         for grid in find_grids(flat.cut(small, grey.shape[1])[0], seeds, extents, paper):
-            if max(grid.shape) > 1 and not is_squared_paper(flat, grid, grey.shape):
+            if max(grid.shape) > 1:
                 found.append(Found(flat, grid, paper))
     if found:
-        return _without_overlaps(found)
+        return _without_overlaps(
+            [one for one in found if not is_squared_paper(one.flat, one.grid, grey.shape)]
+        )
     edges = min((one.is_edge & (one.lengths > _LONG_EDGE)).sum() for one in (across, down))
     if pixels == _WORKING_PIXELS and edges > _MANY_EDGES:
         return find_ruled(grey, small.size / 6)  # rules so thick that only their edges were traced

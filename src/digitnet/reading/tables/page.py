@@ -44,7 +44,7 @@ class RuledPage:
 def read_ruled(grey: Pixels, effort: Effort) -> RuledPage | None:
     """Return None unless a dark-on-light picture has a ruled table with a number in it."""
     tables = [RuledTable(grey, found) for found in find_ruled(grey)]
-    tables = [table for table in tables if table.contents.writing]
+    tables = [table for table in tables if table.contents.writing and not table.is_paper]
     if not tables:
         return None
     read = _read(tables, 0, effort)

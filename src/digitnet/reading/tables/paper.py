@@ -7,6 +7,7 @@ import numpy as np
 from digitnet.reading.tables.flat import Flat
 from digitnet.reading.tables.grid import Grid, Rules
 from digitnet.reading.tables.tracing import Traces
+from digitnet.reading.tables.writing import Contents
 
 _DARKER = 2.2  # how many times darker than the paper's lines a pen is
 _SHORTEST_LINE = 10  # strips; shorter curves may be writing
@@ -18,6 +19,8 @@ _SQUARE = 1.3  # a cell's longer side over its shorter
 _ROOM_FOR_MORE = 0.4  # of the pitch
 _WIDEST_MARGIN = 0.22  # of a lined sheet
 _MANY_SQUARES = 150
+_BLANK_LINES = 2  # rows, and as many columns
+_IGNORED = 0.08  # of the ink lies across lines that the writer paid no heed to
 _MOST_SQUARES = 16  # each way, in a table of equal squares; a sheet of squared paper has more
 
 
@@ -47,14 +50,21 @@ def paper_lines(across: Traces, down: Traces) -> float:
 
 def is_squared_paper(flat: Flat, grid: Grid, shape: tuple[int, ...]) -> bool:
     """Equal squares: more than a puzzle has, many with no border, or running off a picture of this shape."""
-    steps = _even_step(grid.rows), _even_step(grid.columns)
-    if not 0 < max(steps) < _SQUARE * min(steps):
+    if not _has_equal_squares(grid):
         return False
     many = grid.shape[0] * grid.shape[1] > _MANY_SQUARES
-    borders = sum(int(rules.is_line[[0, -1]].sum()) for rules in (grid.rows, grid.columns))
-    if min(grid.shape) > _MOST_SQUARES or (many and borders <= 1):
+    if min(grid.shape) > _MOST_SQUARES or (many and _borders(grid) <= 1):
         return True
     return _sides_off_the_picture(flat, grid, shape, many) >= 3 - many
+
+
+def is_scrap_of_squared_paper(grid: Grid, contents: Contents) -> bool:
+    """It has too few squares for `is_squared_paper`, or too fine ones. The writing then gives it away.
+
+    A table has a frame, or headings along its rows or columns. This has neither.
+    """
+    has_blank_lines = all((~contents.inked.any(axis=axis)).sum() >= _BLANK_LINES for axis in (0, 1))
+    return has_blank_lines and _borders(grid) < 4 and (_has_equal_squares(grid) or contents.cut > _IGNORED)
 
 
 def is_lined_paper(upright: Grid) -> bool:
@@ -63,6 +73,16 @@ def is_lined_paper(upright: Grid) -> bool:
     drawn = (levels[rules.is_line] - levels[0]) / np.ptp(levels)
     only_margin = (drawn < _WIDEST_MARGIN).all() or (drawn > 1 - _WIDEST_MARGIN).all()
     return bool(only_margin and _even_step(upright.rows))
+
+
+def _has_equal_squares(grid: Grid) -> bool:
+    steps = _even_step(grid.rows), _even_step(grid.columns)
+    return 0 < max(steps) < _SQUARE * min(steps)
+
+
+def _borders(grid: Grid) -> int:
+    """How many of the four are drawn."""
+    return sum(int(rules.is_line[[0, -1]].sum()) for rules in (grid.rows, grid.columns))
 
 
 def _even_step(rules: Rules) -> float:

@@ -21,7 +21,7 @@ from digitnet.reading.tables.finding import Found
 from digitnet.reading.tables.flat import Flat
 from digitnet.reading.tables.grid import Grid
 from digitnet.reading.tables.likeness import weigh_by_neighbours
-from digitnet.reading.tables.paper import is_lined_paper
+from digitnet.reading.tables.paper import is_lined_paper, is_scrap_of_squared_paper
 from digitnet.reading.tables.splitting import evenly, split_by_writing, without_false_rules
 from digitnet.reading.tables.strokes import Indices, find_strokes
 from digitnet.reading.tables.writing import Writing, gather
@@ -57,6 +57,7 @@ class RuledTable:
         self.grid = without_false_rules(self._strokes, self.grid)
         self.contents = gather(self._strokes, self.grid)
         self.quarters, self._as_ruled = 0, self.grid
+        self.is_paper = is_scrap_of_squared_paper(found.grid, self.contents)
 
     def turned(self, quarters: int) -> RuledTable:
         """The table as it is if so many quarter turns anticlockwise bring it upright."""
@@ -186,8 +187,7 @@ class RuledTable:
 
     def _units_in_use(self) -> Indices:
         """The positions, counted row by row, but for blank rows and columns around what is ruled."""
-        inked = np.isin(self.contents.owners, list(self.contents.writing))
-        in_use = []
+        inked, in_use = self.contents.inked, []
         for grid, has_ink in ((self.grid, inked.any(axis=1)), (self.grid.transposed, inked.any(axis=0))):
             is_line, drawn = grid.rows.is_line, grid.columns.drawn[grid.columns.is_line]
             is_crossed = (drawn > 0.5).sum(axis=0) > _CROSSED * len(drawn)

@@ -94,6 +94,11 @@ class Contents:
     writing: dict[int, Writing]  # by owner; an empty cell has none
     cut: float  # the fraction of the ink that lies across a rule from its cell
 
+    @property
+    def inked(self) -> NDArray[np.bool_]:
+        """(rows, columns): whether each position's cell holds writing."""
+        return np.isin(self.owners, list(self.writing))
+
 
 def gather(strokes: Strokes, grid: Grid) -> Contents:
     rows, columns = grid.shape
