@@ -130,6 +130,7 @@ def known_reading(monkeypatch):
         tuple(numbers), 300, 300, 0, (Box(20, 230, 90, 270),), (Table(Box(0, 0, 300, 100), cells),)
     )
     monkeypatch.setattr("digitnet.studio.readings.read", lambda pixels: reading)
+    monkeypatch.setattr("digitnet.studio.cores.Cores.run", lambda self, work, job: work(job))
     png = io.BytesIO()
     Image.new("L", (300, 300), 255).save(png, "PNG")
     return png.getvalue()

@@ -19,6 +19,7 @@ import digitnet
 from digitnet.draw.words import HOME, script_words
 from digitnet.recipe import RECIPES
 from digitnet.studio import app, readings
+from digitnet.studio.cores import Cores
 from digitnet.studio.examples import example_sheet
 from digitnet.studio.folder import WorkFolder
 from digitnet.studio.lessons import LESSONS
@@ -177,9 +178,38 @@ def test_a_table_is_read_as_python_reads_it(client, mnist, wait_for):
     ]
 
 
+def test_pages_that_are_read_side_by_side_give_what_each_does_alone(new_client, mnist, wait_for, monkeypatch):
+    monkeypatch.setenv("NUMBA_NUM_THREADS", "2")
+    client, file = new_client(), io.BytesIO()
+    sheets = [example_sheet(mnist.test, np.random.default_rng(seed))[0] for seed in range(3)]
+    ribbon = Image.new("L", (3000, 10), 255)
+    sheets[0].save(file, "TIFF", save_all=True, append_images=[ribbon, *sheets[1:]])
+    client.post("/readings?name=all.tif", content=file.getvalue())
+    errors = [page["error"] for page in wait_for(client, "readings")]
+    assert list(map(bool, errors)) == [False, True, False, False]
+    assert "3000 by 10" in errors[1]["en"] and "像素" in errors[1]["zh"]
+    rows = csv.DictReader(io.StringIO(client.get("/export/csv").content.decode("utf-8-sig")))
+    assert [row["text"].lstrip("'") for row in rows] == [
+        number.text for sheet in sheets for number in digitnet.read(sheet).numbers
+    ]
+
+
+def test_a_second_job_goes_to_another_process_and_survives_its_death(monkeypatch):
+    monkeypatch.setenv("NUMBA_NUM_THREADS", "2")
+    cores, here = Cores(), os.getpid()
+
+    def beside_another(work):
+        return cores.run(lambda job: cores.run(work, job), None)
+
+    assert cores.run(lambda _: os.getpid(), None) == here != beside_another(lambda _: os.getpid())
+    assert beside_another(lambda _: here if os.getpid() == here else os._exit(1)) == here
+    cores.close()
+
+
 def test_reading_goes_on_after_a_restart_and_a_removed_file_is_then_deleted(
     new_client, known_reading, wait_for, tmp_path, monkeypatch
 ):
+    monkeypatch.setenv("NUMBA_NUM_THREADS", "1")
     first, read, began = new_client(), readings.read, threading.Event()
 
     def end_during_the_first_page(pixels):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import signal
 import threading
@@ -17,6 +18,7 @@ from digitnet.language import msg
 
 if TYPE_CHECKING:
     from concurrent.futures import Future
+    from multiprocessing.connection import Connection
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -32,8 +34,10 @@ def map_on_cores(work: Callable[[Job], Result], jobs: Sequence[Job]) -> Iterator
         yield from map(work, jobs[1:])
         return
     from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+    from multiprocessing import Pipe
 
-    pool = ProcessPoolExecutor(workers, initializer=_start_worker)
+    lifeline = Pipe(duplex=False)
+    pool = ProcessPoolExecutor(workers, initializer=start_worker, initargs=lifeline)
     waiting: deque[Future[Result]] = deque()
     try:
         for job in jobs[1:]:
@@ -53,16 +57,16 @@ def map_on_cores(work: Callable[[Job], Result], jobs: Sequence[Job]) -> Iterator
         pool.shutdown(cancel_futures=True)
 
 
-def _start_worker() -> None:
+def start_worker(listening: Connection, held: Connection) -> None:
+    """They are the ends of a pipe. The parent holds one open, so the worker learns if that is killed."""
+
+    def end_with_parent() -> None:
+        with contextlib.suppress(EOFError):
+            listening.recv()
+        os._exit(1)
+
+    held.close()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent
     os.environ["NUMBA_NUM_THREADS"] = "1"
     cv2.setNumThreads(0)
-    threading.Thread(target=_end_with_parent, daemon=True).start()
-
-
-def _end_with_parent() -> None:
-    import multiprocessing
-
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os._exit(1)
+    threading.Thread(target=end_with_parent, daemon=True).start()

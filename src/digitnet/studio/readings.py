@@ -1,10 +1,11 @@
-"""The Read tab's files. Their pages are read in turn, on a thread, and are kept in the work folder."""
+"""The Read tab's files. Their pages are read in order, on every core, and are kept in the work folder."""
 
 import dataclasses
+import functools
 import itertools
 import logging
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -12,9 +13,11 @@ from typing import Any
 from digitnet.api.read import read
 from digitnet.errors import DigitnetError
 from digitnet.files import write_atomically
+from digitnet.imaging.pictures import Pixels
 from digitnet.language import msg, plural
 from digitnet.reading.pages import Page, list_pages
 from digitnet.shell import printable
+from digitnet.studio.cores import Cores
 from digitnet.studio.limits import RequestError, gone
 from digitnet.studio.sheets import Seen, Sheet, preview, sheet_of
 from digitnet.studio.storage import Shelf, ShelfRecord, load_json, save_json, translations
@@ -30,10 +33,15 @@ class Upload(ShelfRecord):
         return Page(b"", self.name, page, self.count).label
 
 
+def _read_for_checking(pixels: Pixels) -> tuple[Sheet, Seen, bytes]:
+    return *sheet_of(read(pixels)), preview(pixels)
+
+
 class Readings:
     def __init__(self, folder: Path) -> None:
-        self._shelf, self._lock, self._reader = Shelf(folder), threading.RLock(), ThreadPoolExecutor(1)
-        self._closing = False
+        self._shelf, self._lock, self._cores = Shelf(folder), threading.RLock(), Cores()
+        self._readers, self._closing = ThreadPoolExecutor(self._cores.count), False
+        self._begun: set[tuple[int, int]] = set()  # pages that a reader has taken
         self._shelf.delete_removed()
         self._uploads = {upload.number: upload for upload in self._shelf.records(Upload)}
         self._summaries: dict[tuple[int, int], dict[str, Any]] = {}  # of the pages that have been read
@@ -41,7 +49,7 @@ class Readings:
             if sheet := load_json(self.path(upload.number, page, "json"), Sheet):
                 self._summaries[upload.number, page] = sheet.summary()
         for upload in self._uploads.values():
-            self._reader.submit(self._read_pages, upload)
+            self._queue(upload)
 
     def add(self, name: str, content: bytes) -> int:
         """A file that cannot be read is kept as one page with an error, so that it is seen to be missing."""
@@ -54,7 +62,7 @@ class Readings:
             write_atomically(self._shelf.folder(upload) / _SOURCE, content)
             self._shelf.save(upload)
             self._uploads[upload.number] = upload
-        self._reader.submit(self._read_pages, upload)
+        self._queue(upload)
         return upload.number
 
     def set_removed(self, number: int, removed: bool) -> None:
@@ -62,7 +70,7 @@ class Readings:
             upload = self._upload(number)
             upload.removed = removed
             self._shelf.save(upload)
-        self._reader.submit(self._read_pages, upload)
+        self._queue(upload)
 
     def pages(self) -> Iterator[tuple[Upload, int]]:
         """In the order in which they came."""
@@ -117,7 +125,8 @@ class Readings:
 
     def close(self) -> None:
         self._closing = True
-        self._reader.shutdown()
+        self._readers.shutdown()
+        self._cores.close()
         self._shelf.delete_removed()
 
     def _upload(self, number: int) -> Upload:
@@ -137,27 +146,31 @@ class Readings:
             save_json(self.path(number, page, "json"), sheet)
             self._summaries[number, page] = sheet.summary()
 
-    def _read_pages(self, upload: Upload) -> None:
-        source, pages = self._shelf.folder(upload) / _SOURCE, list[Page]()
+    def _queue(self, upload: Upload) -> None:
+        source = self._shelf.folder(upload) / _SOURCE
+        pages = functools.cache(lambda: list_pages(source.read_bytes()))
         for number in range(1, upload.count + 1):
-            if upload.removed or self._closing:
+            self._readers.submit(self._take, upload, number, pages)
+
+    def _take(self, upload: Upload, number: int, pages: Callable[[], list[Page]]) -> None:
+        with self._lock:
+            key = upload.number, number
+            if upload.removed or self._closing or key in self._summaries or key in self._begun:
                 return
-            if (upload.number, number) in self._summaries:
-                continue
-            try:
-                pages = pages or list_pages(source.read_bytes())
-                self._read_page(upload, dataclasses.replace(pages[number - 1], name=upload.name))
-            except DigitnetError as error:
-                self._fail(upload, number, error.message)
-            except Exception:  # nobody waits on this thread, so the page must be told
-                logging.getLogger(__name__).exception(upload.label(number))
-                self._fail(upload, number, msg("Something went wrong. The studio's terminal says what."))
-        source.unlink(missing_ok=True)
+            self._begun.add(key)
+        try:
+            self._read_page(upload, dataclasses.replace(pages()[number - 1], name=upload.name))
+        except DigitnetError as error:
+            self._fail(upload, number, error.message)
+        except Exception:  # nobody waits on this thread, so the page must be told
+            logging.getLogger(__name__).exception(upload.label(number))
+            self._fail(upload, number, msg("Something went wrong. The studio's terminal says what."))
+        if all((upload.number, page) in self._summaries for page in range(1, upload.count + 1)):
+            (self._shelf.folder(upload) / _SOURCE).unlink(missing_ok=True)
 
     def _read_page(self, upload: Upload, page: Page) -> None:
-        pixels = page.open()
-        sheet, seen = sheet_of(read(pixels))
-        write_atomically(self.path(upload.number, page.number, "jpg"), preview(pixels))
+        sheet, seen, picture = self._cores.run(_read_for_checking, page.open())
+        write_atomically(self.path(upload.number, page.number, "jpg"), picture)
         save_json(self.path(upload.number, page.number, "seen.json"), seen)
         self._keep(upload.number, page.number, sheet)
 
