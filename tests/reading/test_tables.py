@@ -177,6 +177,17 @@ def test_a_column_decides_near_ties_but_changes_nothing_clear():
     assert last_of_column(column, [("297", 0.98), ("2.97", 0.01)]) == ("297", True)
     assert last_of_column(column, [("12.50", 0.98)]) == ("12.50", False)
     assert last_of_column(column, [("2,91", 0.98)]) == ("2.91", False)
+    assert last_of_column(["9,635,033", "4,971,456"], [("7,227.042", 0.98)]) == ("7,227,042", False)
+
+
+def test_digits_that_touch_do_not_make_the_others_of_their_cell_specks():
+    form = Form(4, 760, 340).table(4, 2, top=40, cell=(310, 60), words=False, blanks=1)
+    texts = ["3572048635", "4807253962", "7203584926", "2936470583"]
+    for row, text in enumerate(texts):
+        form.write(text[:7], 180, 70 + 60 * row, 26).write(text[7:], 290, 70 + 60 * row, 26)
+        form.write(text[:2], 520, 70 + 60 * row, 26)
+        form.light[82 + 60 * row : 84 + 60 * row, 112:240] = 0.2  # the pen runs on from digit to digit
+    assert [row[0][-3:] for row in only_table(form.scan()).to_rows()] == [text[-3:] for text in texts]
 
 
 def test_a_column_keeps_its_comma_for_thousands_beside_decimals():

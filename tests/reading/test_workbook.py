@@ -9,6 +9,7 @@ import pytest
 from python_calamine import CalamineWorkbook
 
 from digitnet.reading.result import Box, Cell, Number, Reading, Table
+from digitnet.reading.values import column_values
 from digitnet.reading.workbook import grids_csv, workbook_bytes
 
 BOX = Box(0, 0, 9, 9)
@@ -72,3 +73,10 @@ def test_a_data_frame_has_the_values():
     frame = page([["1,250", "1,250"], ["980", "0,5"], ["", "007"]]).tables[0].to_dataframe()
     np.testing.assert_array_equal(frame.to_numpy(), [[1250, 1.25], [980, 0.5], [np.nan, 7]])
     assert page([["1,250,000"], ["2,500"]]).tables[0].to_dataframe()[0].tolist() == [1_250_000, 2500]
+
+
+def test_points_mark_thousands_only_in_a_column_that_shows_it():
+    values = column_values(["5.204.616", "833.235", "1.250,5", "12"])
+    assert [value.number for value in values] == [5_204_616, 833_235, 1250.5, 12]
+    assert values[1].format == "[$-407]#,##0"
+    assert [value and value.number for value in column_values(["833.235", "25.03.2027"])] == [833.235, None]

@@ -161,7 +161,7 @@ def clipboard(blocks: Iterable[SheetBlock]) -> dict[str, str]:
 def _html_cell(text: str) -> str:
     """With formats for Excel and LibreOffice. `7,700` may mean two things, so it is text, as is `007`."""
     [value] = column_values([text])
-    if value and not re.search(r",|^[-+]?0[0-9]", text):
+    if value and not re.search(r",|\..*\.|^[-+]?0[0-9]", text):
         shown, number = value.format, f' x:num="{value.number}" sdval="{value.number}"'
     else:
         shown, number = "@", ""

@@ -60,16 +60,16 @@ def _with_one_decimal_mark(entries: list[DraftNumber]) -> list[DraftNumber]:
     """A point and a comma are hard to tell apart, but a writer keeps to one for as many decimals."""
     alike = defaultdict(list)
     for index, entry in enumerate(entries):
-        if match := re.fullmatch("([^.,]*)([.,])([0-9]+)", entry.best.text):
-            # Before three digits, another column's mark may be for thousands.
-            alike[len(match[3]), entry.cell[1] if len(match[3]) == 3 else None].append((index, match))
+        parts = re.split("([.,])", entry.best.text)  # every second one is a mark
+        decimals = len(parts[-1])  # before three, another column's mark may be for thousands
+        if len(parts) > 1:
+            alike[len(parts), decimals, entry.cell[1] if decimals == 3 else None].append((index, parts))
     entries = list(entries)
     for members in alike.values():
-        usual = mode(match[2] for _, match in members)
-        for index, match in members:
-            best, *others = entries[index].rivals
-            rivals = [replace(best, text=match[1] + usual + match[3]), *others]
-            entries[index] = replace(entries[index], rivals=rivals)
+        usual = mode(tuple(parts[1::2]) for _, parts in members)
+        for index, parts in members:
+            (best, *others), parts[1::2] = entries[index].rivals, usual
+            entries[index] = replace(entries[index], rivals=[replace(best, text="".join(parts)), *others])
     return entries
 
 

@@ -26,7 +26,7 @@ _ON_A_BORDER = 0.1  # of the pitch
 _BORDER = 2  # pixels of paper around them
 _LARGEST_PITCH, _SPECK = 80, 6  # pixels; the writing in a larger cell is seldom larger
 _SMALLEST, _LEAST_INK = 0.14, 0.2  # of the pitch: its longest stroke's length, and its count of dark pixels
-_MAIN_SIZE = 0.3  # of that length
+_MAIN_SIZE = 0.3  # of a digit's size
 _DARK, _MAIN_CONTRAST, _VISIBLE = 0.55, 0.4, 0.3  # of the cell's contrast
 _REACH_ACROSS, _REACH_ALONG = 0.25, 0.6  # heights of the main strokes, within which a point or a minus lies
 _PALE = 0.4  # of the table's contrast. So pale a mark is a stain, if
@@ -189,7 +189,9 @@ def _crop(strokes: Strokes, pixels: Indices, pitch: float, is_cut: bool) -> Writ
     sizes, peaks = (highs - lows).max(axis=1), np.maximum.reduceat(strokes.values[pixels], starts)
     if sizes.max() < max(_SPECK, _SMALLEST * pitch):
         return None
-    kept = sizes >= max(_MAIN_SIZE * sizes.max(), _SPECK)
+    # Digits that touch make one long stroke, which must not make the others look like specks.
+    digit_size = np.minimum(sizes, np.maximum(_WIDEST_DIGIT * (highs - lows).min(axis=1), pitch / 2)).max()
+    kept = sizes >= max(_MAIN_SIZE * digit_size, _SPECK)
     contrast = float(peaks[kept].max())
     if np.count_nonzero(strokes.values[pixels] > _DARK * contrast) < _LEAST_INK * pitch:
         return None
