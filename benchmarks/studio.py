@@ -145,16 +145,17 @@ def measure(
         [number] = json.loads(studio.ask("POST", "/api/runs", tiny))
         studio.ask("PATCH", f"/api/runs/{number}", {"removed": True})
 
-    def read_picture() -> None:
-        number = json.loads(studio.ask("POST", "/api/readings?name=a.jpg", photo))
-        while "waiting" in json.loads(studio.ask("GET", "/api/readings"))[-1]:
-            time.sleep(0.01)
-        studio.ask("PATCH", f"/api/readings/{number}", {"removed": number > 1})
+    def read_pictures(count: int = 1) -> None:
+        numbers = [json.loads(studio.ask("POST", "/api/readings?name=a.jpg", photo)) for _ in range(count)]
+        while any("waiting" in page for page in json.loads(studio.ask("GET", "/api/readings"))):
+            time.sleep(0.01 * count)
+        for number in numbers:
+            studio.ask("PATCH", f"/api/readings/{number}", {"removed": number > 1})
 
     def correct() -> None:
         sheet["revision"] = json.loads(studio.ask("PUT", "/api/readings/1/1", sheet))
 
-    read_picture()
+    read_pictures()
     sheet = json.loads(studio.ask("GET", "/api/readings/1/1"))["sheet"]
     form = {"recipe": "deep", "settings": {"hidden": ",".join(map(str, model.architecture.hidden))}}
     huge = {"recipe": "deep", "settings": {"hidden": "8000,8000"}}
@@ -173,7 +174,8 @@ def measure(
         "Pause or resume": (request("PATCH", "/api/runs", {"paused": False}), None),
         "Start and remove a run": (start_and_remove, None),
         "An example sheet": (request("GET", "/api/example-sheet"), None),
-        "Read a picture": (read_picture, lambda: digitnet.read(photo)),
+        "Read a picture": (read_pictures, lambda: digitnet.read(photo)),
+        "Read 20 pictures": (lambda: read_pictures(20), lambda: [digitnet.read(photo) for _ in range(20)]),
         "Open its page": (request("GET", "/api/readings/1/1"), None),
         "Save a correction": (correct, None),
         "Save the workbook": (request("GET", "/api/export/xlsx"), None),
