@@ -8,6 +8,8 @@ import mimetypes
 import os
 import re
 import shlex
+import subprocess
+import sys
 import threading
 
 import numpy as np
@@ -204,6 +206,16 @@ def test_a_second_job_goes_to_another_process_and_survives_its_death(monkeypatch
     assert cores.run(lambda _: os.getpid(), None) == here != beside_another(lambda _: os.getpid())
     assert beside_another(lambda _: here if os.getpid() == here else os._exit(1)) == here
     cores.close()
+
+
+def test_the_workers_end_when_the_studio_is_killed():
+    """They share its output, which stays open until the last has ended."""
+    script = (
+        "import os; from digitnet.studio.cores import Cores; cores = Cores();"
+        "print(cores.run(lambda job: cores.run(abs, job), -7), flush=True); os._exit(1)"
+    )
+    ended = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=45)
+    assert ended.stdout.split() == ["7"]
 
 
 def test_reading_goes_on_after_a_restart_and_a_removed_file_is_then_deleted(

@@ -89,8 +89,9 @@ def _weigh(view: View, sweeps: list[StripSweep], margin: float, effort: Effort) 
     cuts = sorted([-np.inf, *_find_spaces(sweeps[0], height), *(word[0] for word in words), np.inf])
     numbers = [hypotheses_between(sweeps, left, right, effort) for left, right in pairwise(cuts)]
     numbers = [doubted_after_dash(rivals, view) for rivals in numbers if rivals[0].text or rivals[1:]]
-    for end in {0 if column < width / 2 else len(numbers) - 1 for column in cut_off} if numbers else ():
-        numbers[end] = doubted(numbers[end])
+    for end, side in ((0, cut_off < width / 2), (-1, cut_off > width / 2)):
+        if numbers and side.any():
+            numbers[end] = doubted(numbers[end])
     return Line(view.ink, height, [_doubted_beside(words, rivals, height) for rivals in numbers], words)
 
 
@@ -122,9 +123,8 @@ def _only_numbers(
 ) -> StripSweep:
     """Blank out the words, and the digits in the margins."""
     columns, probabilities = sweep.columns, sweep.probabilities.copy()
-    ignored = _in_margins(sweep, margin, width) & (
-        probabilities[:, _MARK_INDICES].sum(axis=1) < _POSSIBLE_MARK
-    )
+    may_be_a_mark = probabilities[:, _MARK_INDICES].sum(axis=1) >= _POSSIBLE_MARK
+    ignored = _in_margins(sweep, margin, width) & ~may_be_a_mark
     for left, _, right, _ in words:
         ignored |= (columns > left) & (columns < right)
         beside = (columns > left - height / 2) & (columns < right + height / 2)

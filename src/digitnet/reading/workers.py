@@ -58,7 +58,7 @@ def map_on_cores(work: Callable[[Job], Result], jobs: Sequence[Job]) -> Iterator
 
 
 def start_worker(listening: Connection, held: Connection) -> None:
-    """They are the ends of a pipe. The parent holds one open, so the worker learns if that is killed."""
+    """It is given both ends of a pipe. Only the parent keeps `held` open, so its death closes the pipe."""
 
     def end_with_parent() -> None:
         with contextlib.suppress(EOFError):
