@@ -64,7 +64,7 @@ def test_specks_among_large_writing_are_not_small_numbers(sheet):
     assert digitnet.read(page.photo()).text == "35"
 
 
-@pytest.mark.parametrize("gap", [0.7, 1.0, 1.4, 1.8])
+@pytest.mark.parametrize("gap", [0.7, 0.85, 1.0, 1.4, 1.8])
 def test_a_minus_that_stands_apart_is_read_or_its_number_is_doubted(sheet, gap):
     page = sheet(700, 600).write("35\n72\n48", 300, 200, 40)
     for left, top, _, bottom in page.boxes[::2]:
@@ -76,7 +76,7 @@ def test_a_minus_that_stands_apart_is_read_or_its_number_is_doubted(sheet, gap):
 
 
 @pytest.mark.parametrize("gap", [0.3, 0.8, 1.3, 1.8])
-def test_so_is_one_in_a_picture_of_one_number(sheet, gap):
+def test_a_minus_in_a_picture_of_one_number_is_read_or_the_number_is_doubted(sheet, gap):
     page = sheet(300, 80).write("35", 140, 20, 40)
     assert not digitnet.read(page.photo()).unsure
     end = round(140 - gap * 40)

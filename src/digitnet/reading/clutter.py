@@ -37,7 +37,8 @@ def without_clutter(line: Line, piece: Pixels, *, minor: bool) -> Line:
     A blot of the writing's size that reads clearly may be a bold digit, so it is kept, and marked unsure.
     """
     plain = is_plain(piece)
-    is_blot = len(line.digits) <= _SHORT and _thickness(line.ink) > (_BLOT_IF_MINOR if minor else _BLOT)
+    is_short = bool(line.numbers) and len(line.digits) <= _SHORT
+    is_blot = is_short and _thickness(line.ink) > (_BLOT_IF_MINOR if minor else _BLOT)
 
     def stands(best: Hypothesis) -> bool:
         curved = bool(best.digits.strip("1"))

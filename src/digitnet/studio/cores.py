@@ -45,8 +45,8 @@ class Cores:
         """Loky neither forks, which the server's threads forbid, nor runs the caller's script again."""
         from joblib.externals.loky import ProcessPoolExecutor
 
-        pool = self._pool or ProcessPoolExecutor(
-            self.count, timeout=_IDLE_SECONDS, initializer=start_worker, initargs=self._lifeline
-        )
-        self._pool = pool
-        return pool
+        if self._pool is None:
+            self._pool = ProcessPoolExecutor(
+                self.count, timeout=_IDLE_SECONDS, initializer=start_worker, initargs=self._lifeline
+            )
+        return self._pool

@@ -42,6 +42,7 @@ class Readings:
         self._shelf, self._lock, self._cores = Shelf(folder), threading.RLock(), Cores()
         self._readers, self._closing = ThreadPoolExecutor(self._cores.count), False
         self._begun: set[tuple[int, int]] = set()  # pages that a reader has taken
+        self._listing = threading.Lock()  # or every reader would load the same file at once
         self._shelf.delete_removed()
         self._uploads = {upload.number: upload for upload in self._shelf.records(Upload)}
         self._summaries: dict[tuple[int, int], dict[str, Any]] = {}  # of the pages that have been read
@@ -159,13 +160,15 @@ class Readings:
                 return
             self._begun.add(key)
         try:
-            self._read_page(upload, dataclasses.replace(pages()[number - 1], name=upload.name))
+            with self._listing:
+                page = pages()[number - 1]
+            self._read_page(upload, dataclasses.replace(page, name=upload.name))
         except DigitnetError as error:
             self._fail(upload, number, error.message)
         except Exception:  # nobody waits on this thread, so the page must be told
             logging.getLogger(__name__).exception(upload.label(number))
             self._fail(upload, number, msg("Something went wrong. The studio's terminal says what."))
-        if all((upload.number, page) in self._summaries for page in range(1, upload.count + 1)):
+        if all((upload.number, each) in self._summaries for each in range(1, upload.count + 1)):
             (self._shelf.folder(upload) / _SOURCE).unlink(missing_ok=True)
 
     def _read_page(self, upload: Upload, page: Page) -> None:
